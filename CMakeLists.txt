@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(topgan VERSION 0.1.0 DESCRIPTION "StyleGAN2-ADA with a top-k generator loss" LANGUAGES CXX)
+
+option(TOPGAN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TOPGAN_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TOPGAN_CUDA "Build the CUDA and NCCL code when nvcc is present" ON)
+option(TOPGAN_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Toolchain)
+include(LibTorch)
+include(Targets)
+
+add_subdirectory(base)
+foreach(folder ops io launch networks training inference tools)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(TOPGAN_BENCH AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+  add_subdirectory(bench)
+endif()
+if(TOPGAN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,2 @@
+add_library(topgan_base STATIC random.cpp text.cpp)
+target_link_libraries(topgan_base PUBLIC topgan_settings)

@@ -1,0 +1,24 @@
+# The settings that all of the project's targets share.
+
+add_library(topgan_settings INTERFACE)
+target_include_directories(topgan_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(topgan_settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+if(TOPGAN_WERROR)
+  target_compile_options(topgan_settings INTERFACE
+    $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+endif()
+
+# Parsing LibTorch's headers takes most of the time of a source file, so they are compiled once.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+add_library(topgan_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+target_link_libraries(topgan_precompiled PRIVATE topgan_settings topgan::libtorch nlohmann_json::nlohmann_json)
+target_precompile_headers(topgan_precompiled PRIVATE
+  <ATen/ATen.h> <torch/csrc/autograd/autograd.h> <torch/csrc/autograd/custom_function.h>
+  <nlohmann/json.hpp> <filesystem> <fstream> <iostream> <span>)
+
+# Gives a target LibTorch and the precompiled header.
+function(topgan_use_libtorch target)
+  target_link_libraries(${target} PUBLIC topgan_settings topgan::libtorch nlohmann_json::nlohmann_json)
+  target_precompile_headers(${target} REUSE_FROM topgan_precompiled)
+endfunction()

@@ -1,0 +1,35 @@
+// The safetensors format: a JSON header, then the tensors' bytes in row-major order.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace topgan::io {
+
+enum class ElementType : uint8_t { kUint8, kInt32, kInt64, kFloat16, kBfloat16, kFloat32, kFloat64 };
+
+struct ArrayView {
+  ElementType type;
+  std::vector<int64_t> shape;
+  std::span<const std::byte> bytes;
+};
+
+struct ArrayFile {
+  std::map<std::string, ArrayView> arrays;
+  std::map<std::string, std::string> metadata;
+  std::shared_ptr<const void> storage;  // Keeps the arrays' bytes alive.
+};
+
+// Throws UserError if the file is missing, cut off or malformed.
+ArrayFile read_safetensors(const std::filesystem::path& path);
+
+// Writes beside `path`, flushes, then renames, so that `path` is never seen half-written.
+void write_safetensors(const std::filesystem::path& path, const ArrayFile& contents);
+
+}  // namespace topgan::io

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace topgan::networks {
+
+using NamedTensors = std::map<std::string, at::Tensor>;
+
+// Where a network runs, and in which types.
+struct Compute {
+  at::Device device = at::kCPU;
+  at::ScalarType real = at::kFloat;  // Of parameters and everything else. Tests use float64.
+  at::ScalarType half = at::kFloat;  // Of the features in the high-resolution blocks.
+
+  at::TensorOptions options() const { return at::TensorOptions(device).dtype(real); }
+};
+
+// The tensors of one network. Initial values depend only on the key and the tensor's name.
+class Parameters {
+ public:
+  Parameters(const Compute& compute, uint64_t key) : compute_(compute), key_(key) {}
+
+  // Every parameter and buffer by its name in snapshots. Copy into them to load weights.
+  const NamedTensors& named() const { return named_; }
+
+  // The parameters that are trained, in the order in which they lie in flat().
+  const std::vector<at::Tensor>& trained() const { return trained_; }
+  const at::Tensor& flat() const { return flat_; }
+
+  // Views of a buffer like flat(), one in the shape and layout of each trained parameter.
+  std::vector<at::Tensor> views_of(const at::Tensor& buffer) const;
+  NamedTensors named_views_of(const at::Tensor& buffer) const;
+
+  // For the layers' constructors.
+  enum class Role : uint8_t { kTrained, kFixed };
+  at::Tensor add(const std::string& name, const at::Tensor& initial, Role role = Role::kTrained);
+  at::Tensor normal(const std::string& name, at::IntArrayRef shape) const;
+  void pack();
+  const Compute& compute() const { return compute_; }
+
+ private:
+  Compute compute_;
+  uint64_t key_;
+  NamedTensors named_;
+  std::vector<std::string> trained_names_;
+  std::vector<at::Tensor> trained_;
+  at::Tensor flat_;
+};
+
+}  // namespace topgan::networks

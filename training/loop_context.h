@@ -1,0 +1,38 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <nlohmann/json_fwd.hpp>
+
+namespace topgan::training {
+
+// Everything, besides weights and optimiser moments, that the next iteration depends on.
+// Between iterations it has the same bits in every process.
+struct LoopContext {
+  explicit LoopContext(at::Device device, double initial_augment_p = 0);
+
+  // Advanced by Trainer::iterate.
+  int64_t iteration = 0;
+  int64_t images_seen = 0;
+  int64_t generator_updates = 0;
+  int64_t discriminator_updates = 0;
+  int64_t topk_k = 0;  // Of the latest iteration.
+
+  // Set by the loop.
+  double topk_epoch_images = 1;
+  int64_t tick = 0;  // The one in progress.
+  int64_t tick_start_images = 0;
+
+  // In float64 on the device, so that nothing waits for a read within a tick.
+  at::Tensor augment_p;
+  at::Tensor ada_signs;  // The count and the sum of the real logits' signs since the last adjustment.
+  at::Tensor pl_mean;
+  at::Tensor tick_statistics;  // See statistics.h. The loop clears it when a tick ends.
+
+  double topk_epoch() const { return static_cast<double>(images_seen) / topk_epoch_images; }
+};
+
+// Both keep every bit. Loading leaves the context on its device.
+void to_json(nlohmann::json& json, const LoopContext& context);
+void from_json(const nlohmann::json& json, LoopContext& context);
+
+}  // namespace topgan::training

@@ -1,0 +1,47 @@
+// Running moments of the values that the losses report, kept on the device as one small table.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <array>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace topgan::training {
+
+enum class Statistic : uint8_t {
+  kFakeScore,
+  kFakeSign,
+  kRealScore,
+  kRealSign,
+  kKeptScore,
+  kDroppedScore,
+  kGeneratorLoss,
+  kDiscriminatorLoss,
+  kPathLengthPenalty,
+  kGeneratorRegulariser,
+  kR1Penalty,
+  kDiscriminatorRegulariser,
+  kNonFiniteGradients,  // One value per update: how many of the gradient's elements were not finite.
+};
+
+// Their names in stats.jsonl, in the same order.
+inline constexpr auto kStatisticNames = std::to_array<std::string_view>(
+    {"Loss/scores/fake", "Loss/signs/fake", "Loss/scores/real", "Loss/signs/real", "Loss/scores/kept",
+     "Loss/scores/dropped", "Loss/G/loss", "Loss/D/loss", "Loss/pl_penalty", "Loss/G/reg", "Loss/r1_penalty",
+     "Loss/D/reg", "Gradients/non_finite"});
+
+struct Moments {
+  int64_t count = 0;
+  double mean = 0;
+  double deviation = 0;
+};
+
+// A float64 table of zeros, with a row of (count, sum, sum of squares) per statistic.
+at::Tensor empty_statistics(at::Device device);
+
+// Reads a table back from the device. Statistics without values are left out.
+std::map<std::string, Moments> read_statistics(const at::Tensor& table);
+
+}  // namespace topgan::training

@@ -1,0 +1,19 @@
+// Top-k training (Sinha et al. 2020): G learns only from the k samples of a batch that D scores highest.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "training/recipe.h"
+
+namespace topgan::training {
+
+// k = ⌈batch · max(γ^epoch, min_fraction)⌉.
+int64_t topk_count(const TopkSpec& spec, int64_t batch, double epoch);
+
+// The epoch from which k is at most `count`; infinite if it never gets there.
+double topk_epoch_reaching(const TopkSpec& spec, int64_t batch, int64_t count);
+
+// 1 for the k highest of the scores [B] and 0 for the others. Of equal scores, the earlier is kept.
+at::Tensor topk_mask(const at::Tensor& scores, int64_t k);
+
+}  // namespace topgan::training

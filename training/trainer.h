@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "launch/communicator.h"
+#include "networks/discriminator.h"
+#include "networks/generator.h"
+#include "training/label_table.h"
+#include "training/loop_context.h"
+#include "training/recipe.h"
+
+namespace topgan::training {
+
+// One process's share of a batch of real images, on the device. Process r of N holds the global indices
+// from r · batch / N up to (r + 1) · batch / N.
+struct RealBatch {
+  at::Tensor images;  // [n, C, R, R], best channels-last: bytes, or reals in [−1, 1].
+  at::Tensor labels;  // [n, label_dim], or undefined.
+};
+
+// The networks and their optimisers: one replica of what is being trained.
+class Trainer {
+ public:
+  Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
+          const LabelTable& labels);
+  ~Trainer();
+
+  // The four phases, the EMA and the ADA controller. Reads nothing back from the device.
+  void iterate(const RealBatch& reals, LoopContext& context);
+
+  // The live tensors under their names in snapshots: G.*, D.*, G_ema.*, G_adam.* and D_adam.*.
+  // Copy into them to load a state.
+  networks::NamedTensors state() const;
+
+  const networks::Generator& averaged_generator() const;
+
+  // How long the latest run of each phase took, by its name (Gmain, Greg, Dmain, Dreg). Waits for the device.
+  std::map<std::string, double> phase_milliseconds() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace topgan::training
