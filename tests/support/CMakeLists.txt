@@ -1,3 +1,3 @@
-add_library(topgan_test_support STATIC files.cpp)
+add_library(topgan_test_support STATIC files.cpp process.cpp)
 target_link_libraries(topgan_test_support PUBLIC topgan_base GTest::gtest)
 target_compile_definitions(topgan_test_support PRIVATE TOPGAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,0 +1,33 @@
+// Reads what torchrun and srun tell the processes that they start.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace topgan::launch {
+
+// One process's place in a job that torchrun or srun started.
+struct ClusterSeat {
+  std::string starter;  // "torchrun" or "srun".
+  int rank = 0;
+  int size = 1;
+  int local_rank = 0;  // Among the processes of this machine.
+  int local_size = 1;
+  int restarts = 0;  // How often torchrun has started this machine's processes before.
+
+  // Where the processes meet. Rank 0 serves that port, unless torchrun does.
+  std::string host;
+  int port = 0;
+  bool starter_serves_port = false;
+};
+
+// Looks up an environment variable.
+using Environment = std::function<std::optional<std::string>(const char* name)>;
+
+// Nothing for a process that is to start its own workers, as in a plain line of a batch script.
+// Throws UserError if the variables are incomplete or make no sense.
+std::optional<ClusterSeat> find_cluster_seat();
+std::optional<ClusterSeat> find_cluster_seat(const Environment& environment);
+
+}  // namespace topgan::launch

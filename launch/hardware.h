@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace topgan::launch {
+
+// What this process may use of the machine.
+struct Hardware {
+  int cores = 1;
+  int gpus = 0;           // Visible and usable.
+  std::string gpu_fault;  // If there is a GPU that this build or driver can't use, the cause and its remedy.
+};
+
+// Creates no CUDA context. Without `with_gpus`, doesn't wake the driver either.
+Hardware find_hardware(bool with_gpus = true);
+
+}  // namespace topgan::launch

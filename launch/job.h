@@ -1,0 +1,61 @@
+// Runs one function in each of a job's processes:
+//
+//   int main() {
+//     launch::enable_workers(work);
+//     return launch::run_job({.placement = launch::place({.gpus = 2}), .prepare = prepare});
+//   }
+//
+// The calling process becomes the launcher. It starts this same program again for each worker, even for one,
+// and watches them. Where torchrun or srun has started the processes, each is a worker itself.
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "launch/communicator.h"
+#include "launch/placement.h"
+
+namespace topgan::launch {
+
+struct Worker {
+  Communicator& communicator;
+  c10::Device device;   // If a GPU, it is already the current one.
+  int threads;          // For the worker to apply.
+  std::string name;     // For messages, such as "process 1 (cuda:1)".
+  std::string payload;  // What Job::prepare returned.
+};
+
+// Returns an exit status. The job waits for all workers to return, and ends with the largest.
+// An exception ends the job at once, with one message: a UserError with status 2, and any other as a failure,
+// with status 1. Only failures are restarted.
+using Work = std::function<int(const Worker&)>;
+
+// Call this first in main. In a process that a launcher started, it does the work and exits.
+void enable_workers(Work work);
+
+struct Job {
+  Placement placement;
+
+  // Checks the input and returns the payload for all workers, or nothing if there is no work to do.
+  // Called in the launcher before any worker exists, or under torchrun and srun in rank 0 alone. What it
+  // throws leaves run_job. `restarting` tells that the job's earlier workers have failed; torchrun restarts
+  // the whole program, so even the first call may see it.
+  std::function<std::optional<std::string>(bool restarting)> prepare;
+
+  // How long a worker may take to join, or stay frozen. One that is merely busy may take longer.
+  std::chrono::duration<double> timeout = std::chrono::minutes(5);
+
+  int max_restarts = 0;
+
+  // Tells the user of a failure or a restart, perhaps from another thread. By default, on standard error.
+  std::function<void(const std::string& message)> report;
+};
+
+// Returns the job's exit status, when none of the workers that it started is left.
+int run_job(const Job& job);
+
+}  // namespace topgan::launch

@@ -1,0 +1,49 @@
+// Where a job runs: how many processes, on which devices, and how they talk.
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "launch/cluster.h"
+#include "launch/hardware.h"
+
+namespace topgan::launch {
+
+// The flags of the same names, as the user gave them.
+struct PlacementRequest {
+  std::string device = "auto";         // auto, cuda or cpu.
+  std::optional<int> gpus;             // One by default; under torchrun or srun, as many as they started.
+  std::optional<std::string> backend;  // nccl or gloo.
+  std::optional<int> threads;
+  bool may_share_gpus = false;  // With too few GPUs, share them over Gloo instead of refusing.
+};
+
+enum class Backend : uint8_t {
+  kNone,  // One process, for which no backend was asked.
+  kGloo,
+  kNccl,
+};
+
+struct Placement {
+  int processes = 1;  // In the whole job.
+  int threads = 1;    // Per process.
+  int gpus = 0;       // How many of this machine's GPUs are used; none for a job on the CPU.
+  Backend backend = Backend::kNone;
+  std::optional<ClusterSeat> seat;  // Where torchrun or srun started this process.
+  std::string description;          // A sentence that tells the user all this.
+
+  c10::DeviceType device_type() const { return gpus > 0 ? c10::kCUDA : c10::kCPU; }
+
+  // The device of one of this machine's processes.
+  c10::Device device(int local_rank) const;
+};
+
+// Throws UserError for what can't be had. Starts no process, and creates no CUDA context.
+Placement place(const PlacementRequest& request);
+Placement place(const PlacementRequest& request, const Hardware& hardware,
+                const std::optional<ClusterSeat>& seat);
+
+}  // namespace topgan::launch
