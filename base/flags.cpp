@@ -1,0 +1,149 @@
+#include "base/flags.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <numeric>
+
+namespace topgan {
+namespace {
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = row[i];
+      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+// A name that begins the other, as `batch` does `batch-size`, is nearer than its many missing letters say.
+std::string nearest(std::string_view typed, const std::vector<std::string>& names) {
+  return *std::ranges::min_element(names, {}, [&](std::string_view name) {
+    const size_t distance = edit_distance(typed, name);
+    const bool begins =
+        std::min(typed.size(), name.size()) >= 3 && (name.starts_with(typed) || typed.starts_with(name));
+    return std::pair(begins ? std::min<size_t>(distance, 2) : distance, !begins);
+  });
+}
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+struct Parser {
+  const std::string& name;
+  std::string_view text;
+
+  UserError refusal(const std::string& expected) const {
+    return UserError("--", name, " takes ", expected, ", not \"", text, "\".");
+  }
+
+  FlagValue operator()(const Flag::Switch& /*type*/) const {
+    if (const auto on = parse_switch(text)) return *on;
+    throw refusal("true or false");
+  }
+
+  FlagValue operator()(const Flag::Integer& type) const {
+    const auto number = parse_number<int64_t>(text);
+    if (number && *number >= type.min && *number <= type.max) return *number;
+    throw refusal(concat("a whole number from ", type.min, " to ", type.max));
+  }
+
+  FlagValue operator()(const Flag::Real& type) const {
+    const auto number = parse_number<double>(text);
+    if (number && (type.excludes_min ? *number > type.min : *number >= type.min) && *number <= type.max) {
+      return *number;
+    }
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    std::vector<std::string> bounds;
+    if (type.min > -kLargest)
+      bounds.push_back(concat(type.excludes_min ? " above " : " of at least ", type.min));
+    if (type.max < kLargest) bounds.push_back(concat(" up to ", type.max));
+    throw refusal("a number" + join(bounds, " and"));
+  }
+
+  FlagValue operator()(const Flag::Text& /*type*/) const {
+    if (text.empty()) throw UserError("--", name, " needs a value.");
+    return std::string(text);
+  }
+
+  FlagValue operator()(const Flag::Choice& type) const {
+    const std::string choice = lower_case(text);
+    if (std::ranges::count(type.names, choice) > 0) return choice;
+    throw UserError(refusal("one of " + join(type.names, ", ")).what(), " Did you mean --", name, "=",
+                    nearest(choice, type.names), "?");
+  }
+};
+
+}  // namespace
+
+std::optional<bool> parse_switch(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (std::ranges::count(std::array{"1", "true", "t", "yes", "y", "on"}, word) > 0) return true;
+  if (std::ranges::count(std::array{"0", "false", "f", "no", "n", "off"}, word) > 0) return false;
+  return std::nullopt;
+}
+
+std::string flag_text(const FlagValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* on = std::get_if<bool>(&value)) return *on ? "true" : "false";
+  if (const auto* integer = std::get_if<int64_t>(&value)) return std::to_string(*integer);
+  std::array<char, 32> digits{};
+  return {digits.begin(), std::to_chars(digits.begin(), digits.end(), std::get<double>(value)).ptr};
+}
+
+std::string flag_argument(std::string_view name, const FlagValue& value) {
+  return concat("--", name, "=", flag_text(value));
+}
+
+const Flag& Flags::describe(std::string_view name) const {
+  std::string dashed(name);
+  std::ranges::replace(dashed, '_', '-');
+  if (const auto found = std::ranges::find(*table_, dashed, &Flag::name); found != table_->end())
+    return *found;
+  std::vector<std::string> names;
+  for (const Flag& flag : *table_) names.push_back(flag.name);
+  throw UserError("There is no flag --", name, ". Did you mean --", nearest(lower_case(dashed), names),
+                  "? --help lists them all.");
+}
+
+void Flags::set(std::string_view name, std::string_view text) {
+  const Flag& flag = describe(name);
+  given_.insert_or_assign(flag.name, std::visit(Parser{flag.name, text}, flag.type));
+}
+
+void Flags::override_with(const Flags& other) {
+  for (const auto& [name, value] : other.given_) given_.insert_or_assign(name, value);
+}
+
+std::optional<FlagValue> Flags::value(std::string_view name) const {
+  const auto found = given_.find(describe(name).name);
+  return found != given_.end() ? found->second : default_value(name);
+}
+
+std::optional<FlagValue> Flags::default_value(std::string_view name) const {
+  const Flag& flag = describe(name);
+  if (!flag.fallback.empty()) return std::visit(Parser{flag.name, flag.fallback}, flag.type);
+  if (std::holds_alternative<Flag::Switch>(flag.type)) return false;
+  return std::nullopt;
+}
+
+}  // namespace topgan
