@@ -1,0 +1,38 @@
+// One thin adapter for each decoding library. Only io/image.cpp calls them.
+//
+// libpng and libjpeg report faults through callbacks that must not return. Ours throw: the libraries keep
+// their memory in the object that we destroy, and Linux's ABIs can unwind through C.
+#pragma once
+
+#include <string_view>
+
+#include "io/image.h"
+
+namespace topgan::io::codecs {
+
+struct Request {
+  bool pixels = true;  // Or only the shape and orientation.
+  int64_t enough_side = 0;
+};
+
+// A picture as it is stored. It has 1 or 3 channels, or 2 or 4 with straight alpha last.
+struct Stored {
+  Image image;
+  int orientation = 1;  // As in EXIF.
+
+  // Sets the shape, refuses one past the limit, and makes room for the pixels if they are wanted.
+  void prepare(const ImageShape& shape, const Request& request);
+};
+
+Stored decode_png(std::string_view contents, const Request& request);
+Stored decode_jpeg(std::string_view contents, const Request& request);
+Stored decode_webp(std::string_view contents, const Request& request);
+Stored decode_tiff(std::string_view contents, const Request& request);
+Stored decode_with_stb(std::string_view contents, const Request& request);  // GIF and BMP.
+
+// The orientation in an EXIF block, with or without its "Exif" prefix; 1 if there is none.
+int exif_orientation(std::string_view block);
+
+[[noreturn]] void fail_as_damaged(std::string_view detail);
+
+}  // namespace topgan::io::codecs

@@ -1,0 +1,105 @@
+// clang-format off
+#include <cstdio>  // jpeglib.h uses FILE without declaring it.
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include <algorithm>
+#include <array>
+
+#include "base/user_error.h"
+#include "io/codecs/codecs.h"
+
+namespace topgan::io::codecs {
+namespace {
+
+constexpr int kExifMarker = JPEG_APP0 + 1;
+constexpr int kMaxScans = 200;  // Encoders write about ten, and each costs a pass over the picture.
+
+[[noreturn]] void fail(j_common_ptr jpeg) {
+  if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  jpeg->err->format_message(jpeg, message.data());
+  fail_as_damaged(message.data());
+}
+
+// libjpeg only warns, and paints grey, where pixels are lost. Its other warnings are about harmless quirks
+// of cameras, such as stray bytes or a missing end marker.
+void judge_message(j_common_ptr jpeg, int /*level*/) {
+  const int code = jpeg->err->msg_code;
+  const bool scans_lost =
+      code == JWRN_JPEG_EOF && reinterpret_cast<j_decompress_ptr>(jpeg)->progressive_mode != 0;
+  if (scans_lost || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)
+    fail(jpeg);
+}
+
+void limit_scans(j_common_ptr jpeg) {
+  if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) {
+    throw UserError("it is past the limit of ", kMaxScans, " progressive scans; save it again");
+  }
+}
+
+struct JpegReader {
+  jpeg_error_mgr errors{};
+  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
+  jpeg_decompress_struct jpeg{};
+
+  JpegReader() {
+    jpeg.err = jpeg_std_error(&errors);
+    errors.error_exit = fail;
+    errors.emit_message = judge_message;
+    jpeg_create_decompress(&jpeg);
+    jpeg.progress = &progress;
+  }
+  ~JpegReader() { jpeg_destroy_decompress(&jpeg); }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+};
+
+int orientation_of(const jpeg_decompress_struct& jpeg) {
+  for (const auto* marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view block(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (block.starts_with("Exif")) return exif_orientation(block);
+  }
+  return 1;
+}
+
+// JPEG files hold inks inverted, as Photoshop does: 255 is none.
+void inks_to_rgb(const std::vector<uint8_t>& inks, uint8_t* rgb) {
+  for (size_t i = 0; i < inks.size(); i += 4) {
+    for (size_t c = 0; c < 3; ++c) *rgb++ = static_cast<uint8_t>(((inks[i + c] * inks[i + 3]) + 127) / 255);
+  }
+}
+
+}  // namespace
+
+Stored decode_jpeg(std::string_view contents, const Request& request) {
+  JpegReader reader;
+  jpeg_decompress_struct& jpeg = reader.jpeg;
+  jpeg_mem_src(&jpeg, reinterpret_cast<const uint8_t*>(contents.data()), contents.size());
+  jpeg_save_markers(&jpeg, kExifMarker, 0xFFFF);
+  jpeg_read_header(&jpeg, TRUE);
+
+  Stored stored{.orientation = orientation_of(jpeg)};
+  const int64_t channels = jpeg.num_components == 1 ? 1 : 3;
+  stored.prepare({jpeg.image_width, jpeg.image_height, channels}, {.pixels = false});
+  if (!request.pixels) return stored;
+
+  const bool inks = jpeg.out_color_space == JCS_CMYK;
+  if (!inks && channels == 3) jpeg.out_color_space = JCS_RGB;
+  const int64_t short_side = std::min(jpeg.image_width, jpeg.image_height);
+  for (const int divisor : {2, 4, 8}) {
+    if (request.enough_side > 0 && short_side / divisor >= request.enough_side) jpeg.scale_denom = divisor;
+  }
+  jpeg_start_decompress(&jpeg);
+  stored.prepare({jpeg.output_width, jpeg.output_height, channels}, request);
+  std::vector<uint8_t> ink_row(inks ? size_t{4} * jpeg.output_width : 0);
+  for (int64_t y = 0; y < stored.image.height; ++y) {
+    uint8_t* row = inks ? ink_row.data() : stored.image.at(0, y);
+    jpeg_read_scanlines(&jpeg, &row, 1);
+    if (inks) inks_to_rgb(ink_row, stored.image.at(0, y));
+  }
+  return stored;
+}
+
+}  // namespace topgan::io::codecs

@@ -1,0 +1,91 @@
+#include <png.h>
+
+#include <cstring>
+#include <new>
+#include <stdexcept>
+
+#include "io/codecs/codecs.h"
+
+namespace topgan::io {
+namespace {
+
+void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
+
+struct PngReader {
+  png_structp png = png_create_read_struct(
+      PNG_LIBPNG_VER_STRING, nullptr,
+      [](png_structp, png_const_charp message) { codecs::fail_as_damaged(message); }, ignore_warning);
+  png_infop info = png_create_info_struct(png);
+
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
+};
+
+struct PngWriter {
+  png_structp png = png_create_write_struct(
+      PNG_LIBPNG_VER_STRING, nullptr,
+      [](png_structp, png_const_charp message) { throw std::runtime_error(message); }, ignore_warning);
+  png_infop info = png_create_info_struct(png);
+
+  ~PngWriter() { png_destroy_write_struct(&png, &info); }
+};
+
+void read_bytes(png_structp png, png_bytep destination, size_t count) {
+  auto& unread = *static_cast<std::string_view*>(png_get_io_ptr(png));
+  if (count > unread.size()) codecs::fail_as_damaged("the file is cut off");
+  std::memcpy(destination, unread.data(), count);
+  unread.remove_prefix(count);
+}
+
+void append_bytes(png_structp png, png_bytep source, size_t count) {
+  static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<const char*>(source), count);
+}
+
+}  // namespace
+
+codecs::Stored codecs::decode_png(std::string_view contents, const Request& request) {
+  const PngReader reader;
+  const auto& [png, info] = reader;
+  if (info == nullptr) throw std::bad_alloc();
+  png_set_read_fn(png, &contents, read_bytes);
+  png_read_info(png, info);
+  png_set_expand(png);
+  png_set_strip_16(png);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, info);
+
+  Stored stored;
+  png_uint_32 exif_size = 0;
+  png_bytep exif = nullptr;
+  if (png_get_eXIf_1(png, info, &exif_size, &exif) != 0) {
+    stored.orientation = exif_orientation({reinterpret_cast<const char*>(exif), exif_size});
+  }
+  stored.prepare(
+      {png_get_image_width(png, info), png_get_image_height(png, info), png_get_channels(png, info)},
+      request);
+  if (!request.pixels) return stored;
+  for (int pass = 0; pass < passes; ++pass) {
+    for (int64_t y = 0; y < stored.image.height; ++y) png_read_row(png, stored.image.at(0, y), nullptr);
+  }
+  return stored;
+}
+
+std::string encode_png(const Image& image, PngCompression compression) {
+  const PngWriter writer;
+  const auto& [png, info] = writer;
+  if (info == nullptr) throw std::bad_alloc();
+  std::string contents;
+  png_set_write_fn(png, &contents, append_bytes, [](png_structp) {});
+  // Training waits for grids of 30 megapixels, so even deflation takes its quickest settings.
+  const bool stored = compression == PngCompression::kStored;
+  png_set_compression_level(png, stored ? 0 : 1);
+  png_set_filter(png, 0, stored ? PNG_FILTER_NONE : PNG_FILTER_UP);
+  png_set_IHDR(png, info, image.width, image.height, 8,
+               image.channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_write_info(png, info);
+  for (int64_t y = 0; y < image.height; ++y) png_write_row(png, image.at(0, y));
+  png_write_end(png, nullptr);
+  return contents;
+}
+
+}  // namespace topgan::io

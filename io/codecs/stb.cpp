@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "base/user_error.h"
+#include "io/codecs/codecs.h"
+
+// The static analyser is spared the library's own code.
+#ifndef __clang_analyzer__
+#define STB_IMAGE_IMPLEMENTATION
+#endif
+#define STBI_ONLY_GIF
+#define STBI_ONLY_BMP
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#include <stb_image.h>
+
+namespace topgan::io::codecs {
+namespace {
+
+// stb_image reads zeros past the end of a file, so the callbacks note when it gets there.
+struct Cursor {
+  std::string_view unread;
+  bool overrun = false;
+};
+
+constexpr stbi_io_callbacks kCallbacks{
+    .read =
+        [](void* user, char* destination, int count) {
+          auto& cursor = *static_cast<Cursor*>(user);
+          const size_t copied = cursor.unread.copy(destination, static_cast<size_t>(count));
+          cursor.unread.remove_prefix(copied);
+          cursor.overrun |= copied == 0;
+          return static_cast<int>(copied);
+        },
+    .skip =
+        [](void* user, int count) {
+          std::string_view& unread = static_cast<Cursor*>(user)->unread;
+          unread.remove_prefix(std::min(static_cast<size_t>(count), unread.size()));
+        },
+    .eof = [](void* user) { return static_cast<int>(static_cast<Cursor*>(user)->unread.empty()); }};
+
+[[noreturn]] void fail() {
+  throw UserError("it is damaged, or a rare kind of its format (", stbi_failure_reason(),
+                  "); save it as PNG");
+}
+
+}  // namespace
+
+Stored decode_with_stb(std::string_view contents, const Request& request) {
+  const auto* const bytes = reinterpret_cast<const stbi_uc*>(contents.data());
+  const auto size = static_cast<int>(contents.size());
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  if (stbi_info_from_memory(bytes, size, &width, &height, &channels) == 0) fail();
+
+  // A BMP that is stored from the top down has a negative height.
+  Stored stored;
+  stored.prepare({width, std::abs(int64_t{height}), channels}, request);
+  if (!request.pixels) return stored;
+
+  Cursor cursor{contents};
+  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
+      stbi_load_from_callbacks(&kCallbacks, &cursor, &width, &height, nullptr, channels), stbi_image_free);
+  if (cursor.overrun) fail_as_damaged("the file is cut off");
+  if (!pixels) fail();
+  std::copy_n(pixels.get(), stored.image.bytes(), stored.image.pixels.begin());
+  return stored;
+}
+
+}  // namespace topgan::io::codecs

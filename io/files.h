@@ -1,0 +1,83 @@
+// Whole files in and out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/user_error.h"
+
+namespace topgan::io {
+
+inline std::span<const std::byte> bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+inline std::string_view text_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The file's contents, or their first `max_bytes`. Throws UserError with the system's reason.
+std::string read_file(const std::filesystem::path& path, size_t max_bytes = SIZE_MAX);
+
+// A file that is read in place, so that only the parts in use take memory.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  std::string_view contents() const { return {static_cast<const char*>(address_), size_}; }
+
+ private:
+  void* address_ = nullptr;
+  size_t size_ = 0;
+};
+
+// A write that failed: a full disk, a missing or read-only folder.
+class WriteError : public UserError {
+ public:
+  WriteError(const std::filesystem::path& path, std::string_view reason)
+      : UserError("Cannot write ", path.string(), ": ", reason,
+                  ". Check that the folder can be written and that its disk has room.") {}
+};
+
+// Whether a file must outlast a power cut. Caches, which are checked when read, need not.
+enum class Durability : uint8_t { kFlushed, kCache };
+
+// Unfinished files are hidden and end in this. Only a killed process leaves one behind.
+inline constexpr std::string_view kUnfinishedSuffix = ".partial";
+
+// A new name beside `path` for its unfinished version.
+std::filesystem::path unfinished_path(const std::filesystem::path& path);
+
+// Writes beside `path` and renames on commit(), so that `path` is never seen half-written.
+// Without a commit it leaves nothing behind. Every step throws WriteError.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path, Durability durability = Durability::kFlushed);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path unfinished_;
+  Durability durability_;
+  int descriptor_;
+};
+
+// One AtomicFile, written and committed.
+void write_file(const std::filesystem::path& path, std::string_view bytes,
+                Durability durability = Durability::kFlushed);
+
+// Makes the folder and its parents, or throws WriteError.
+void make_folders(const std::filesystem::path& path);
+
+}  // namespace topgan::io

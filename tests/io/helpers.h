@@ -1,0 +1,35 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <random>
+#include <string>
+
+#include "base/user_error.h"
+#include "io/image.h"
+
+namespace topgan::testing {
+
+// Matches a callable that throws a UserError whose message holds all of the parts.
+template <class... Parts>
+auto Refuses(const Parts&... parts) {  // NOLINT(readability-identifier-naming): named like gMock's matchers.
+  return ::testing::ThrowsMessage<UserError>(::testing::AllOf(::testing::HasSubstr(parts)...));
+}
+
+inline io::Image noise_image(const io::ImageShape& shape, unsigned seed) {
+  io::Image image(shape);
+  std::mt19937 random(seed);
+  for (uint8_t& value : image.pixels) value = static_cast<uint8_t>(random());
+  return image;
+}
+
+// The contents with a few bytes changed, and sometimes cut short.
+inline std::string mutated(std::string contents, std::mt19937& random) {
+  for (auto changes = 1 + (random() % 3); changes > 0; --changes) {
+    contents[random() % contents.size()] = static_cast<char>(random());
+  }
+  if (random() % 4 == 0) contents.resize(random() % contents.size());
+  return contents;
+}
+
+}  // namespace topgan::testing
