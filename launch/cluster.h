@@ -14,7 +14,8 @@ struct ClusterSeat {
   int size = 1;
   int local_rank = 0;  // Among the processes of this machine.
   int local_size = 1;
-  int restarts = 0;  // How often torchrun has started this machine's processes before.
+  std::optional<int> cores;  // Those that srun has set aside for this process.
+  int restarts = 0;          // How often torchrun has started this machine's processes before.
 
   // Where the processes meet. Rank 0 serves that port, unless torchrun does.
   std::string host;

@@ -41,9 +41,9 @@ struct Job {
   Placement placement;
 
   // Checks the input and returns the payload for all workers, or nothing if there is no work to do.
-  // Called in the launcher before any worker exists, or under torchrun and srun in rank 0 alone. What it
-  // throws leaves run_job. `restarting` tells that the job's earlier workers have failed; torchrun restarts
-  // the whole program, so even the first call may see it.
+  // Called in the launcher before any worker exists, and what it throws leaves run_job. Under torchrun and
+  // srun, rank 0 alone calls it, as the start of its work. `restarting` tells that the job's earlier workers
+  // have failed; torchrun restarts the whole program, so even the first call may see it.
   std::function<std::optional<std::string>(bool restarting)> prepare;
 
   // How long a worker may take to join, or stay frozen. One that is merely busy may take longer.
@@ -56,6 +56,7 @@ struct Job {
 };
 
 // Returns the job's exit status, when none of the workers that it started is left.
+// Under torchrun and srun, a job that ends by an exception or a death exits the process instead.
 int run_job(const Job& job);
 
 }  // namespace topgan::launch

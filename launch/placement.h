@@ -28,6 +28,8 @@ enum class Backend : uint8_t {
 };
 
 struct Placement {
+  static constexpr int kMostProcesses = 256;  // That one launcher starts.
+
   int processes = 1;  // In the whole job.
   int threads = 1;    // Per process.
   int gpus = 0;       // How many of this machine's GPUs are used; none for a job on the CPU.

@@ -1,3 +1,4 @@
-add_library(topgan_test_support STATIC files.cpp process.cpp)
+add_library(topgan_test_support STATIC cluster.cpp files.cpp process.cpp)
 target_link_libraries(topgan_test_support PUBLIC topgan_base GTest::gtest)
 target_compile_definitions(topgan_test_support PRIVATE TOPGAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_source_files_properties(cluster.cpp PROPERTIES COMPILE_DEFINITIONS TOPGAN_TORCH_ROOT="${TORCH_ROOT}")

@@ -1,0 +1,120 @@
+#include "launch/connection.h"
+
+#include <ATen/ATen.h>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.h"
+#include "launch/backends.h"
+#include "launch/ending.h"
+
+namespace topgan::launch {
+namespace {
+
+// A dead or frozen process is noticed by its missing pulse, so one that is awaited here is merely slow.
+constexpr std::chrono::hours kLongestWait{24};
+
+template <class Exchange>
+auto over_the_connection(const Exchange& exchange) {
+  try {
+    return exchange();
+  } catch (const std::exception& error) {
+    throw ConnectionLost(message_of(error));
+  }
+}
+
+void finish(const c10::intrusive_ptr<c10d::Work>& work) {
+  over_the_connection([&] { work->wait(); });
+}
+
+// One byte longer than asked, so that no tensor is empty.
+at::Tensor padded_bytes(const std::string& bytes, int64_t length) {
+  at::Tensor tensor = at::zeros({length + 1}, at::kByte);
+  std::memcpy(tensor.mutable_data_ptr(), bytes.data(), bytes.size());
+  return tensor;
+}
+
+std::string leading_bytes(const at::Tensor& tensor, int64_t length) {
+  return {static_cast<const char*>(tensor.const_data_ptr()), static_cast<size_t>(length)};
+}
+
+class Connection : public Communicator {
+ public:
+  Connection(const c10::intrusive_ptr<c10d::Store>& store, const Membership& member)
+      : host_(connect_gloo(c10::make_intrusive<c10d::PrefixStore>("gloo", store), member)), device_(host_) {
+    host_->setTimeout(kLongestWait);
+#ifdef TOPGAN_WITH_CUDA
+    if (member.backend == Backend::kNccl) {
+      device_ = connect_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", store), member);
+    }
+#endif
+  }
+
+  ~Connection() override { device_->shutdown(); }
+
+  int rank() const override { return host_->getRank(); }
+  int size() const override { return host_->getSize(); }
+
+  std::function<void()> start_sum(const at::Tensor& tensor) override {
+    // Gloo would silently corrupt either of these.
+    TORCH_CHECK(tensor.is_contiguous(), "only a contiguous tensor can be summed over the processes");
+    TORCH_CHECK(tensor.scalar_type() != at::kBool, "bools can't be summed over the processes");
+    std::vector<at::Tensor> tensors{tensor};
+    return [work = device_->allreduce(tensors)] { finish(work); };
+  }
+
+  std::vector<int64_t> vote(std::vector<int64_t> answers) override {
+    std::vector<at::Tensor> tensors{at::tensor(answers)};
+    finish(host_->allreduce(tensors, {.reduceOp = c10d::ReduceOp::MAX}));
+    std::copy_n(tensors[0].const_data_ptr<int64_t>(), answers.size(), answers.begin());
+    return answers;
+  }
+
+  std::vector<std::string> all_gather(const std::string& bytes) override {
+    std::vector<int64_t> lengths(size());
+    lengths[rank()] = std::ssize(bytes);
+    lengths = vote(lengths);
+
+    std::vector<at::Tensor> own{padded_bytes(bytes, std::ranges::max(lengths))};
+    std::vector<std::vector<at::Tensor>> all{at::empty({size(), own[0].numel()}, at::kByte).unbind()};
+    finish(host_->allgather(all, own));
+    std::vector<std::string> gathered(size());
+    std::ranges::transform(all[0], lengths, gathered.begin(), leading_bytes);
+    return gathered;
+  }
+
+  std::string broadcast(const std::string& bytes) override {
+    const std::string sent = rank() == 0 ? bytes : "";
+    const int64_t length = vote({std::ssize(sent)})[0];
+    std::vector<at::Tensor> tensors{padded_bytes(sent, length)};
+    finish(host_->broadcast(tensors));
+    return leading_bytes(tensors[0], length);
+  }
+
+ private:
+  c10::intrusive_ptr<c10d::Backend> host_;
+  c10::intrusive_ptr<c10d::Backend> device_;
+};
+
+// The backends give up soon, which is right only once every process is known to be there.
+void wait_for_all(c10d::Store& store, const Membership& member) {
+  std::vector<std::string> keys(member.size);
+  for (int rank = 0; rank < member.size; ++rank) keys[rank] = concat("arrived/", rank);
+  store.set(keys[member.rank], "yes");
+  store.wait(keys, kLongestWait);
+}
+
+}  // namespace
+
+std::unique_ptr<Communicator> connect(const c10::intrusive_ptr<c10d::Store>& store,
+                                      const Membership& member) {
+  if (member.backend == Backend::kNone) return std::make_unique<Communicator>();
+  return over_the_connection([&] {
+    wait_for_all(*store, member);
+    return std::make_unique<Connection>(store, member);
+  });
+}
+
+}  // namespace topgan::launch

@@ -1,0 +1,104 @@
+#include "launch/hardware.h"
+
+#include <sched.h>
+
+#ifdef TOPGAN_WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string_view>
+#include <thread>
+
+#include "base/text.h"
+
+namespace topgan::launch {
+namespace {
+
+int usable_cores() {
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(std::thread::hardware_concurrency());
+  // A container may see many more cores than it is given time for.
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) return cores;
+  return std::min(cores, static_cast<int>(std::ceil(quota / period)));
+}
+
+bool has_visible_nvidia_card() {
+  const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (chosen != nullptr && (*chosen == '\0' || *chosen == '-')) return false;
+  std::error_code ignored;
+  return std::ranges::any_of(std::filesystem::directory_iterator("/dev", ignored), [](const auto& entry) {
+    const std::string name = entry.path().filename();
+    constexpr std::string_view kStem = "nvidia";
+    return name.starts_with(kStem) && name.find_first_of("0123456789") == kStem.size();
+  });
+}
+
+#ifdef TOPGAN_WITH_CUDA
+
+// Machine code ("80-real") runs within its major version, and PTX ("80", "80-virtual") on anything later.
+bool is_built_for(int capability) {
+  std::istringstream architectures(TOPGAN_CUDA_ARCHITECTURES);
+  for (std::string architecture; architectures >> architecture;) {
+    int built = 0;  // Stays so for "native" and "all".
+    std::istringstream(architecture) >> built;
+    if (built <= capability && (built / 10 == capability / 10 || !architecture.ends_with("-real")))
+      return true;
+  }
+  return false;
+}
+
+void find_gpus(Hardware& hardware) {
+  int count = 0;
+  const cudaError_t error = cudaGetDeviceCount(&count);
+  if (error != cudaSuccess) {
+    cudaGetLastError();
+    if (error != cudaErrorNoDevice && has_visible_nvidia_card()) {
+      hardware.gpu_fault = concat("CUDA says \"", cudaGetErrorString(error), "\". Install a driver for CUDA ",
+                                  CUDART_VERSION / 1000, ", or build with a LibTorch that suits this one");
+    }
+    return;
+  }
+  for (int index = 0; index < count; ++index) {
+    cudaDeviceProp card{};
+    if (cudaGetDeviceProperties(&card, index) != cudaSuccess) continue;
+    const int capability = card.major * 10 + card.minor;
+    if (!is_built_for(capability)) {
+      hardware.gpu_fault =
+          concat("the ", card.name, " needs code for sm_", capability, ", and this build has ",
+                 TOPGAN_CUDA_ARCHITECTURES, ". Build with CUDAARCHS=", capability,
+                 ", or hide the card with CUDA_VISIBLE_DEVICES");
+      return;
+    }
+  }
+  hardware.gpus = count;
+}
+
+#else
+
+void find_gpus(Hardware& hardware) {
+  if (has_visible_nvidia_card()) {
+    hardware.gpu_fault = "this build is CPU-only. Install the CUDA toolkit and build again";
+  }
+}
+
+#endif
+
+}  // namespace
+
+Hardware find_hardware(bool with_gpus) {
+  Hardware hardware{.cores = usable_cores()};
+  if (with_gpus) find_gpus(hardware);
+  return hardware;
+}
+
+}  // namespace topgan::launch

@@ -1,0 +1,71 @@
+#include "launch/signals.h"
+
+#include <array>
+#include <atomic>
+
+namespace topgan::launch {
+namespace {
+
+constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP, SIGUSR1};
+
+std::atomic<int> first_signal = 0;
+std::atomic<std::atomic<int>*> first_signal_copy = nullptr;
+std::atomic<bool> interrupted = false;
+
+void record(int signal) {
+  int none = 0;
+  first_signal.compare_exchange_strong(none, signal);
+  if (std::atomic<int>* copy = first_signal_copy) *copy = first_signal.load();
+  if (signal == SIGINT) interrupted = true;
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
+}  // namespace
+
+int stop_signal() { return first_signal; }
+
+sigset_t stop_signal_set() {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : kStopSignals) sigaddset(&set, signal);
+  return set;
+}
+
+StopSignalCatcher::StopSignalCatcher(std::atomic<int>* copy) {
+  const auto handle = [this](int signal, void (*handler)(int)) {
+    struct sigaction action{};
+    action.sa_handler = handler;
+    action.sa_flags = SA_RESTART;
+    struct sigaction earlier{};
+    sigaction(signal, &action, &earlier);
+    earlier_actions_.emplace_back(signal, earlier);
+  };
+  first_signal = 0;
+  first_signal_copy = copy;
+  interrupted = false;
+  for (const int signal : kStopSignals) {
+    const bool under_nohup = signal == SIGHUP && is_ignored(signal);
+    if (!under_nohup) handle(signal, record);
+  }
+  // Ctrl-C also ends a `| tee`, and the next line of output must not end the job before it has saved.
+  handle(SIGPIPE, SIG_IGN);
+  const sigset_t caught = stop_signal_set();
+  pthread_sigmask(SIG_UNBLOCK, &caught, &earlier_mask_);
+}
+
+StopSignalCatcher::~StopSignalCatcher() {
+  pthread_sigmask(SIG_SETMASK, &earlier_mask_, nullptr);
+  for (const auto& [signal, action] : earlier_actions_) sigaction(signal, &action, nullptr);
+}
+
+int StopSignalCatcher::count_interrupts() {
+  if (interrupted.exchange(false)) ++interrupts_;
+  return interrupts_;
+}
+
+}  // namespace topgan::launch

@@ -1,0 +1,126 @@
+// A small job for the launcher's tests: toy_job SCENE PROCESSES TIMEOUT MAX_RESTARTS
+// PROCESSES is 0 to leave the number open. After a restart, the scene "loop" gives way to "exchange".
+#include <ATen/ATen.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+
+#include "base/user_error.h"
+#include "launch/job.h"
+#include "launch/signals.h"
+
+namespace topgan::launch {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <class... Parts>
+void say(const Parts&... parts) {
+  std::cout << concat(parts..., '\n') << std::flush;
+}
+
+bool is_refused(Communicator& communicator, const at::Tensor& tensor) {
+  try {
+    communicator.sum(tensor);
+    return false;
+  } catch (const c10::Error&) {
+    return true;
+  }
+}
+
+void exchange(const Worker& worker) {
+  Communicator& communicator = worker.communicator;
+  const int rank = communicator.rank();
+
+  // Two sums under way at once, finished in the other order.
+  const at::Tensor small = at::full({1}, rank + 1, at::TensorOptions(at::kDouble).device(worker.device));
+  at::manual_seed(rank);
+  const at::Tensor large = at::randn({100'003}).to(worker.device);
+  const auto finish_small = communicator.start_sum(small);
+  communicator.start_sum(large)();
+  finish_small();
+
+  const at::Tensor on_host = large.cpu();
+  const auto copies =
+      communicator.all_gather({static_cast<const char*>(on_host.const_data_ptr()), on_host.nbytes()});
+  say("rank ", rank, " of ", communicator.size(), ": sum ", small.item<double>(), ", equal copies ",
+      std::ranges::count(copies, copies[0]), ", votes ", join(communicator.vote({rank, -rank}), " "),
+      ", gathered ", join(communicator.all_gather(std::string(rank, 'x')), "|"), ", broadcast ",
+      communicator.broadcast(concat("from ", rank)), communicator.broadcast(""));
+  if (is_refused(communicator, at::zeros({4, 4}).t()) &&
+      is_refused(communicator, at::zeros({4}, at::kBool))) {
+    say("unsafe sums are refused");
+  }
+}
+
+// Iterates until the processes vote to stop.
+int loop(const Worker& worker) {
+  Communicator& communicator = worker.communicator;
+  // In order of rank, so that a test can read the ids off one after another.
+  for (int rank = 0; rank < communicator.size(); ++rank) {
+    if (rank == communicator.rank()) say("ready ", getpid());
+    communicator.barrier();
+  }
+  for (int iteration = 0;; ++iteration) {
+    std::this_thread::sleep_for(10ms);
+    if (const auto signal = static_cast<int>(communicator.vote({stop_signal()})[0]); signal != 0) {
+      say("stopped at iteration ", iteration, '.');
+      return stopped_status(signal);
+    }
+  }
+}
+
+int work(const Worker& worker) {
+  const std::string& scene = worker.payload;
+  const int rank = worker.communicator.rank();
+  if (scene == "loop") return loop(worker);
+  if (scene == "mistake") throw UserError("The flag is wrong.");
+  if (scene == "fault" && rank == 1) TORCH_CHECK(false, "the kernel broke");
+  if (scene == "exit" && rank == 1) std::_Exit(0);
+  if (scene == "slow" && rank == 0) std::this_thread::sleep_for(8s);
+  if (scene == "status") return rank == 1 ? 3 : 0;
+  if (scene == "endless-save") {
+    loop(worker);
+    while (true) pause();
+  }
+  if (scene == "save-aloud") {
+    const int status = loop(worker);
+    std::cerr << "saved\n";
+    return status;
+  }
+  exchange(worker);
+  return 0;
+}
+
+int run(const std::vector<std::string>& arguments) {
+  if (std::getenv("TOY_WORKER_1_STALLS") != nullptr && arguments.at(0) == "(worker 1)") pause();
+  enable_workers(work);
+
+  const std::string& scene = arguments.at(0);
+  PlacementRequest request{.device = "cpu", .threads = 1};
+  if (const int processes = std::stoi(arguments.at(1)); processes > 0) request.gpus = processes;
+  const auto prepare = [&](bool restarting) -> std::optional<std::string> {
+    say(restarting ? "preparing again" : "preparing afresh");
+    if (scene == "bad-input") throw UserError("The data is missing.");
+    if (scene == "finished") return std::nullopt;
+    return restarting && scene == "loop" ? "exchange" : scene;
+  };
+  return run_job({.placement = place(request),
+                  .prepare = prepare,
+                  .timeout = std::chrono::duration<double>(std::stod(arguments.at(2))),
+                  .max_restarts = std::stoi(arguments.at(3))});
+}
+
+}  // namespace
+}  // namespace topgan::launch
+
+int main(int argc, char** argv) {
+  try {
+    return topgan::launch::run({argv + 1, argv + argc});
+  } catch (const topgan::UserError& error) {
+    std::cerr << error.what() << '\n';
+    return topgan::UserError::kExitStatus;
+  }
+}
