@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <random>
 #include <system_error>
 #include <utility>
@@ -40,9 +41,7 @@ class InputFile {
     return static_cast<size_t>(status.st_size);
   }
 
-  [[noreturn]] void fail(std::string_view reason) const {
-    throw UserError("Cannot read ", path_.string(), ": ", reason, ".");
-  }
+  [[noreturn]] void fail(std::string_view reason) const { throw ReadError(path_, reason); }
 
  private:
   fs::path path_;
@@ -133,6 +132,18 @@ void write_file(const fs::path& path, std::string_view bytes, Durability durabil
   AtomicFile file(path, durability);
   file.write(bytes);
   file.commit();
+}
+
+fs::path path_from_environment(const char* variable, const fs::path& fallback) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' ? value : fallback;
+}
+
+fs::path cache_folder(const fs::path& chosen) {
+  if (!chosen.empty()) return chosen;
+  const fs::path user_cache =
+      path_from_environment("XDG_CACHE_HOME", path_from_environment("HOME", ".") / ".cache");
+  return path_from_environment("TOPGAN_CACHE_DIR", user_cache / "topgan");
 }
 
 void make_folders(const fs::path& path) {

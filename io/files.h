@@ -17,7 +17,18 @@ inline std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// The file's contents, or their first `max_bytes`. Throws UserError with the system's reason.
+class ReadError : public UserError {
+ public:
+  ReadError(const std::filesystem::path& path, std::string_view reason)
+      : UserError("Cannot read ", path.string(), ": ", reason, "."), reason_(reason) {}
+
+  const std::string& reason() const { return reason_; }
+
+ private:
+  std::string reason_;
+};
+
+// The file's contents, or their first `max_bytes`. Throws ReadError.
 std::string read_file(const std::filesystem::path& path, size_t max_bytes = SIZE_MAX);
 
 // A file that is read in place, so that only the parts in use take memory.
@@ -76,6 +87,13 @@ class AtomicFile {
 // One AtomicFile, written and committed.
 void write_file(const std::filesystem::path& path, std::string_view bytes,
                 Durability durability = Durability::kFlushed);
+
+// Where downloads and fitted pictures are kept: `chosen` unless it is empty, or else $TOPGAN_CACHE_DIR, or
+// else topgan/ in the user's cache folder.
+std::filesystem::path cache_folder(const std::filesystem::path& chosen);
+
+// The path in an environment variable, or `fallback` if it is unset or empty.
+std::filesystem::path path_from_environment(const char* variable, const std::filesystem::path& fallback);
 
 // Makes the folder and its parents, or throws WriteError.
 void make_folders(const std::filesystem::path& path);

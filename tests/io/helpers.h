@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/user_error.h"
+#include "io/files.h"
 #include "io/image.h"
 
 namespace topgan::testing {
@@ -21,6 +22,15 @@ inline io::Image noise_image(const io::ImageShape& shape, unsigned seed) {
   std::mt19937 random(seed);
   for (uint8_t& value : image.pixels) value = static_cast<uint8_t>(random());
   return image;
+}
+
+inline void save(const std::filesystem::path& path, std::string_view contents) {
+  io::make_folders(path.parent_path());
+  io::write_file(path, contents, io::Durability::kCache);
+}
+
+inline std::string noise_png(const io::ImageShape& shape, unsigned seed) {
+  return io::encode_png(noise_image(shape, seed), io::PngCompression::kStored);
 }
 
 // The contents with a few bytes changed, and sometimes cut short.

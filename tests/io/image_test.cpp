@@ -1,6 +1,14 @@
 #include "io/image.h"
 
+// clang-format off
+#include <cstdio>  // jpeglib.h uses FILE without declaring it.
+#include <jpeglib.h>
+// clang-format on
+
+#include <cmath>
+
 #include "io/files.h"
+#include "io/resize.h"
 #include "tests/io/helpers.h"
 #include "tests/support/files.h"
 
@@ -27,6 +35,132 @@ TEST(Png, NoticesACutOrAChangedPixel) {
   EXPECT_THAT([&] { decode_image(contents.substr(0, 300)); }, Refuses("damaged", "cut off"));
   contents[300] ^= 1;
   EXPECT_THAT([&] { decode_image(contents); }, Refuses("damaged"));
+}
+
+Image drawn(const ImageShape& shape, const std::function<double(double x, double y)>& value) {
+  Image image(shape);
+  for (int64_t y = 0; y < shape.height; ++y) {
+    for (int64_t x = 0; x < shape.width; ++x) {
+      std::fill_n(image.at(x, y), shape.channels,
+                  std::lround(value(static_cast<double>(x) + 0.5, static_cast<double>(y) + 0.5)));
+    }
+  }
+  return image;
+}
+
+int largest_difference(const Image& a, const Image& b) {
+  EXPECT_EQ(a.shape(), b.shape());
+  int largest = 0;
+  for (size_t i = 0; i < std::min(a.pixels.size(), b.pixels.size()); ++i)
+    largest = std::max(largest, std::abs(a.pixels[i] - b.pixels[i]));
+  return largest;
+}
+
+std::string encode_jpeg(Image image, char orientation = 1, bool progressive = false) {
+  jpeg_error_mgr errors{};
+  jpeg_compress_struct jpeg{.err = jpeg_std_error(&errors)};
+  jpeg_create_compress(&jpeg);
+  uint8_t* buffer = nullptr;
+  size_t size = 0;
+  jpeg_mem_dest(&jpeg, &buffer, &size);
+  jpeg.image_width = image.width;
+  jpeg.image_height = image.height;
+  jpeg.input_components = 3;
+  jpeg.in_color_space = JCS_RGB;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, 100, TRUE);
+  if (progressive) jpeg_simple_progression(&jpeg);
+  jpeg_start_compress(&jpeg, TRUE);
+  std::string exif("Exif\0\0II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0?\0\0\0\0\0\0\0", 32);
+  exif[exif.find('?')] = orientation;
+  jpeg_write_marker(&jpeg, JPEG_APP0 + 1, reinterpret_cast<const uint8_t*>(exif.data()), exif.size());
+  for (int64_t y = 0; y < image.height; ++y) {
+    uint8_t* row = image.at(0, y);
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  std::string contents(buffer, buffer + size);
+  jpeg_destroy_compress(&jpeg);
+  std::free(buffer);
+  return contents;
+}
+
+TEST(Jpeg, ComesUpright) {
+  const Image stored = drawn({24, 16, 3}, [](double x, double y) { return (8 * x) + (2 * y); });
+  const Image turned_right = drawn({16, 24, 3}, [](double x, double y) { return (8 * y) + (2 * (16 - x)); });
+  const std::string contents = encode_jpeg(stored, 6);
+  EXPECT_EQ(probe_image(contents), turned_right.shape());
+  EXPECT_LE(largest_difference(decode_image(contents), turned_right), 1);
+}
+
+TEST(Jpeg, RefusesLostPixelsButNotHarmlessQuirks) {
+  const Image image = noise_image({64, 64, 3}, 1);
+  for (const bool progressive : {false, true}) {
+    const std::string whole = encode_jpeg(image, 1, progressive);
+    for (size_t size = 3; size < whole.size() - 8; size += 97) {
+      EXPECT_THAT([&] { decode_image(whole.substr(0, size), /*enough_side=*/1); }, Refuses("damaged"))
+          << size;
+    }
+    EXPECT_EQ(decode_image(whole + "a phone's video"), decode_image(whole));
+  }
+  const std::string whole = encode_jpeg(image);
+  EXPECT_EQ(decode_image(whole.substr(0, whole.size() - 2)), decode_image(whole)) << "no end marker";
+}
+
+TEST(Decode, RefusesTooManyPixelsFromTheHeaderAlone) {
+  std::string contents = encode_jpeg(noise_image({8, 8, 3}, 1));
+  contents.replace(contents.find("\xFF\xC0") + 5, 4, "\xEA\x60\xEA\x60");
+  EXPECT_THAT([&] { decode_image(contents); }, Refuses("60000x60000", "limit of 250 million"));
+}
+
+TEST(Decode, NamesWhatItCannotRead) {
+  EXPECT_THAT([] { decode_image(std::string("\0\0\0\x18", 4) + "ftypheic"); }, Refuses("HEIC", "convert it"));
+  EXPECT_THAT([] { decode_image("<!DOCTYPE html>"); }, Refuses("web page"));
+  EXPECT_THAT([] { decode_image(""); }, Refuses("empty"));
+  EXPECT_FALSE(has_image_signature("BMW is a maker of cars, not a bitmap"));
+}
+
+TEST(Fit, AveragesDetailThatTheResultCannotHold) {
+  // Sampling without a wide enough filter would turn these stripes into broad bands.
+  const Image stripes =
+      drawn({1000, 1000, 3}, [](double x, double y) { return 128 + (100 * std::sin(0.45 * (x + y))); });
+  const Image grey = drawn({32, 32, 3}, [](double, double) { return 128; });
+  EXPECT_LE(largest_difference(fit_image(stripes, {.side = 32}), grey), 1);
+  EXPECT_LE(largest_difference(decode_and_fit(encode_jpeg(stripes), {.side = 32}), grey), 2);
+}
+
+TEST(Fit, KeepsSmoothShapesInPlaceAtAnyRatio) {
+  const auto wave = [](double u, double v) {
+    return 128 + (50 * std::cos(6.2832 * u)) + (50 * std::cos(3.1416 * v));
+  };
+  const Image expected = drawn({48, 48, 3}, [&](double x, double y) { return wave(x / 48, y / 48); });
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 20; ++trial) {
+    const auto side = static_cast<int64_t>(30 + (random() % 200));
+    const auto margin = static_cast<int64_t>(random() % 40);
+    const int64_t left = trial % 2 == 0 ? margin : 0;
+    const int64_t top = margin - left;
+    const Image source =
+        drawn({side + (2 * left), side + (2 * top), trial % 3 == 0 ? 1 : 3}, [&](double x, double y) {
+          return wave((x - static_cast<double>(left)) / static_cast<double>(side),
+                      (y - static_cast<double>(top)) / static_cast<double>(side));
+        });
+    EXPECT_LE(largest_difference(fit_image(source, {.side = 48}), expected), 1) << side << " " << margin;
+  }
+}
+
+TEST(Fit, PadsStretchesAndLetterboxes) {
+  const Image wide = drawn({16, 8, 1}, [](double x, double) { return x < 4 ? 100 : 200; });
+  const auto fitted = [&](Framing framing, int64_t frame_height) {
+    return fit_image(wide, {4, 1, frame_height, framing, ResizeFilter::kBox}).pixels;
+  };
+  using Pixels = std::vector<uint8_t>;
+  const Pixels bars{0, 0, 0, 0, 100, 200, 200, 200, 100, 200, 200, 200, 0, 0, 0, 0};
+  EXPECT_EQ(fitted(Framing::kCrop, 4), Pixels(16, 200));
+  EXPECT_EQ(fitted(Framing::kPad, 4), bars);
+  EXPECT_EQ(fitted(Framing::kCrop, 2), bars);
+  EXPECT_THAT(fitted(Framing::kStretch, 4), ::testing::Contains(100).Times(4));
+  EXPECT_EQ(fit_image(noise_image({3000, 1, 3}, 1), {4, 1, 4, Framing::kPad}).shape(), (ImageShape{4, 4, 1}));
 }
 
 using ImageConformance = testing::ConformanceTest;
