@@ -1,0 +1,24 @@
+#include "ops/adam.h"
+
+#include "ops/dispatch.h"
+#include "ops/reference.h"
+#include "ops/runtime.h"
+
+namespace topgan::ops {
+
+void adam_update(const AdamTensors& tensors, const AdamStep& step) {
+  const auto& [parameters, gradients, moments, non_finite] = tensors;
+  for (const at::Tensor& buffer : {parameters, gradients, moments}) {
+    TORCH_CHECK(buffer.is_contiguous() && buffer.sizes() == parameters.sizes(),
+                "adam_update takes like, flat buffers");
+    check_beside(parameters, buffer, real_type(parameters));
+  }
+  check_beside(parameters, non_finite, at::kLong);
+  if (implementation() == Implementation::kReference) return reference::adam_update(tensors, step);
+  launch(&Kernels::adam_update, parameters,
+         {kernel_type(parameters), parameters.numel(), step.learning_rate, step.beta2, step.bias_correction(),
+          step.epsilon, parameters.data_ptr(), gradients.data_ptr(), moments.data_ptr(),
+          non_finite.data_ptr<int64_t>()});
+}
+
+}  // namespace topgan::ops

@@ -1,0 +1,25 @@
+#include "ops/augment_parameters.h"
+
+#include "ops/dispatch.h"
+
+namespace topgan::ops {
+
+at::Tensor augment_parameters(const at::Tensor& images, const AugmentSpec& spec, const at::Tensor& strength,
+                              const at::Tensor& uniforms, const at::Tensor& normals) {
+  const int64_t samples = images.size(0);
+  const auto draws = [&](const at::Tensor& values, int64_t per_transform) {
+    TORCH_CHECK(
+        values.is_contiguous() && values.sizes() == at::IntArrayRef({samples, kTransforms, per_transform}),
+        "augment_parameters: draws of the wrong shape, ", values.sizes());
+    return static_cast<const float*>(memory_beside(images, values, at::kFloat));
+  };
+  const at::Tensor parameters = at::empty({samples, kAugmentFields}, images.options().dtype(at::kDouble));
+  launch(&Kernels::augment_parameters, images,
+         {spec, samples, images.size(1), extent_of(images),
+          static_cast<const double*>(memory_beside(images, strength, at::kDouble)),
+          draws(uniforms, kUniformsPerTransform), draws(normals, kNormalsPerTransform),
+          parameters.data_ptr<double>()});
+  return parameters;
+}
+
+}  // namespace topgan::ops

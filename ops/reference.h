@@ -1,0 +1,35 @@
+// The ops as plain compositions of LibTorch's operators. They define what the kernels must compute, and
+// LibTorch differentiates them.
+#pragma once
+
+#include "ops/adam.h"
+#include "ops/bias_act.h"
+#include "ops/conv2d.h"
+#include "ops/conv2d_resample.h"
+
+namespace topgan::ops::reference {
+
+inline constexpr double kDemodulationEpsilon = 1e-8;
+
+at::Tensor activate(const at::Tensor& x, const Activation& activation);
+std::vector<at::Tensor> bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
+                                 const std::vector<at::Tensor>& output_scales);
+
+at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions& options);
+
+at::Tensor conv2d(const at::Tensor& x, const at::Tensor& weight, const ConvGeometry& geometry);
+at::Tensor conv2d_transposed(const at::Tensor& y, const at::Tensor& weight, const ConvGeometry& geometry,
+                             Extent extent);
+
+// The three steps in their defining order. Only tests run it: --ops=reference reorders them too, as the
+// Python trainer does.
+at::Tensor conv2d_resample(const at::Tensor& x, const at::Tensor& weight, const Resampling& resampling);
+
+at::Tensor demodulation(const at::Tensor& weight, const at::Tensor& styles);
+
+// The warp up to its last step, the downsampling.
+at::Tensor supersample(const at::Tensor& images, const at::Tensor& matrices, const Filter& filter);
+
+void adam_update(const AdamTensors& tensors, const AdamStep& step);
+
+}  // namespace topgan::ops::reference

@@ -1,0 +1,34 @@
+#include "ops/runtime.h"
+
+#include <ATen/Parallel.h>
+#include <malloc.h>
+
+#include <atomic>
+#include <climits>
+
+#include "ops/dispatch.h"
+
+namespace topgan::ops {
+namespace {
+
+std::atomic<Implementation> chosen_implementation = Implementation::kFast;
+
+}  // namespace
+
+void set_implementation(Implementation implementation) { chosen_implementation = implementation; }
+
+Implementation implementation() { return chosen_implementation; }
+
+std::string kernels_name(c10::Device device) { return kernels_for(device).name; }
+
+void tune_process(int threads) {
+  at::set_num_threads(threads);
+  // Every iteration asks for the same buffers again, and fresh pages cost more than the work done in them.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, INT_MAX);
+  // Decaying moments and gradients reach the subnormal numbers, on which many processors are very slow.
+#pragma omp parallel
+  at::globalContext().setFlushDenormal(true);
+}
+
+}  // namespace topgan::ops

@@ -1,0 +1,66 @@
+// Insert zeros, pad, filter and drop samples, in each channel by itself. Along one axis:
+//
+//     y[i] = gain · Σ_j h[j] · s[i · down + j − padding before],   s[t] = x[t / up], or 0 between and beyond
+//
+// where h is the filter reversed, or as it is with `flip_filter`. Negative padding crops.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+namespace topgan::ops {
+
+// A 2-D filter of at most 32×32 taps, as a sum of outer products.
+class Filter {
+ public:
+  struct Term {
+    std::vector<double> vertical, horizontal;
+  };
+
+  Filter() : Filter(std::vector<double>{1}) {}
+  explicit Filter(const std::vector<double>& taps) : terms_{{taps, taps}} {}
+  // From taps [F] for both axes, or from a whole filter [height, width].
+  static Filter from_tensor(const at::Tensor& taps);
+
+  const std::vector<Term>& terms() const { return terms_; }
+  int64_t height() const { return std::ssize(terms_[0].vertical); }
+  int64_t width() const { return std::ssize(terms_[0].horizontal); }
+  at::Tensor to_tensor() const;  // [height, width], float64
+
+ private:
+  std::vector<Term> terms_;
+};
+
+struct Padding {
+  int64_t left = 0, right = 0, top = 0, bottom = 0;
+
+  static Padding all(int64_t size) { return {size, size, size, size}; }
+  // What keeps the size at exactly `factor` times, or one `factor`th of, the input's.
+  static Padding for_upsampling(const Filter& filter, int64_t factor);
+  static Padding for_downsampling(const Filter& filter, int64_t factor);
+
+  Padding operator+(const Padding& other) const {
+    return {left + other.left, right + other.right, top + other.top, bottom + other.bottom};
+  }
+  bool operator==(const Padding&) const = default;
+};
+
+struct Factors {
+  int64_t x = 1, y = 1;
+};
+
+struct FirOptions {
+  Factors up, down;
+  Padding padding;
+  bool flip_filter = false;
+  double gain = 1;
+};
+
+at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions& options);
+
+// By a factor of 2, keeping the brightness.
+at::Tensor upsample2d(const at::Tensor& x, const Filter& filter);
+at::Tensor downsample2d(const at::Tensor& x, const Filter& filter);
+
+}  // namespace topgan::ops
