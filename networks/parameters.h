@@ -31,6 +31,9 @@ class Parameters {
   const std::vector<at::Tensor>& trained() const { return trained_; }
   const at::Tensor& flat() const { return flat_; }
 
+  // All the other tensors, end to end.
+  const at::Tensor& flat_fixed() const { return flat_fixed_; }
+
   // Views of a buffer like flat(), one in the shape and layout of each trained parameter.
   std::vector<at::Tensor> views_of(const at::Tensor& buffer) const;
   NamedTensors named_views_of(const at::Tensor& buffer) const;
@@ -39,7 +42,7 @@ class Parameters {
   enum class Role : uint8_t { kTrained, kFixed };
   at::Tensor add(const std::string& name, const at::Tensor& initial, Role role = Role::kTrained);
   at::Tensor normal(const std::string& name, at::IntArrayRef shape) const;
-  void pack();
+  void pack();  // Moves the tensors into the flat buffers, once all have been added.
   const Compute& compute() const { return compute_; }
 
  private:
@@ -48,7 +51,8 @@ class Parameters {
   NamedTensors named_;
   std::vector<std::string> trained_names_;
   std::vector<at::Tensor> trained_;
-  at::Tensor flat_;
+  std::vector<at::Tensor> fixed_;
+  at::Tensor flat_, flat_fixed_;
 };
 
 }  // namespace topgan::networks
