@@ -13,7 +13,8 @@ int64_t topk_count(const TopkSpec& spec, int64_t batch, double epoch);
 // The epoch from which k is at most `count`; infinite if it never gets there.
 double topk_epoch_reaching(const TopkSpec& spec, int64_t batch, int64_t count);
 
-// 1 for the k highest of the scores [B] and 0 for the others. Of equal scores, the earlier is kept.
-at::Tensor topk_mask(const at::Tensor& scores, int64_t k);
+// True for the k highest of the scores [B]. Of equal scores, the earlier is kept.
+// k is a scalar on the device, so that a recorded CUDA graph follows it.
+at::Tensor topk_mask(const at::Tensor& scores, const at::Tensor& k);
 
 }  // namespace topgan::training

@@ -7,22 +7,20 @@
 #include "networks/generator.h"
 #include "training/label_table.h"
 #include "training/loop_context.h"
+#include "training/real_batch.h"
 #include "training/recipe.h"
 
 namespace topgan::training {
 
-// One process's share of a batch of real images, on the device. Process r of N holds the global indices
-// from r · batch / N up to (r + 1) · batch / N.
-struct RealBatch {
-  at::Tensor images;  // [n, C, R, R], best channels-last: bytes, or reals in [−1, 1].
-  at::Tensor labels;  // [n, label_dim], or undefined.
-};
+class Draws;
 
 // The networks and their optimisers: one replica of what is being trained.
 class Trainer {
  public:
   Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
           const LabelTable& labels);
+  Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
+          std::unique_ptr<Draws> draws);
   ~Trainer();
 
   // The four phases, the EMA and the ADA controller. Reads nothing back from the device.

@@ -1,0 +1,95 @@
+#include "training/optimiser.h"
+
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/autograd/function_hook.h>
+
+#include "ops/adam.h"
+
+namespace topgan::training {
+namespace {
+
+constexpr double kBeta2 = 0.99;
+
+double main_share(int64_t reg_interval) {
+  return static_cast<double>(reg_interval) / static_cast<double>(reg_interval + 1);
+}
+
+}  // namespace
+
+// Buckets start strictly in order, since every process must make the same calls in the same order.
+struct Optimiser::CompletionHook : torch::autograd::PostAccumulateGradHook {
+  CompletionHook(Optimiser& owner, size_t index) : optimiser(owner), bucket(index) {}
+
+  void operator()(const at::Tensor& /*parameter*/) override {
+    if (!optimiser.in_last_backward_) return;
+    ++optimiser.buckets_[bucket].complete;
+    while (optimiser.started_.size() < optimiser.buckets_.size()) {
+      const Bucket& next = optimiser.buckets_[optimiser.started_.size()];
+      if (next.complete < next.parameters) break;
+      optimiser.start_next_bucket();
+    }
+  }
+
+  Optimiser& optimiser;
+  size_t bucket;
+};
+
+Optimiser::Optimiser(const networks::Parameters& parameters, double learning_rate, int64_t reg_interval,
+                     launch::Communicator& communicator, int64_t bucket_bytes)
+    : parameters_(parameters),
+      communicator_(communicator),
+      learning_rate_(learning_rate * main_share(reg_interval)),
+      beta2_(std::pow(kBeta2, main_share(reg_interval))),
+      gradients_(at::zeros_like(parameters.flat())),
+      second_moments_(at::zeros_like(parameters.flat())) {
+  const std::vector<at::Tensor> views = parameters.views_of(gradients_);
+  for (size_t i = 0; i < views.size(); ++i) parameters.trained()[i].mutable_grad() = views[i];
+  if (communicator.size() > 1) make_buckets(bucket_bytes);
+}
+
+Optimiser::~Optimiser() {
+  for (const at::Tensor& parameter : parameters_.trained())
+    torch::autograd::impl::set_post_acc_grad_hooks(parameter, nullptr);
+}
+
+void Optimiser::make_buckets(int64_t bucket_bytes) {
+  const std::vector<at::Tensor>& trained = parameters_.trained();
+  int64_t end = gradients_.numel();
+  int64_t members = 0;
+  for (auto parameter = trained.rbegin(); parameter != trained.rend(); ++parameter) {
+    torch::autograd::impl::set_post_acc_grad_hooks(*parameter,
+                                                   std::make_unique<CompletionHook>(*this, buckets_.size()));
+    ++members;
+    const int64_t begin = parameter->storage_offset();
+    if (begin == 0 || (end - begin) * gradients_.element_size() >= bucket_bytes) {
+      buckets_.push_back({gradients_.slice(0, begin, end), std::exchange(members, 0)});
+      end = begin;
+    }
+  }
+}
+
+void Optimiser::start_next_bucket() {
+  started_.push_back(communicator_.start_sum(buckets_[started_.size()].gradients));
+}
+
+void Optimiser::backward(const at::Tensor& loss, bool last) {
+  in_last_backward_ = last;
+  torch::autograd::backward({loss}, {}, false, false, parameters_.trained());
+  in_last_backward_ = false;
+}
+
+// A regulariser leaves some parameters without a gradient, so some buckets may not have started yet.
+void Optimiser::reduce() {
+  while (started_.size() < buckets_.size()) start_next_bucket();
+  for (const auto& wait : std::exchange(started_, {})) wait();
+  for (Bucket& bucket : buckets_) bucket.complete = 0;
+}
+
+at::Tensor Optimiser::step(int64_t count) {
+  at::Tensor non_finite = at::zeros({}, gradients_.options().dtype(at::kLong));
+  ops::adam_update({parameters_.flat(), gradients_, second_moments_, non_finite},
+                   {learning_rate_, beta2_, count});
+  return non_finite;
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "launch/communicator.h"
+#include "networks/parameters.h"
+
+namespace topgan::training {
+
+// One network's gradients and Adam state, in buffers laid out like its parameters.
+class Optimiser {
+ public:
+  // A regulariser takes an extra step every `reg_interval` iterations, and the rate and β₂ make up for that.
+  // Gradients are exchanged in buckets of about `bucket_bytes`.
+  Optimiser(const networks::Parameters& parameters, double learning_rate, int64_t reg_interval,
+            launch::Communicator& communicator, int64_t bucket_bytes = int64_t{16} << 20);
+  Optimiser(const Optimiser&) = delete;
+  Optimiser& operator=(const Optimiser&) = delete;
+  ~Optimiser();
+
+  // Adds the loss's gradient. If it is the phase's `last`, each bucket starts its way to the other processes
+  // as soon as it is complete.
+  void backward(const at::Tensor& loss, bool last);
+
+  // Finishes summing the gradients over all processes.
+  void reduce();
+
+  // Takes step number `count` and clears the gradients. Returns how many of them were not finite.
+  at::Tensor step(int64_t count);
+
+  networks::NamedTensors gradients() const { return parameters_.named_views_of(gradients_); }
+  networks::NamedTensors second_moments() const { return parameters_.named_views_of(second_moments_); }
+
+ private:
+  struct Bucket {
+    at::Tensor gradients;
+    int64_t parameters = 0;
+    int64_t complete = 0;
+  };
+  struct CompletionHook;
+
+  void make_buckets(int64_t bucket_bytes);
+  void start_next_bucket();
+
+  const networks::Parameters& parameters_;
+  launch::Communicator& communicator_;
+  double learning_rate_, beta2_;
+  at::Tensor gradients_, second_moments_;
+
+  std::vector<Bucket> buckets_;  // From the last layer to the first, as backward completes them.
+  std::vector<std::function<void()>> started_;
+  bool in_last_backward_ = false;
+};
+
+}  // namespace topgan::training

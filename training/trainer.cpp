@@ -1,0 +1,133 @@
+#include "training/trainer.h"
+
+#include "training/losses.h"
+#include "training/stopwatch.h"
+#include "training/topk.h"
+
+namespace topgan::training {
+
+struct Trainer::Parts {
+  Parts(const Recipe& given, const networks::Compute& compute, launch::Communicator& processes,
+        std::unique_ptr<Draws> source)
+      : recipe(given),
+        communicator(processes),
+        draws(std::move(source)),
+        generator(recipe.architecture, compute, recipe.seed),
+        averaged(recipe.architecture, compute, recipe.seed),
+        discriminator(recipe.architecture, compute, recipe.seed, recipe.frozen_d_layers),
+        g_optimiser(generator.parameters(), recipe.learning_rate, recipe.g_reg_interval, communicator),
+        d_optimiser(discriminator.parameters(), recipe.learning_rate, recipe.d_reg_interval, communicator),
+        tally(compute.device, recipe.architecture.generator.w_dim),
+        passes(recipe, generator, discriminator, *draws),
+        losses(recipe, passes, tally, communicator) {}
+
+  bool is_due(Phase phase, int64_t iteration) const {
+    return losses.interval(phase) > 0 && iteration % losses.interval(phase) == 0;
+  }
+
+  void run_phase(Phase phase, const RealBatch& reals, LoopContext& context) {
+    Stopwatch& stopwatch = stopwatches.try_emplace(phase, passes.compute().device).first->second;
+    stopwatch.start();
+    Optimiser& optimiser = trains_generator(phase) ? g_optimiser : d_optimiser;
+    losses.backward(phase, {reals, context, optimiser});
+    optimiser.reduce();
+    const at::Tensor non_finite = optimiser.step(trains_generator(phase) ? ++context.generator_updates
+                                                                         : ++context.discriminator_updates);
+    // Every process finds the same count.
+    if (communicator.rank() == 0) tally.record(Statistic::kNonFiniteGradients, non_finite);
+    stopwatch.stop();
+  }
+
+  // Nothing within an iteration reads w_avg, so its updates can wait for the one exchange at the end.
+  void absorb_tally(LoopContext& context) const {
+    communicator.sum(tally.buffer());
+    for (const Phase phase : {Phase::kGmain, Phase::kGreg, Phase::kDmain}) {
+      if (!is_due(phase, context.iteration)) continue;
+      const at::Tensor mean = (tally.w_sum(phase) / losses.batch(phase)).to(passes.compute().real);
+      generator.w_avg().lerp_(mean, 1 - recipe.architecture.generator.w_avg_beta);
+    }
+    context.tick_statistics += tally.statistics();
+    if (recipe.ada) context.ada_signs += tally.row(Statistic::kRealSign).narrow(0, 0, 2);
+    tally.buffer().zero_();
+  }
+
+  void update_average(int64_t images_seen) const {
+    double half_life = 1000 * recipe.ema_kimg;
+    if (recipe.ema_rampup)
+      half_life = std::min(half_life, static_cast<double>(images_seen) * *recipe.ema_rampup);
+    const double kept = std::pow(0.5, static_cast<double>(recipe.batch) / std::max(half_life, 1e-8));
+    averaged.parameters().flat().lerp_(generator.parameters().flat(), 1 - kept);
+    averaged.parameters().flat_fixed().copy_(generator.parameters().flat_fixed());
+  }
+
+  void adjust_augmentation(const AdaSpec& ada, LoopContext& context) const {
+    const double step = static_cast<double>(recipe.batch * ada.interval) / (1000 * ada.kimg);
+    const at::Tensor excess = context.ada_signs[1] / context.ada_signs[0] - ada.target;
+    context.augment_p.add_(excess.sign(), step).clamp_(0, ada.p_max);
+    context.ada_signs.zero_();
+  }
+
+  Recipe recipe;
+  launch::Communicator& communicator;
+  std::unique_ptr<Draws> draws;
+  networks::Generator generator, averaged;
+  networks::Discriminator discriminator;
+  Optimiser g_optimiser, d_optimiser;
+  Tally tally;
+  Passes passes;
+  Losses losses;
+  std::map<Phase, Stopwatch> stopwatches;
+};
+
+Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
+                 const LabelTable& labels)
+    : Trainer(recipe, compute, communicator, std::make_unique<KeyedDraws>(recipe, compute, labels)) {}
+
+Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
+                 std::unique_ptr<Draws> draws)
+    : parts_(std::make_unique<Parts>(recipe, compute, communicator, std::move(draws))) {}
+
+Trainer::~Trainer() = default;
+
+void Trainer::iterate(const RealBatch& reals, LoopContext& context) {
+  Parts& parts = *parts_;
+  const Recipe& recipe = parts.recipe;
+  context.topk_k = topk_count(recipe.topk, recipe.batch, context.topk_epoch());
+  parts.losses.set_topk(context.topk_k);
+  parts.draws->start_iteration(context.iteration);
+
+  for (const Phase phase : kPhases) {
+    if (parts.is_due(phase, context.iteration)) parts.run_phase(phase, reals, context);
+  }
+  parts.absorb_tally(context);
+  parts.update_average(context.images_seen);
+
+  context.iteration += 1;
+  context.images_seen += recipe.batch;
+  if (recipe.ada && context.iteration % recipe.ada->interval == 0)
+    parts.adjust_augmentation(*recipe.ada, context);
+}
+
+networks::NamedTensors Trainer::state() const {
+  networks::NamedTensors all;
+  const auto add = [&](const std::string& prefix, const networks::NamedTensors& tensors) {
+    for (const auto& [name, tensor] : tensors) all[prefix + name] = tensor;
+  };
+  add("G.", parts_->generator.parameters().named());
+  add("D.", parts_->discriminator.parameters().named());
+  add("G_ema.", parts_->averaged.parameters().named());
+  add("G_adam.", parts_->g_optimiser.second_moments());
+  add("D_adam.", parts_->d_optimiser.second_moments());
+  return all;
+}
+
+const networks::Generator& Trainer::averaged_generator() const { return parts_->averaged; }
+
+std::map<std::string, double> Trainer::phase_milliseconds() const {
+  std::map<std::string, double> times;
+  for (const auto& [phase, stopwatch] : parts_->stopwatches)
+    times[std::string(name_of(phase))] = stopwatch.milliseconds();
+  return times;
+}
+
+}  // namespace topgan::training
