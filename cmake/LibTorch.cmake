@@ -90,7 +90,7 @@ message(STATUS "topgan: LibTorch ${torch_version}, CUDA ${CUDAToolkit_VERSION} f
 
 # ProcessGroupNCCL's layout depends on the NCCL version, so the header beside the wheel comes first.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${TORCH_ROOT}/../nvidia/nccl/include ${TORCH_ROOT}/include
-          ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+          ${CUDAToolkit_INCLUDE_DIRS} REQUIRED NO_CACHE)
 target_include_directories(topgan::libtorch INTERFACE ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(topgan::libtorch INTERFACE TOPGAN_WITH_CUDA USE_C10D_NCCL)
 # libtorch_cuda registers its kernels when it is loaded, so it must stay linked even if no symbol is used.

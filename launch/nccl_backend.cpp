@@ -1,3 +1,4 @@
+#include <ATen/Context.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include <cstdlib>
@@ -8,6 +9,7 @@ namespace topgan::launch {
 
 c10::intrusive_ptr<c10d::Backend> connect_nccl(const c10::intrusive_ptr<c10d::Store>& store,
                                                const Membership& member) {
+  at::globalContext().lazyInitDevice(c10::kCUDA);  // No tensor has done so yet.
   if (member.one_machine) setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
   // The buckets are reduced during the backward pass, whose kernels must not keep them waiting.
   auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
