@@ -1,15 +1,26 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET
-  libexif libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash)
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip>=1.7)
+pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET GLOBAL
+  libarchive libcrypto libexif libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 
 add_library(topgan_io STATIC
-  files.cpp hash.cpp image.cpp json.cpp resize.cpp safetensors.cpp
+  download.cpp files.cpp hash.cpp http.cpp image.cpp json.cpp resize.cpp safetensors.cpp
   codecs/codecs.cpp codecs/jpeg.cpp codecs/png.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
-  dataset/catalogue.cpp dataset/faults.cpp dataset/file_tree.cpp dataset/labels.cpp dataset/pictures.cpp
-  dataset/survey.cpp dataset/zip_tree.cpp)
+  dataset/catalogue.cpp dataset/classic_sets.cpp dataset/destination.cpp dataset/faults.cpp dataset/file_tree.cpp
+  dataset/labels.cpp dataset/pack.cpp dataset/pictures.cpp dataset/survey.cpp dataset/zip_tree.cpp
+  pickle/array.cpp pickle/reader.cpp pickle/value.cpp)
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(topgan_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(topgan_io PUBLIC topgan_base nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::io_libraries PkgConfig::libzip)
+  PRIVATE PkgConfig::io_libraries)
+
+option(TOPGAN_DOWNLOADS "Download models when libcurl is present" ON)
+if(TOPGAN_DOWNLOADS)
+  pkg_check_modules(libcurl IMPORTED_TARGET libcurl)
+endif()
+if(TOPGAN_DOWNLOADS AND libcurl_FOUND)
+  target_link_libraries(topgan_io PRIVATE PkgConfig::libcurl)
+  target_compile_definitions(topgan_io PUBLIC TOPGAN_WITH_CURL)
+else()
+  message(NOTICE "topgan: this build cannot download, because it is without libcurl.")
+endif()

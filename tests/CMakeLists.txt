@@ -17,7 +17,7 @@ function(topgan_add_tests name)
 endfunction()
 
 add_subdirectory(support)
-foreach(folder base ops io launch networks training inference tools accelerator)
+foreach(folder base ops io launch networks training inference tools accelerator fuzz)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "io/dataset/classic_sets.h"
 #include "io/dataset/zip_tree.h"
 #include "io/files.h"
 
@@ -85,6 +86,10 @@ std::unique_ptr<FileTree> open_file_tree(const fs::path& path) {
   }
   if (error) throw ReadError(path, error.message());
   if (fs::is_directory(status)) return std::make_unique<FolderTree>(path);
+  const std::string name = path.filename();
+  if (name.ends_with(".tar.gz") || name.ends_with(".tgz") || name.ends_with(".tar"))
+    return open_cifar10(path);
+  if (const auto labels = mnist_labels_of(path)) return open_mnist(path, *labels);
   return open_zip(path);
 }
 

@@ -51,7 +51,7 @@ class FileTree {
   bool settled_ = true;
 };
 
-// Opens a folder or a zip, reading only its index. Throws UserError.
+// Opens a folder or a zip, reading only its index, or an archive of CIFAR-10 or MNIST. Throws UserError.
 std::unique_ptr<FileTree> open_file_tree(const std::filesystem::path& path);
 
 // Whether systems and programs make files or folders of this name for themselves: .DS_Store, __MACOSX,

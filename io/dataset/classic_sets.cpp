@@ -1,0 +1,221 @@
+#include "io/dataset/classic_sets.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
+
+#include "io/files.h"
+#include "io/image.h"
+#include "io/pickle/array.h"
+#include "io/pickle/reader.h"
+
+namespace topgan::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The entries of a tar file, or a single file, gzipped or not. They are unpacked into memory, up to a limit.
+class Unpacker {
+ public:
+  enum class Kind : uint8_t { kTar, kSingleFile };
+
+  Unpacker(const fs::path& path, Kind kind) : file_(path), archive_(archive_read_new(), archive_read_free) {
+    archive_read_support_filter_gzip(archive_.get());
+    kind == Kind::kTar ? archive_read_support_format_tar(archive_.get())
+                       : archive_read_support_format_raw(archive_.get());
+    check(archive_read_open_memory(archive_.get(), file_.contents().data(), file_.contents().size()));
+  }
+
+  // The next entry's name and contents.
+  std::optional<std::pair<std::string, std::string>> next() {
+    constexpr uint64_t kHeaderBytes = 512;
+    archive_entry* entry = nullptr;
+    if (check(archive_read_next_header(archive_.get(), &entry)) == ARCHIVE_EOF) return {};
+    spend(kHeaderBytes);
+    const char* name = archive_entry_pathname(entry);
+    std::pair<std::string, std::string> result(name != nullptr ? name : "", "");
+    while (const int64_t count = check(archive_read_data(archive_.get(), block_.data(), block_.size()))) {
+      if (count < 0) break;
+      spend(count);
+      result.second.append(block_.data(), count);
+    }
+    return result;
+  }
+
+ private:
+  int64_t check(int64_t status) const {
+    if (status >= ARCHIVE_WARN) return status;
+    const char* reason = archive_error_string(archive_.get());
+    throw UserError("it is cut off or damaged (", reason != nullptr ? reason : "no reason given", ")");
+  }
+
+  void spend(uint64_t bytes) {
+    unpacked_ += bytes;
+    if (unpacked_ > kMaxFileBytes)
+      throw UserError("it unpacks to more than the limit of ", kMaxFileBytes >> 20, " MiB");
+  }
+
+  MappedFile file_;
+  std::unique_ptr<archive, decltype(&archive_read_free)> archive_;
+  std::vector<char> block_ = std::vector<char>(1 << 16);
+  uint64_t unpacked_ = 0;
+};
+
+class ClassicSet final : public FileTree {
+ public:
+  // `planes` holds each picture's channels one after another.
+  ClassicSet(const std::vector<fs::path>& sources, const ImageShape& shape, std::string planes,
+             std::string_view labels)
+      : shape_(shape), planes_(std::move(planes)) {
+    if (labels.size() > kMaxFiles) throw UserError("it is past the limit of ", kMaxFiles, " pictures");
+    if (planes_.size() != labels.size() * shape.bytes())
+      throw UserError("its pictures and labels differ in number");
+    for (const fs::path& source : sources) watch(source);
+    std::vector<std::string> entries;
+    for (size_t i = 0; i < labels.size(); ++i) {
+      add({formatted("%08zu.png", i), static_cast<uint64_t>(shape.bytes())});
+      entries.push_back(formatted(R"(["%08zu.png",%d])", i, static_cast<uint8_t>(labels[i])));
+    }
+    json_ = concat(R"({"labels":[)", join(entries, ","), "]}");
+    add({"dataset.json", json_.size()});
+  }
+
+  std::string read_head(size_t file, size_t max_bytes) const override {
+    return (file + 1 == files().size() ? json_ : encode_png(picture(file), PngCompression::kStored))
+        .substr(0, max_bytes);
+  }
+
+ private:
+  Image picture(size_t index) const {
+    const auto side =
+        static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(shape_.width, shape_.height))));
+    Image image({side, side, shape_.channels});
+    const char* value = &planes_[index * shape_.bytes()];
+    for (int64_t c = 0; c < shape_.channels; ++c) {
+      for (int64_t y = 0; y < shape_.height; ++y) {
+        for (int64_t x = 0; x < shape_.width; ++x) {
+          image.at(x + ((side - shape_.width) / 2), y + ((side - shape_.height) / 2))[c] =
+              static_cast<uint8_t>(*value++);
+        }
+      }
+    }
+    return image;
+  }
+
+  ImageShape shape_;
+  std::string planes_;
+  std::string json_;
+};
+
+constexpr ImageShape kCifarShape{32, 32, 3};
+
+struct Batch {
+  std::string planes;
+  std::string labels;
+};
+
+// Each record is a label and a picture.
+Batch parse_binary_batch(std::string_view records) {
+  const auto record_size = static_cast<size_t>(1 + kCifarShape.bytes());
+  if (records.size() % record_size != 0) throw UserError("a batch of it is cut off");
+  Batch batch;
+  for (; !records.empty(); records.remove_prefix(record_size)) {
+    batch.labels += records.front();
+    batch.planes += records.substr(1, record_size - 1);
+  }
+  return batch;
+}
+
+Batch parse_pickled_batch(std::string_view contents) {
+  const pickle::Pickle file(contents);
+  const pickle::Array data = pickle::array_of(file.root().at("data"));
+  const auto& labels = file.root().at("labels").as_sequence();
+  if (data.type != ElementType::kUint8 ||
+      data.shape != std::vector{std::ssize(labels), kCifarShape.bytes()}) {
+    throw UserError("a batch of it does not hold one 32x32 picture for each label");
+  }
+  Batch batch;
+  for (const pickle::Value* label : labels) {
+    if (label->as_integer() < 0 || label->as_integer() > 9)
+      throw UserError("a label of it is not from 0 to 9");
+    batch.labels += static_cast<char>(label->as_integer());
+  }
+  batch.planes.reserve(data.size());
+  for (int64_t row = 0; row < data.shape[0]; ++row) {
+    for (int64_t i = 0; i < data.shape[1]; ++i)
+      batch.planes += data.bytes[data.offset + (row * data.strides[0]) + (i * data.strides[1])];
+  }
+  return batch;
+}
+
+// An IDX file of bytes: two zeros, the type 8, the number of axes, their big-endian extents, then the values.
+std::pair<std::vector<int64_t>, std::string> read_idx(const fs::path& path, size_t axes) {
+  std::string contents =
+      Unpacker(path, Unpacker::Kind::kSingleFile).next().value_or(std::pair("", "")).second;
+  const size_t header_size = 4 + (4 * axes);
+  if (contents.size() < header_size || !contents.starts_with(std::string{0, 0, 8, static_cast<char>(axes)})) {
+    throw UserError(path.filename().string(), " is not an IDX file of bytes");
+  }
+  std::vector<int64_t> shape(axes);
+  for (size_t i = 4; i < header_size; ++i)
+    shape[(i / 4) - 1] = (shape[(i / 4) - 1] << 8) | static_cast<uint8_t>(contents[i]);
+  contents.erase(0, header_size);
+  return {shape, std::move(contents)};
+}
+
+}  // namespace
+
+std::unique_ptr<FileTree> open_cifar10(const fs::path& path) try {
+  std::map<std::string, Batch> batches;  // The archive has them in no order.
+  Unpacker tar(path, Unpacker::Kind::kTar);
+  while (const auto entry = tar.next()) {
+    const std::string name = fs::path(entry->first).filename();
+    if (!name.starts_with("data_batch_")) continue;
+    batches[name] =
+        name.ends_with(".bin") ? parse_binary_batch(entry->second) : parse_pickled_batch(entry->second);
+  }
+  if (batches.empty()) throw UserError("it has no data_batch files");
+  Batch all;
+  for (auto& [name, batch] : batches) {
+    all.planes += std::exchange(batch.planes, {});
+    all.labels += batch.labels;
+  }
+  return std::make_unique<ClassicSet>(std::vector{path}, kCifarShape, std::move(all.planes), all.labels);
+} catch (const UserError& error) {
+  throw UserError("Cannot read ", path.string(), " as CIFAR-10: ", error.what(),
+                  ". Any other tar file must be unpacked first.");
+}
+
+std::optional<fs::path> mnist_labels_of(const fs::path& images) {
+  std::string name = images.filename();
+  if (!name.ends_with("ubyte") && !name.ends_with("ubyte.gz")) return {};
+  // Some unpackers turn the hyphen into a dot.
+  for (const char* separator : {"-", "."}) {
+    const std::string part = concat("images", separator, "idx3-ubyte");
+    if (const size_t start = name.find(part); start != std::string::npos) {
+      return images.parent_path() /
+             name.replace(start, part.size(), concat("labels", separator, "idx1-ubyte"));
+    }
+  }
+  return {};
+}
+
+std::unique_ptr<FileTree> open_mnist(const fs::path& images, const fs::path& labels) try {
+  constexpr int64_t kLongestSide = 256;
+  if (!fs::exists(labels))
+    throw UserError("its labels, ", labels.filename().string(), ", must lie beside it");
+  auto [shape, pixels] = read_idx(images, 3);
+  if (std::min(shape[1], shape[2]) < 1 || std::max(shape[1], shape[2]) > kLongestSide) {
+    throw UserError("the sides of its pictures are not from 1 to ", kLongestSide);
+  }
+  return std::make_unique<ClassicSet>(std::vector{images, labels}, ImageShape{shape[2], shape[1], 1},
+                                      std::move(pixels), read_idx(labels, 1).second);
+} catch (const UserError& error) {
+  throw UserError("Cannot read ", images.string(), " as MNIST: ", error.what(), ".");
+}
+
+}  // namespace topgan::io

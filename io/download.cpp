@@ -1,0 +1,89 @@
+#include "io/download.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "io/files.h"
+#include "io/hash.h"
+#include "io/http.h"
+
+namespace topgan::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The Python tools call a download <MD5 of its URL>_<its name>, and so do we: a cache can be copied either
+// way.
+std::string prefix_of(const std::string& url) {
+  Digest md5;
+  if (EVP_Digest(url.data(), url.size(), md5.bytes.data(), nullptr, EVP_md5(), nullptr) == 0) {
+    return digest_of(url).hex() + "_";  // FIPS mode forbids MD5, to Python as well.
+  }
+  return md5.hex() + "_";
+}
+
+std::string file_name_of(const std::string& url) {
+  constexpr size_t kLongest = 128;
+  const std::string path = url.substr(0, url.find_first_of("?#"));
+  std::string name = path.substr(path.rfind('/') + 1, kLongest);
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.' && letter != '-'; },
+      '_');
+  return name;
+}
+
+void fetch_with_retries(const std::string& url, const fs::path& path, const Progress& progress) {
+  constexpr int kAttempts = 5;
+  constexpr int kAttemptsWithoutAnswer = 2;  // An offline machine should hear so quickly.
+  constexpr std::chrono::milliseconds kFirstPause(250);
+  bool answered = false;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      AtomicFile file(path);
+      http_get(url, [&](std::string_view bytes) { file.write(bytes); }, progress);
+      return file.commit();
+    } catch (const HttpError& error) {
+      answered |= error.kind != HttpError::Kind::kUnreachable;
+      if (error.kind == HttpError::Kind::kFinal || attempt >= (answered ? kAttempts : kAttemptsWithoutAnswer))
+        throw;
+    }
+    std::this_thread::sleep_for(kFirstPause * (1 << (attempt - 1)));
+  }
+}
+
+}  // namespace
+
+bool is_url(std::string_view text) { return text.starts_with("https://") || text.starts_with("http://"); }
+
+std::optional<fs::path> find_download(const std::string& url, const fs::path& cache_dir) {
+  const std::string prefix = prefix_of(url);
+  const fs::path python_cache =
+      path_from_environment("DNNLIB_CACHE_DIR", path_from_environment("HOME", ".") / ".cache/dnnlib");
+  for (const fs::path& cache : {cache_folder(cache_dir), python_cache}) {
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::directory_iterator(cache / "downloads", absent)) {
+      if (entry.path().filename().native().starts_with(prefix)) return entry.path();
+    }
+  }
+  return {};
+}
+
+fs::path download(const std::string& url, const fs::path& cache_dir, const Progress& progress) {
+  if (auto found = find_download(url, cache_dir)) return *std::move(found);
+  fs::path path = cache_folder(cache_dir) / "downloads" / (prefix_of(url) + file_name_of(url));
+  try {
+    make_folders(path.parent_path());
+    fetch_with_retries(url, path, progress);
+  } catch (const HttpError& error) {
+    throw UserError("Cannot download ", url, ": ", error.what(),
+                    ".\nCheck the address, or get the file another way and save it as\n  ",
+                    fs::absolute(path).string());
+  } catch (const WriteError& error) {
+    throw UserError(error.what(), " --cache-dir puts downloads elsewhere.");
+  }
+  return path;
+}
+
+}  // namespace topgan::io

@@ -1,0 +1,80 @@
+#include "io/pickle/value.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/user_error.h"
+
+namespace topgan::io::pickle {
+namespace {
+
+void expect(bool holds, std::string_view what) {
+  if (!holds) throw UserError("it has something else where ", what, " belongs");
+}
+
+}  // namespace
+
+int64_t Value::as_integer() const {
+  expect(kind == Kind::kNumber && number == std::trunc(number) && std::abs(number) <= 0x1p53,
+         "a whole number");
+  return static_cast<int64_t>(number);
+}
+
+std::string_view Value::as_string() const {
+  expect(kind == Kind::kString, "a string");
+  return string;
+}
+
+const std::vector<const Value*>& Value::as_sequence() const {
+  expect(kind == Kind::kSequence, "a list");
+  return items;
+}
+
+const Value& Value::at(size_t index) const {
+  expect(index < as_sequence().size(), "a longer list");
+  return *items[index];
+}
+
+const Value& Value::argument(size_t index) const {
+  expect(arguments != nullptr, "an object");
+  return arguments->at(index);
+}
+
+const Value& Value::object_state() const {
+  expect(state != nullptr, "an object's state");
+  return *state;
+}
+
+const Value* Value::find(std::string_view key) const {
+  expect(kind == Kind::kDict || kind == Kind::kObject, "a dict");
+  // From the end, since a later entry replaces an earlier one.
+  for (size_t end = items.size(); end >= 2; end -= 2) {
+    if (items[end - 2]->kind != Kind::kString || items[end - 2]->string != key) continue;
+    return items[end - 1]->kind == Kind::kNone ? nullptr : items[end - 1];
+  }
+  return nullptr;
+}
+
+const Value& Value::at(std::string_view key) const {
+  const Value* found = find(key);
+  if (found == nullptr) throw UserError("it lacks the entry '", key, "'");
+  return *found;
+}
+
+std::vector<std::pair<std::string_view, const Value*>> Value::entries() const {
+  expect(kind == Kind::kDict || kind == Kind::kObject, "a dict");
+  std::vector<std::pair<std::string_view, const Value*>> pairs;
+  for (size_t i = 0; i + 1 < items.size(); i += 2) {
+    if (items[i + 1]->kind != Kind::kNone) pairs.emplace_back(items[i]->as_string(), items[i + 1]);
+  }
+  return pairs;
+}
+
+std::string printable(std::string_view text) {
+  constexpr size_t kLongest = 100;
+  std::string shown(text.substr(0, kLongest));
+  std::ranges::replace_if(shown, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return shown;
+}
+
+}  // namespace topgan::io::pickle

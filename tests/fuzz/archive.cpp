@@ -1,0 +1,41 @@
+#include <unistd.h>
+
+#include "io/dataset/catalogue.h"
+#include "io/files.h"
+#include "tests/fuzz/target.h"
+
+namespace {
+
+namespace fs = std::filesystem;
+namespace io = topgan::io;
+
+struct Scratch {
+  fs::path folder = fs::temp_directory_path() / topgan::concat("topgan-fuzz-", getpid());
+
+  Scratch() { io::make_folders(folder); }
+  ~Scratch() { fs::remove_all(folder); }
+
+  fs::path save(const char* name, std::string_view contents) const {
+    io::write_file(folder / name, contents, io::Durability::kCache);
+    return folder / name;
+  }
+};
+
+// A zip, MNIST's pictures followed by its labels, or a tar of CIFAR-10, by how the input starts.
+fs::path save_as_archive(std::string_view input) {
+  static const Scratch scratch;
+  if (input.starts_with("PK")) return scratch.save("set.zip", input);
+  if (!input.starts_with('\0')) return scratch.save("set.tar", input);
+  const size_t labels = std::min(input.rfind(std::string_view("\0\0\x08\x01", 4)), input.size());
+  scratch.save("labels-idx1-ubyte", input.substr(labels));
+  return scratch.save("images-idx3-ubyte", input.substr(0, labels));
+}
+
+}  // namespace
+
+void feed(std::string_view input) {
+  const auto tree = io::open_file_tree(save_as_archive(input));
+  io::Faults faults;
+  const io::Catalogue catalogue = io::make_catalogue(*tree, "input", io::Labelling::kIfGiven, faults);
+  if (!catalogue.files.empty()) tree->read(catalogue.files.back());
+}

@@ -1,0 +1,1 @@
+topgan_add_tests(pickle_tests SOURCES pickle_test.cpp LIBRARIES topgan_pickles)

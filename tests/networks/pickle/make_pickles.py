@@ -1,0 +1,176 @@
+"""Writes test cases with Python's own pickle module, and without NumPy, PyTorch or TensorFlow.
+
+make_pickles.py FOLDER [PICKLE ...] writes the cases below, and each given pickle again at every protocol.
+"""
+
+import io
+import math
+import os
+import pickle
+import struct
+import sys
+import types
+from pathlib import Path
+
+
+class Call:
+    """Remembers how a pickle called it, and is pickled as the same call."""
+
+    def __init__(self, *arguments: object) -> None:
+        self.arguments, self.state = arguments, None
+
+    def __setstate__(self, state: object) -> None:
+        self.state = state
+
+    def __reduce__(self) -> tuple:
+        return type(self), self.arguments, self.state
+
+
+def stand_in(module: str, name: str, base: type = Call) -> type:
+    """A class that pickles find under this name."""
+    parts = module.split(".")
+    for end in range(len(parts)):
+        prefix = ".".join(parts[: end + 1])
+        sys.modules.setdefault(prefix, types.ModuleType(prefix))
+    return vars(sys.modules[module]).setdefault(name, type(name, (base,), {"__module__": module}))
+
+
+class Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type:
+        if module in ("collections", "builtins"):
+            return super().find_class(module, name)
+        return stand_in(module, name, {"EasyDict": dict, "Network": object}.get(name, Call))
+
+
+def with_state(call: Call, state: tuple) -> Call:
+    call.state = state
+    return call
+
+
+def dtype(name: str) -> Call:
+    return with_state(stand_in("numpy", "dtype")(name, False, True), (3, "<", None, None, None, -1, -1, 0))
+
+
+def counting(shape: tuple, protocol: int) -> Call:
+    """A NumPy array of 0, 1, 2, ..., in the form that NumPy gives it under this protocol."""
+    data = struct.pack(f"<{math.prod(shape)}f", *range(math.prod(shape)))
+    if not shape:
+        return stand_in("numpy.core.multiarray", "scalar")(dtype("f4"), data)
+    if protocol == 5:
+        return stand_in("numpy._core.numeric", "_frombuffer")(bytearray(data), dtype("f4"), shape, "C")
+    array = stand_in("numpy.core.multiarray", "_reconstruct")(stand_in("numpy", "ndarray"), (0,), b"b")
+    return with_state(array, (1, shape, dtype("f4"), False, data))
+
+
+def tensorflow_generator(
+    protocol: int = 4, version: int = 4, extra: dict | None = None, **settings: object
+) -> object:
+    """Of 8 px, with 3 channels at 4 px and 2 at 8 px."""
+
+    def network(shapes: dict, **components: object) -> object:
+        value = stand_in("dnnlib.tflib.network", "Network", object)()
+        value.version = version
+        value.static_kwargs = stand_in("dnnlib.util", "EasyDict", dict)(
+            {
+                "resolution": 8,
+                "fmap_base": 8,
+                "fmap_max": 3,
+                "latent_size": 4,
+                "dlatent_size": 5,
+                "mapping_layers": 1,
+                **settings,
+            }
+        )
+        value.components = components
+        value.variables = [(name, counting(shape, protocol)) for name, shape in shapes.items()]
+        return value
+
+    layers = {
+        "4x4/Const/const": (1, 3, 4, 4),
+        "noise0": (1, 1, 4, 4),
+        "noise1": (1, 1, 8, 8),
+        "noise2": (1, 1, 8, 8),
+        **(extra or {}),
+    }
+    kernels = {
+        "4x4/Conv": (3, 3, 3, 3),
+        "4x4/ToRGB": (1, 1, 3, 3),
+        "8x8/Conv0_up": (3, 3, 3, 2),
+        "8x8/Conv1": (3, 3, 2, 2),
+        "8x8/ToRGB": (1, 1, 2, 3),
+    }
+    for name, kernel in kernels.items():
+        side, _, inputs, outputs = kernel
+        layers |= {
+            f"{name}/weight": kernel,
+            f"{name}/bias": (outputs,),
+            f"{name}/mod_weight": (5, inputs),
+            f"{name}/mod_bias": (inputs,),
+        }
+        if side == 3:
+            layers[f"{name}/noise_strength"] = ()
+    mapping = network({"Dense0/weight": (4, 5), "Dense0/bias": (5,)})
+    return network({"lod": (), "dlatent_avg": (5,)}, mapping=mapping, synthesis=network(layers))
+
+
+def module(children: dict) -> Call:
+    state = {"_parameters": {}, "_buffers": {}, "_modules": children}
+    return stand_in("torch_utils.persistence", "_reconstruct_persistent_obj")({"state": state})
+
+
+class MakesFolder:
+    """Unpickling this in Python would leave a trace."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple:
+        return os.mkdir, (str(self.path),)
+
+
+def cases(folder: Path) -> dict:
+    loop = {}
+    endless = module(loop)
+    loop["again"] = endless
+    return {
+        "stylegan3": {"G_ema": module({"synthesis": module({"input": module({})})})},
+        "stylegan1": tensorflow_generator(version=3),
+        "progressive": tensorflow_generator(extra={"ToRGB_lod0/weight": (1, 1, 2, 3)}),
+        "other_layer": tensorflow_generator(extra={"8x8/Attention/gamma": (1,)}),
+        "not_square": tensorflow_generator(extra={"4x4/Const/const": (1, 3, 3, 5)}),
+        "false_width": tensorflow_generator(latent_size=60_000_000),
+        "other_filter": tensorflow_generator(resample_kernel=[1, 2, 1]),
+        "other_activation": tensorflow_generator(nonlinearity="relu"),
+        "endless": {"G_ema": tensorflow_generator(), "augment_pipe": endless},
+        "no_model": {"weights": [1, 2, 3]},
+        "with_code": {"G_ema": tensorflow_generator(), "note": MakesFolder(folder / "trace")},
+    }
+
+
+def main() -> None:
+    folder, *sources = map(Path, sys.argv[1:])
+    for name, value in cases(folder).items():
+        (folder / f"{name}.pkl").write_bytes(pickle.dumps(value, 4))
+    shared = ["shared"]
+    values = {
+        "numbers": [0, 255, 256, 65536, -1, -(2**40), 2**53, 1.5e-7, True, False],
+        "huge": 2**80,
+        "text": "a\\u\né花\U0001f337" * 40,
+        "bytes": bytes(range(256)),
+        "tuples": [(), (1,), (1, 2), (1, 2, 3), (1, 2, 3, 4)],
+        "sets": [{1}, frozenset({2})],
+        "many": [[i] for i in range(300)] + [shared, shared],
+        "none": None,
+    }
+    for protocol in range(6):
+        (folder / f"values.{protocol}").write_bytes(pickle.dumps(values, protocol))
+        (folder / f"tensorflow.{protocol}").write_bytes(
+            pickle.dumps(tensorflow_generator(protocol), protocol)
+        )
+        for source in sources:
+            value = Unpickler(io.BytesIO(source.read_bytes())).load()
+            (folder / f"{source.stem}.{protocol}").write_bytes(pickle.dumps(value, protocol))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+#include <csignal>
+#include <set>
+
+#include "io/dataset/pictures.h"
+#include "io/resize.h"
+#include "tests/io/helpers.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+
+namespace topgan::tools {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using testing::noise_image;
+using testing::noise_png;
+
+constexpr io::ImageShape kWide{60, 40, 3};
+constexpr io::ImageShape kTall{20, 50, 1};
+
+class DatasetTool : public ::testing::Test {
+ protected:
+  DatasetTool() {
+    testing::save(scratch / "my photos/cats/a.png", noise_png(kWide, 1));
+    testing::save(scratch / "my photos/dogs/b.png", noise_png(kTall, 2));
+  }
+
+  testing::Command command(std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(), {TOPGAN_DATASET_TOOL, "--source", "my photos"});
+    return {.arguments = arguments, .folder = scratch.path()};
+  }
+
+  std::string succeed(const std::vector<std::string>& arguments) const {
+    const testing::Outcome outcome = testing::run(command(arguments));
+    EXPECT_EQ(outcome.status, 0) << outcome.output;
+    return outcome.output;
+  }
+
+  std::string refuse(const std::vector<std::string>& arguments) const {
+    const std::set<fs::path> before = everything();
+    const testing::Outcome outcome = testing::run(command(arguments));
+    EXPECT_EQ(outcome.status, 2) << outcome.output;
+    EXPECT_EQ(everything(), before);
+    return outcome.output;
+  }
+
+  std::string python(const std::vector<std::string>& arguments) const {
+    testing::Command script{.arguments = {"python3"}, .folder = scratch.path()};
+    script.arguments.insert(script.arguments.end(), arguments.begin(), arguments.end());
+    const testing::Outcome outcome = testing::run(script);
+    EXPECT_EQ(outcome.status, 0) << outcome.output;
+    return outcome.output;
+  }
+
+  std::set<fs::path> everything() const {
+    return {fs::recursive_directory_iterator(scratch.path()), fs::recursive_directory_iterator()};
+  }
+
+  std::unique_ptr<io::Pictures> open(const std::string& name, bool labelled = false) const {
+    return io::open_pictures(scratch / name, {.labelled = labelled, .cache_dir = cache.path()});
+  }
+
+  testing::ScratchFolder scratch;
+  testing::ScratchFolder cache;
+};
+
+TEST_F(DatasetTool, WritesThePythonTrainersLayout) {
+  EXPECT_THAT(succeed({"--dest=set.zip", "--resolution=16x16", "--transform=center-crop", "--cond"}),
+              HasSubstr("Wrote 2 pictures of 16x16 RGB, with labels"));
+  EXPECT_EQ(python({"-c",
+                    "import zipfile; z = zipfile.ZipFile('set.zip'); print(z.testzip(), [(i.filename, "
+                    "i.compress_type) for i in z.filelist], z.read('dataset.json').decode())"}),
+            "None [('00000/img00000000.png', 0), ('00000/img00000001.png', 0), ('dataset.json', 0)] "
+            R"({"labels":[["00000/img00000000.png",0],["00000/img00000001.png",1]]})"
+            "\n");
+  // Packing it again keeps its size, pixels and labels.
+  succeed({"--source=set.zip", "--dest=again/"});
+  EXPECT_EQ(open("again", true)->summary().labels, open("set.zip", true)->summary().labels);
+  EXPECT_EQ(io::read_image(scratch / "again/00000/img00000001.png"),
+            io::fit_image(noise_image(kTall, 2), {16}));
+
+  fs::create_directory(scratch / "empty");
+  succeed({"--dest=empty", "--max-images=1"});
+  EXPECT_EQ(open("empty")->summary().count, 1);
+  EXPECT_EQ(io::read_file(scratch / "empty/dataset.json"), R"({"labels":null})");
+}
+
+TEST_F(DatasetTool, FramesAsItsFlagsSay) {
+  using io::Framing;
+  const std::vector<std::pair<std::vector<std::string>, io::Fit>> cases{
+      {{}, {32}},
+      {{"--width=8", "--height=8"}, {8, 3, 8, Framing::kStretch}},
+      {{"--resolution=8", "--transform=pad", "--resize-filter=box"},
+       {8, 3, 8, Framing::kPad, io::ResizeFilter::kBox}},
+      {{"--resolution=16x8", "--transform=center-crop-wide"}, {16, 3, 8}}};
+  for (auto [arguments, fit] : cases) {
+    arguments.emplace_back("--dest=set.zip");
+    succeed(arguments);
+    EXPECT_EQ(open("set.zip")->read(0), io::fit_image(noise_image(kWide, 1), fit)) << join(arguments, " ");
+    fs::remove(scratch / "set.zip");
+  }
+}
+
+TEST_F(DatasetTool, RefusesBadInputAndLeavesNothing) {
+  EXPECT_THAT(refuse({"--dest=a.zip", "--width=100"}), HasSubstr("power of two"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--resolution=16x8"}), HasSubstr("center-crop-wide"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--resolution=16x"}), HasSubstr("like 256x256"));
+  EXPECT_THAT(refuse({"--dest=my photos"}), HasSubstr("already exists"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--source=absent"}), HasSubstr("There is no absent"));
+  testing::save(scratch / "my photos/cats/cut.png", noise_png(kWide, 3).substr(0, 500));
+  for (const char* destination : {"--dest=a.zip", "--dest=a"}) {
+    EXPECT_THAT(refuse({destination}), AllOf(HasSubstr("cats/cut.png"), HasSubstr("--skip-bad")));
+  }
+  succeed({"--dest=a.zip", "--skip-bad", "--cond"});
+  EXPECT_THAT(open("a.zip", true)->summary().labels, ElementsAre(io::Label(0), io::Label(1)));
+}
+
+TEST_F(DatasetTool, LeavesNothingWhenStopped) {
+  for (int i = 0; i < 3000; ++i) fs::create_symlink("cats/a.png", scratch / concat("my photos/", i, ".png"));
+  const std::set<fs::path> before = everything();
+  testing::Process tool(command({"--dest=big.zip", "--resolution=1024"}));
+  testing::wait_until([&] { return everything() != before; });
+  tool.signal(SIGTERM);
+  EXPECT_EQ(tool.wait().status, 128 + SIGTERM);
+  EXPECT_EQ(everything(), before);
+}
+
+TEST_F(DatasetTool, ReadsCifarAndMnist) {
+  python({testing::source_path("tests/tools/make_archives.py")});
+  for (const std::string source :
+       {"cifar-10-python.tar.gz", "cifar-10-binary.tar.gz", "train-images-idx3-ubyte.gz"}) {
+    SCOPED_TRACE(source);
+    succeed({"--source", source, "--dest", source + ".zip"});
+    const auto pictures = open(source + ".zip", true);
+    EXPECT_THAT(pictures->summary().labels, ElementsAre(io::Label(9), io::Label(8), io::Label(7)));
+    const io::Image last = pictures->read(2);
+    if (source.starts_with("cifar")) {
+      EXPECT_THAT(std::span(last.at(5, 10), 3), ElementsAre(27, 77, 127));
+    } else {
+      EXPECT_EQ(last.shape(), (io::ImageShape{32, 32, 1}));
+      EXPECT_THAT(std::span(last.at(0, 12), 4), ElementsAre(0, 0, 23, 24));
+    }
+    fs::resize_file(scratch / source, fs::file_size(scratch / source) / 2);
+    EXPECT_THAT(refuse({"--source", source, "--dest=cut.zip"}), HasSubstr("cut off"));
+  }
+}
+
+TEST_F(DatasetTool, NoNameInAnArchiveLeadsOutsideTheDestination) {
+  python({testing::source_path("tests/tools/make_archives.py")});
+  EXPECT_THAT(succeed({"--source=escape.zip", "--dest=a/b/c"}), HasSubstr("Wrote 3 pictures"));
+  for (const fs::path& path : everything()) EXPECT_NE(path.stem(), "outside");
+  EXPECT_THAT(std::span(open("a/b/c")->read(0).at(0, 0), 3), ElementsAre(3, 2, 1));
+}
+
+}  // namespace
+}  // namespace topgan::tools
