@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -70,9 +71,21 @@ def precompile(commands: dict[Path, list[str]]) -> bool:
     )
 
 
+def unity_files(commands: dict[Path, list[str]]) -> dict[Path, Path]:
+    """For each source that the build compiles together with others, the file that includes them all."""
+    return {
+        Path(name).resolve(): file
+        for file in commands
+        if file.parent.name == "Unity"
+        for name in re.findall(r'#include "(.+)"', file.read_text())
+    }
+
+
 def clang_tidy(sources: list[Path]) -> bool:
     """Headers are checked through the sources that include them."""
     commands = build_commands()
+    unity = unity_files(commands)
+    sources = sorted({unity.get(source, source) for source in sources})
     for source in sources:
         if source not in commands:
             print(f"{source.relative_to(ROOT)} is no C++ source of this build; only its includers check it")

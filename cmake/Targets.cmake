@@ -22,3 +22,8 @@ function(topgan_use_libtorch target)
   target_link_libraries(${target} PUBLIC topgan_settings topgan::libtorch nlohmann_json::nlohmann_json)
   target_precompile_headers(${target} REUSE_FROM topgan_precompiled)
 endfunction()
+
+# Even with that header each source costs seconds, so a target of many small ones compiles several at once.
+function(topgan_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+endfunction()
