@@ -1,0 +1,4 @@
+add_library(topgan_inference STATIC sampler.cpp seeds.cpp)
+target_link_libraries(topgan_inference PUBLIC topgan_networks topgan_io)
+topgan_use_libtorch(topgan_inference)
+topgan_compile_together(topgan_inference)

@@ -1,0 +1,4 @@
+add_library(topgan_weights STATIC model.cpp model_file.cpp snapshot.cpp)
+target_link_libraries(topgan_weights PUBLIC topgan_networks topgan_io)
+topgan_use_libtorch(topgan_weights)
+topgan_compile_together(topgan_weights)
