@@ -6,3 +6,10 @@ target_compile_definitions(topgan_cli PRIVATE TOPGAN_VERSION="${PROJECT_VERSION}
 
 add_executable(dataset_tool dataset_tool/main.cpp)
 target_link_libraries(dataset_tool PRIVATE topgan_cli topgan_io)
+
+add_executable(train train/main.cpp)
+target_link_libraries(train PRIVATE topgan_cli topgan_run)
+
+add_executable(generate generate/main.cpp)
+target_link_libraries(generate PRIVATE topgan_cli topgan_inference topgan_launch topgan_weights)
+topgan_use_libtorch(generate)

@@ -5,3 +5,4 @@ target_link_libraries(topgan_training PUBLIC topgan_networks)
 topgan_use_libtorch(topgan_training)
 
 add_subdirectory(data)
+add_subdirectory(run)

@@ -102,7 +102,7 @@ TEST(Command, TurnsErrorsIntoAMessageAndAStatus) {
   ::testing::internal::CaptureStderr();
   EXPECT_EQ(run(UserError("mend this")), 2);
   EXPECT_EQ(run(std::runtime_error("it broke")), 1);
-  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "example: mend this\nexample: it broke\n");
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "Error: mend this\nError: it broke\n");
 }
 
 TEST(Command, HelpListsFlagsChoicesAndAnExample) {

@@ -103,9 +103,9 @@ Flags parse_arguments(const Command& command, const std::vector<std::string>& ar
 
 int run_command(const Command& command, int argc, const char* const* argv,
                 const std::function<int(const Flags&)>& body) {
-  const auto fail = [&](const char* message, int status) {
+  const auto fail = [](const char* message, int status) {
     std::cout.flush();
-    std::cerr << concat(command.name, ": ", message, "\n");
+    std::cerr << concat("Error: ", message, "\n");
     return status;
   };
   try {

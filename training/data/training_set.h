@@ -32,6 +32,8 @@ struct DataOptions {
 
   bool skip_bad = false;
   std::filesystem::path cache_dir;  // Empty for the default.
+
+  bool operator==(const DataOptions&) const = default;
 };
 
 // The items that training draws from: a subset of the pictures, then their mirror images.

@@ -1,0 +1,59 @@
+#include "training/job.h"
+
+#include <csignal>
+
+#include "launch/job.h"
+#include "ops/runtime.h"
+#include "training/options/flags_json.h"
+#include "training/options/presets.h"
+#include "training/run/planner.h"
+#include "training/worker.h"
+
+namespace topgan::training {
+namespace {
+
+// A worker has these only where torchrun or srun started it, and it came through run_job itself.
+std::optional<Flags>& own_flags() {
+  static std::optional<Flags> flags;
+  return flags;
+}
+
+launch::Placement place(const Flags& typed) {
+  launch::PlacementRequest request{.device = typed.get<std::string>("device"),
+                                   .gpus = typed.find<int64_t>("gpus"),
+                                   .backend = typed.find<std::string>("backend"),
+                                   .threads = typed.find<int64_t>("threads")};
+  if (!typed.is_given("data") && !typed.is_given("resume")) {
+    request.may_share_gpus = true;
+    if (!request.gpus && !launch::find_cluster_seat()) request.gpus = kDemoProcesses;
+  }
+  return launch::place(request);
+}
+
+}  // namespace
+
+void enable_workers() {
+  // A limit on the size of files must fail a write, as a full disk does, and not end the run.
+  std::signal(SIGXFSZ, SIG_IGN);
+  launch::enable_workers([](const launch::Worker& worker) {
+    ops::tune_process(worker.threads);
+    return carry_out(unpack_plan(worker.payload), worker.communicator, worker.device, own_flags());
+  });
+}
+
+int run_job(const Flags& command_line, const std::string& program) {
+  const Flags& typed = own_flags().emplace(complete_flags(command_line));
+  const launch::Placement placement = place(typed);
+  Console console;
+  Planner planner(typed, placement, program, console);
+  return launch::run_job({.placement = placement,
+                          .prepare = [&](bool restarting) -> std::optional<std::string> {
+                            const std::optional<Plan> plan = planner.prepare(restarting);
+                            return plan ? std::optional(pack(*plan)) : std::nullopt;
+                          },
+                          .timeout = std::chrono::duration<double>(typed.get<double>("timeout")),
+                          .max_restarts = static_cast<int>(typed.get<int64_t>("max-restarts")),
+                          .report = [&](const std::string& message) { console.complain(message); }});
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,67 @@
+#include "training/options/flags_json.h"
+
+#include <nlohmann/json.hpp>
+#include <strings.h>
+
+#include "io/files.h"
+#include "io/json.h"
+#include "training/options/train_flags.h"
+
+namespace topgan::training {
+namespace {
+
+constexpr size_t kMaxConfigBytes = 1 << 20;
+
+Flags read_config(const std::string& path) {
+  const std::string text = io::read_file(path, kMaxConfigBytes + 1);
+  if (text.size() > kMaxConfigBytes) {
+    throw UserError(path, " is larger than 1 MiB, so it can't be a list of flags. Check --config.");
+  }
+  const nlohmann::json json = io::parse_json(text, path);
+  try {
+    Flags flags = flags_from_json(json.contains("options") ? json["options"] : json);
+    if (flags.is_given("config")) throw UserError("One --config file can't name another.");
+    return flags;
+  } catch (const UserError& error) {
+    throw UserError("In ", path, ": ", error.what());
+  }
+}
+
+}  // namespace
+
+nlohmann::json flags_to_json(const Flags& flags) {
+  nlohmann::json object = nlohmann::json::object();
+  for (const auto& [name, value] : flags.given()) {
+    nlohmann::json& entry = object[name];
+    std::visit([&](const auto& typed) { entry = typed; }, value);
+  }
+  return object;
+}
+
+Flags flags_from_json(const nlohmann::json& object) {
+  if (!object.is_object()) throw UserError(R"(Flags must be a JSON object, such as {"batch": 16}.)");
+  Flags flags = no_flags();
+  for (const auto& [name, value] : object.items()) {
+    if (value.is_structured()) throw UserError("--", flags.describe(name).name, " takes a single value.");
+    if (!value.is_null()) flags.set(name, value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  return flags;
+}
+
+Flags complete_flags(const Flags& command_line) {
+  const auto config = command_line.find<std::string>("config");
+  Flags flags = config ? read_config(*config) : no_flags();
+  flags.override_with(command_line);
+  flags.erase("config");
+  if (flags.find<std::string>("resume") == "noresume") flags.erase("resume");
+
+  if (const auto metrics = flags.get<std::string>("metrics"); strcasecmp(metrics.c_str(), "none") != 0) {
+    throw UserError("This build computes no metrics, so it can't give ", metrics, ". Use --metrics=none.");
+  }
+  if (flags.find<std::string>("resume-mode") == "finetune" && !flags.is_given("resume")) {
+    throw UserError("--resume-mode=finetune needs a model to start from. Give it with --resume.");
+  }
+  return flags;
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "base/flags.h"
+
+namespace topgan::training {
+
+inline int64_t images_of(double kimg) { return std::llround(kimg * 1000); }
+inline double kimg_of(int64_t images) { return static_cast<double>(images) / 1000; }
+
+// When a run ends, and at which ticks it writes what.
+struct Schedule {
+  explicit Schedule(const Flags& flags)
+      : total_images(images_of(flags.get<double>("kimg"))),
+        tick_images(images_of(flags.get<double>("tick"))),
+        snapshot_ticks(flags.get<int64_t>("snap")),
+        grid_ticks(flags.find<int64_t>("image-snap")) {}
+
+  int64_t total_images;
+  int64_t tick_images;
+  int64_t snapshot_ticks;
+  std::optional<int64_t> grid_ticks;
+
+  static constexpr int64_t kDefaultGridTicks = 5;
+
+  bool has_snapshot(int64_t tick) const { return tick % snapshot_ticks == 0; }
+  bool has_grid(int64_t tick) const {
+    return grid_ticks ? tick % *grid_ticks == 0 : tick % kDefaultGridTicks == 0 || has_snapshot(tick);
+  }
+};
+
+}  // namespace topgan::training

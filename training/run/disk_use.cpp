@@ -1,0 +1,57 @@
+#include "training/run/disk_use.h"
+
+#include <array>
+#include <cmath>
+
+#include "training/options/schedule.h"
+#include "training/run/checkpoints.h"
+
+namespace topgan::training {
+namespace {
+
+constexpr double kLogBytesPerTick = 3000;
+
+std::string size_text(double bytes) {
+  constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
+  size_t unit = 0;
+  for (bytes /= 1000; bytes >= 1000 && unit + 1 < kUnits.size(); bytes /= 1000) ++unit;
+  return formatted("%.1f %s", bytes, kUnits.at(unit));
+}
+
+}  // namespace
+
+void report_disk_use(const Plan& plan, const networks::NamedTensors& state, int64_t grid_bytes,
+                     Console& console) {
+  const Flags flags = plan.settings.flags();
+  const Schedule schedule(flags);
+  const auto batch = flags.get<int64_t>("batch");
+  const int64_t tick_images = (schedule.tick_images + batch - 1) / batch * batch;
+  const int64_t ticks = (schedule.total_images - plan.context.images_seen) / tick_images;
+  const auto count_every = [&](int64_t interval) {
+    return (ticks / interval) + 2;
+  };  // With the first and the last.
+
+  // A pruned snapshot goes only when the next one is whole.
+  const int64_t regular =
+      std::min(count_every(schedule.snapshot_ticks), flags.find<int64_t>("keep").value_or(INT32_MAX) + 1);
+  const int64_t snapshots =
+      regular + (flags.get<double>("save-minutes") > 0 ? Checkpoints::kRollingSnapshots : 0);
+  const int64_t grids = 2 + count_every(schedule.grid_ticks.value_or(
+                                std::min(Schedule::kDefaultGridTicks, schedule.snapshot_ticks)));
+  double snapshot_bytes = 0;
+  for (const auto& [name, tensor] : state) snapshot_bytes += static_cast<double>(tensor.nbytes());
+  const double needed = (static_cast<double>(snapshots) * snapshot_bytes) +
+                        (static_cast<double>(grids) * static_cast<double>(grid_bytes)) +
+                        (static_cast<double>(ticks) * kLogBytesPerTick);
+  console.say(concat("Disk:         up to ", size_text(needed), ", for ", snapshots, " snapshots of ",
+                     size_text(snapshot_bytes), " and ", grids, " grids"));
+
+  std::error_code unknown;
+  const auto free = static_cast<double>(std::filesystem::space(plan.folder, unknown).available);
+  if (!unknown && free < needed) {
+    console.warn(concat("The disk has only ", size_text(free),
+                        " free. Make room, or write less with --keep, --snap ", "and --image-snap."));
+  }
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,27 @@
+#include "training/run/file_lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <thread>
+
+namespace topgan::training {
+
+// NFS locks only files that are open for writing.
+FileLock::FileLock(const std::filesystem::path& path, std::chrono::seconds patience)
+    : descriptor_(open(path.c_str(), O_CLOEXEC | (is_directory(path) ? O_RDONLY : O_RDWR | O_CREAT), 0666)) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    is_held_by_another_ = std::chrono::steady_clock::now() >= deadline;
+    if (is_held_by_another_) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+FileLock::~FileLock() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+}  // namespace topgan::training

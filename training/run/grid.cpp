@@ -1,0 +1,106 @@
+#include "training/run/grid.h"
+
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <map>
+
+#include "base/random.h"
+#include "networks/pixels.h"
+
+namespace topgan::training {
+namespace {
+
+constexpr int64_t kMaxDiversitySamples = 16;
+
+// An 8K screen's worth of large pictures would take a CPU minutes.
+int64_t cells_across(int64_t screen_pixels, int64_t fewest, const networks::Generator& generator) {
+  const bool on_cpu = generator.parameters().compute().device.is_cpu();
+  return std::clamp<int64_t>((on_cpu ? 1024 : screen_pixels) / generator.architecture().image.resolution,
+                             fewest, 32);
+}
+
+std::vector<int64_t> choose_items(const TrainingSet& set, int64_t columns, int64_t rows, uint64_t seed) {
+  const at::Tensor labels = set.labels(at::kCPU).values;
+  const int64_t* classes = labels.defined() && labels.dim() == 1 ? labels.const_data_ptr<int64_t>() : nullptr;
+  std::map<int64_t, std::vector<int64_t>> by_class;
+  for (const int64_t item : random_permutation(set.size(), random_key(seed, "grid items"))) {
+    by_class[classes != nullptr ? classes[item] : 0].push_back(item);
+  }
+  std::vector<int64_t> items;
+  auto group = by_class.begin();
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t first = row / std::ssize(by_class) * columns;
+    for (int64_t column = 0; column < columns; ++column) {
+      items.push_back(group->second[(first + column) % group->second.size()]);
+    }
+    if (++group == by_class.end()) group = by_class.begin();
+  }
+  return items;
+}
+
+// The standard deviation over the samples, in pixel levels, averaged over the picture.
+double spread(const at::Tensor& pixels) { return pixels.to(at::kFloat).std(0).mean().item<double>(); }
+
+}  // namespace
+
+Grid::Grid(const TrainingSet& set, const networks::Generator& generator, uint64_t seed)
+    : set_(set),
+      generator_(generator),
+      columns_(cells_across(7680, 7, generator)),
+      rows_(cells_across(4320, 4, generator)),
+      items_(choose_items(set, columns_, rows_, seed)),
+      real_spread_(spread(real_pixels(std::min(columns_, kMaxDiversitySamples)))) {
+  const networks::Compute& compute = generator.parameters().compute();
+  z_ = at::randn({columns_ * rows_, generator.architecture().generator.z_dim},
+                 at::detail::createCPUGenerator(random_key(seed, "grid latents")))
+           .to(compute.options());
+  labels_ = set.labels(compute.device).lookup(at::tensor(items_).to(compute.device), compute.real);
+}
+
+io::Image Grid::reals() const { return tiled(real_pixels(columns_ * rows_)); }
+
+std::optional<io::Image> Grid::fakes(const std::function<bool()>& gives_way) const {
+  const int64_t batch = std::clamp<int64_t>(1024 / set_.image_spec().resolution, 1, 64);
+  std::vector<at::Tensor> parts;
+  for (int64_t first = 0; first < z_.size(0); first += batch) {
+    if (gives_way()) return std::nullopt;
+    parts.push_back(networks::to_pixels(generate(first, std::min(batch, z_.size(0) - first))));
+  }
+  return tiled(at::cat(parts));
+}
+
+double Grid::diversity() const {
+  const at::Tensor images = generate(0, std::min(columns_, kMaxDiversitySamples));
+  if (!images.isfinite().all().item<bool>()) return std::numeric_limits<double>::quiet_NaN();
+  return spread(networks::to_pixels(images)) / std::max(real_spread_, 1.0);
+}
+
+int64_t Grid::bytes() const {
+  const networks::ImageSpec& image = set_.image_spec();
+  return columns_ * rows_ * image.resolution * image.resolution * image.channels;
+}
+
+at::Tensor Grid::real_pixels(int64_t count) const {
+  const networks::ImageSpec& image = set_.image_spec();
+  at::Tensor pixels = at::empty({count, image.resolution, image.resolution, image.channels}, at::kByte);
+  for (int64_t cell = 0; cell < count; ++cell) {
+    std::ranges::copy(set_.read(items_[cell]).pixels, pixels[cell].mutable_data_ptr<uint8_t>());
+  }
+  return pixels;
+}
+
+at::Tensor Grid::generate(int64_t first, int64_t count) const {
+  const at::NoGradGuard no_grad;
+  const at::Tensor labels = labels_.defined() ? labels_.narrow(0, first, count) : labels_;
+  return generator_.synthesize(generator_.broadcast(generator_.map(z_.narrow(0, first, count), labels)));
+}
+
+io::Image Grid::tiled(const at::Tensor& pixels) const {
+  const int64_t side = pixels.size(1);
+  return networks::to_image(pixels.view({rows_, columns_, side, side, -1})
+                                .transpose(1, 2)
+                                .reshape({rows_ * side, columns_ * side, -1}));
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,43 @@
+// A fixed choice of real pictures and of latents, for watching one run's progress.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "networks/generator.h"
+#include "training/data/training_set.h"
+
+namespace topgan::training {
+
+// With classes, each row shows one. The set and the generator must outlive this object.
+class Grid {
+ public:
+  Grid(const TrainingSet& set, const networks::Generator& generator, uint64_t seed);
+
+  io::Image reals() const;
+
+  // Nothing if `gives_way` says so between two batches.
+  std::optional<io::Image> fakes(const std::function<bool()>& gives_way) const;
+
+  // How much the first few fakes differ from one another, where the reals beside them give 1. It is near 0
+  // for a generator that has collapsed, and not finite for one that overflows.
+  double diversity() const;
+
+  int64_t bytes() const;
+
+ private:
+  at::Tensor real_pixels(int64_t count) const;
+  at::Tensor generate(int64_t first, int64_t count) const;
+  io::Image tiled(const at::Tensor& pixels) const;
+
+  const TrainingSet& set_;
+  const networks::Generator& generator_;
+  int64_t columns_;
+  int64_t rows_;
+  std::vector<int64_t> items_;
+  at::Tensor z_;
+  at::Tensor labels_;
+  double real_spread_;
+};
+
+}  // namespace topgan::training

@@ -1,0 +1,54 @@
+// Decides how a typed command starts, checks all that can be checked, and only then makes the run folder.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "launch/placement.h"
+#include "networks/weights/model.h"
+#include "training/run/console.h"
+#include "training/run/data_opener.h"
+#include "training/run/file_lock.h"
+#include "training/run/plan.h"
+#include "training/run/run_folder.h"
+
+namespace topgan::training {
+
+// It holds the run folder's lock, so it must live as long as the job.
+class Planner {
+ public:
+  // `program` is the first word of the commands that are printed.
+  Planner(Flags typed, launch::Placement placement, std::string program, Console& console);
+
+  // Nothing after a dry run, or for a job that has finished. `restarting` continues the job that has just
+  // failed, with or without --auto-resume. Throws UserError.
+  std::optional<Plan> prepare(bool restarting);
+
+ private:
+  struct Decision;
+
+  Decision decide(const std::vector<RunFolder>& folders, bool restarting);
+  std::vector<RunFolder> own_folders(const std::vector<RunFolder>& folders, bool restarting);
+  void start_afresh(Decision& decision);
+  void fine_tune(Decision& decision, const networks::Model& model);
+  void carry_on(Decision& decision, const networks::Model& model, Start start);
+  void settle_on(Decision& decision, const TrainingSet& set) const;
+  void occupy_folder(Decision& decision);
+  void lock(const RunFolder& folder);
+
+  std::filesystem::path outdir();
+  const networks::Model& resumed_model();
+  bool continues_resumed_model();
+
+  Flags typed_;
+  launch::Placement placement_;
+  std::string program_;
+  Console& console_;
+  double started_at_;
+  DataOpener data_;
+  std::optional<networks::Model> resumed_model_;
+  std::optional<RunFolder> folder_;
+  std::list<FileLock> locks_;
+};
+
+}  // namespace topgan::training

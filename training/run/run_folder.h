@@ -1,0 +1,53 @@
+// The folder NNNNN-description that holds all that one run writes.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "training/options/settings.h"
+
+namespace topgan::training {
+
+struct SnapshotFile {
+  std::filesystem::path path;
+  int64_t images_seen;
+};
+
+class RunFolder {
+ public:
+  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  // The run folders under `outdir`, newest first.
+  static std::vector<RunFolder> list(const std::filesystem::path& outdir);
+
+  // Makes the folder with the next number. Throws io::WriteError.
+  static RunFolder create(const std::filesystem::path& outdir, const std::string& description);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path lock_path() const { return path_ / ".lock"; }
+  std::filesystem::path log_path() const { return path_ / "log.txt"; }
+  std::filesystem::path stats_path() const { return path_ / "stats.jsonl"; }
+  std::filesystem::path grid_path(int64_t images_seen) const;
+  std::filesystem::path snapshot_path(int64_t images_seen) const;
+
+  // Newest first, sound or not.
+  std::vector<SnapshotFile> snapshots() const;
+
+  // From training_options.json or, if that is lost, from a snapshot. Nothing if neither can be read.
+  std::optional<Settings> read_settings() const;
+  void write_settings(const Settings& settings) const;
+
+  // Removes the half-written files that a killed process left.
+  void remove_unfinished_files() const;
+
+  bool operator==(const RunFolder&) const = default;
+
+ private:
+  std::filesystem::path settings_path() const { return path_ / "training_options.json"; }
+
+  std::filesystem::path path_;
+};
+
+}  // namespace topgan::training

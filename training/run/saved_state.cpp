@@ -1,0 +1,34 @@
+#include "training/run/saved_state.h"
+
+#include <nlohmann/json.hpp>
+
+#include "io/json.h"
+
+namespace topgan::training {
+
+networks::Metadata to_metadata(const SavedState& state) {
+  return {{"training_options", json_text(state.settings)},
+          {"loop_context", json_text(state.context)},
+          {"kind", state.kind == SnapshotKind::kRolling ? "rolling" : "regular"}};
+}
+
+bool has_saved_state(const networks::Metadata& metadata) { return metadata.contains("loop_context"); }
+
+SavedState read_saved_state(const networks::Metadata& metadata, const std::string& source) {
+  try {
+    SavedState state{.kind =
+                         metadata.at("kind") == "rolling" ? SnapshotKind::kRolling : SnapshotKind::kRegular};
+    from_json(io::parse_json(metadata.at("training_options"), "training_options"), state.settings);
+    from_json(io::parse_json(metadata.at("loop_context"), "loop_context"), state.context);
+    return state;
+  } catch (const std::exception& error) {
+    throw UserError("The training state in ", source, " can't be read (", error.what(),
+                    "). --resume-mode=finetune takes its weights alone.");
+  }
+}
+
+std::string json_text(const nlohmann::json& json, int indent) {
+  return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace topgan::training

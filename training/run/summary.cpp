@@ -1,0 +1,111 @@
+#include "training/run/summary.h"
+
+#include <cmath>
+
+#include "training/options/recipe_of.h"
+#include "training/options/schedule.h"
+#include "training/topk.h"
+
+namespace topgan::training {
+namespace {
+
+constexpr size_t kLongestDataName = 80;
+
+std::string describe_data(const Flags& flags, const TrainingSet& set) {
+  const networks::ImageSpec& image = set.image_spec();
+  const bool mirrored = flags.get<bool>("mirror") || flags.get<bool>("mirrory");
+  return concat(flags.find<std::string>("data").value_or("the built-in demo set, as no --data was given"),
+                ": ", set.size(), image.channels == 1 ? " grey" : " RGB", " pictures of ", image.resolution,
+                "x", image.resolution, mirrored ? ", mirror images included" : "",
+                image.label_dim > 0 ? concat(", with labels of size ", image.label_dim) : "");
+}
+
+std::string describe_batch(const Settings& settings, const Recipe& recipe, int processes) {
+  const bool is_automatic =
+      !settings.given.is_given("batch") && settings.given.get<std::string>("cfg") == "auto";
+  return concat(recipe.batch, ", or ", recipe.batch / processes, " per process, ", recipe.batch_gpu,
+                " at a time, in groups of ", recipe.mbstd_group,
+                is_automatic
+                    ? " (--cfg=auto grows a new run's batch with the number of processes; --batch fixes it)"
+                    : "");
+}
+
+std::string describe_augmentation(const Flags& flags, const Recipe& recipe, double strength) {
+  if (!recipe.augment) return "none";
+  const auto pipe = flags.get<std::string>("augpipe");
+  if (!recipe.ada) return concat(pipe, " at a fixed strength of ", strength);
+  return concat(pipe, ", with ADA steering from ", strength, " to a target of ", recipe.ada->target);
+}
+
+}  // namespace
+
+std::string folder_description(const Settings& settings, const std::string& data_name, int processes) {
+  const Flags& flags = settings.given;
+  size_t length = std::min(data_name.size(), kLongestDataName);
+  while (length > 0 && (data_name[length] & 0xC0) == 0x80) --length;  // Not inside a UTF-8 character.
+  std::string text = data_name.substr(0, length);
+  for (const char* name : {"cond", "mirror", "mirrory"}) {
+    if (flags.get<bool>(name)) text += concat("-", name);
+  }
+  text += concat("-", flags.get<std::string>("cfg"), processes);
+  for (const char* name : {"subset", "gamma", "batch", "topk"}) {
+    if (const auto value = flags.value(name)) text += concat("-", name, flag_text(*value));
+  }
+  if (flags.is_given("resume")) text += settings.fine_tuning ? "-finetune" : "-resume";
+  return text;
+}
+
+std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
+                                   const launch::Placement& placement) {
+  const Flags flags = plan.settings.flags();
+  const Recipe recipe = recipe_of(plan.settings, placement.processes);
+  const networks::GeneratorSpec& generator = recipe.architecture.generator;
+  const auto kimg = flags.get<double>("kimg");
+
+  std::vector<std::string> lines = set.notes();
+  const auto add = [&](const char* label, const auto&... parts) {
+    lines.push_back(concat(formatted("%-14s", label), parts...));
+  };
+  add("Data:", describe_data(flags, set));
+  add("Hardware:", placement.description);
+  add("Networks:", "channel base ", generator.blocks.channel_base, ", at most ", generator.blocks.channel_max,
+      " channels, ", generator.mapping.layers, " mapping layers, ", precision(flags, placement.gpus > 0));
+  add("Batch:", describe_batch(plan.settings, recipe, placement.processes));
+  add("Training:", "to ", kimg, " kimg, learning rate ", recipe.learning_rate, ", R1 gamma ", recipe.r1_gamma,
+      ", EMA half-life ", recipe.ema_kimg, " kimg");
+  add("Augmentation:", describe_augmentation(flags, recipe, plan.context.augment_p.item<double>()));
+  if (flags.is_given("topk")) {
+    const auto topk = summarise_topk(recipe.topk, recipe.batch, flags.get<double>("topk-epoch-kimg"), kimg);
+    add("Top-k:", topk.front());
+    lines.insert(lines.end(), topk.begin() + 1, topk.end());
+  }
+  return lines;
+}
+
+std::vector<std::string> summarise_topk(const TopkSpec& spec, int64_t batch, double epoch_kimg,
+                                        double total_kimg) {
+  const int64_t floor = topk_count({.gamma = 0, .min_fraction = spec.min_fraction}, batch, 1);
+  if (floor == batch) {
+    return {concat("k stays at ", batch),
+            concat("Warning: k can't drop with --topk-min=", spec.min_fraction, " and a batch of ", batch,
+                   ". Try --topk-min=0.5 and a batch of 2 or more.")};
+  }
+  const auto kimg_reaching = [&](int64_t k) { return topk_epoch_reaching(spec, batch, k) * epoch_kimg; };
+  std::vector<std::string> lines = {
+      spec.gamma == 1
+          ? concat("k stays at ", batch)
+          : formatted("k first drops below %ld at %.5g kimg, and reaches its floor of %ld at %.5g kimg",
+                      batch, kimg_reaching(batch - 1), floor, kimg_reaching(floor))};
+
+  const double epochs = total_kimg / epoch_kimg;
+  const int64_t last = topk_count(spec, batch, epochs);
+  if (4 * (batch - last) <= batch - floor) {
+    lines.push_back(
+        formatted("Warning: k would hardly drop, being %ld of %ld at the end. Try --topk=%.6g, which "
+                  "reaches the floor halfway through.",
+                  last, batch, std::pow(spec.min_fraction, 2 / epochs)));
+  }
+  return lines;
+}
+
+}  // namespace topgan::training

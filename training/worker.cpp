@@ -1,0 +1,154 @@
+#include "training/worker.h"
+
+#include <ATen/Context.h>
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+#include "launch/signals.h"
+#include "networks/weights/model_file.h"
+#include "ops/runtime.h"
+#include "training/loop.h"
+#include "training/options/batch_split.h"
+#include "training/options/recipe_of.h"
+#include "training/run/data_opener.h"
+#include "training/run/replicas.h"
+
+namespace topgan::training {
+namespace {
+
+networks::Compute choose_compute(const Flags& flags, at::Device device) {
+  ops::set_implementation(flags.get<std::string>("ops") == "reference" ? ops::Implementation::kReference
+                                                                       : ops::Implementation::kFast);
+  at::Context& libtorch = at::globalContext();
+  libtorch.setDeterministicCuDNN(flags.get<bool>("deterministic"));
+  libtorch.setBenchmarkCuDNN(!flags.get<bool>("deterministic") && !flags.get<bool>("nobench"));
+  libtorch.setAllowTF32CuDNN(flags.get<bool>("allow-tf32"));
+  if (flags.get<bool>("allow-tf32")) libtorch.setAllowTF32CuBLAS(true);
+
+  const std::map<std::string, at::ScalarType> types = {
+      {"fp32", at::kFloat}, {"bf16", at::kBFloat16}, {"fp16", at::kHalf}};
+  return {.device = device, .half = types.at(precision(flags, device.is_cuda()))};
+}
+
+// Paths and hardware may differ between machines. Nothing else may.
+std::map<std::string, std::string> facts_of(const TrainingSet& set, const std::optional<Flags>& typed) {
+  std::map<std::string, std::string> facts = {{"the build", build_identity()},
+                                              {"the data", set.fingerprint()}};
+  const Flags shared =
+      with_roles(typed.value_or(no_flags()), {Role::kJob, Role::kLength, Role::kLogging, Role::kExecution});
+  for (const Flag& flag : train_flags()) {
+    const auto value = shared.value(flag.name);
+    facts["--" + flag.name] = value ? flag_text(*value) : "not given";
+  }
+  return facts;
+}
+
+std::string abridged(std::vector<std::string> names) {
+  constexpr size_t kShown = 8;
+  if (names.size() <= kShown) return join(names, ", ");
+  const size_t hidden = names.size() - kShown;
+  names.resize(kShown);
+  return concat(join(names, ", "), " and ", hidden, " more");
+}
+
+void load_model(const Plan& plan, networks::NamedTensors state, Console& console) {
+  networks::Model model = networks::open_model(plan.model);
+  const auto is_not_weight = [](const auto& entry) {
+    return !entry.first.starts_with("G.") && !entry.first.starts_with("D.") &&
+           !entry.first.starts_with("G_ema.");
+  };
+  if (plan.start == Start::kFineTune) {
+    std::erase_if(state, is_not_weight);
+    std::erase_if(model.tensors, is_not_weight);
+  }
+  const networks::CopyReport report = networks::copy_tensors(model.tensors, state);
+  if (!report.missing.empty())
+    console.say("New, as the model has nothing that fits: " + abridged(report.missing));
+  if (!report.unused.empty()) console.say("Dropped from the model: " + abridged(report.unused));
+}
+
+int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopContext& context,
+                 const std::string& snapshot, Console& console) {
+  const double kimg = kimg_of(context.images_seen);
+  if (!stop) {
+    console.say(concat("Finished at ", kimg, " kimg.\nSnapshot: ", snapshot));
+    const std::filesystem::path grid = RunFolder(plan.folder).grid_path(context.images_seen);
+    if (exists(grid)) console.say("Pictures: " + grid.string());
+    return 0;
+  }
+  const std::string ending = concat(
+      " at ", kimg, " kimg. ", snapshot.empty() ? "There was nothing to save yet" : "Saved in " + snapshot,
+      ". To continue:\n  ", plan.continue_command);
+  if (!stop->data_fault.empty()) throw UserError(stop->data_fault, "\nStopped", ending);
+  console.say(concat("Stopped by ",
+                     stop->signal != 0 ? concat("SIG", sigabbrev_np(stop->signal)) : "--max-hours", ending));
+  return stop->signal != 0 ? launch::stopped_status(stop->signal) : 0;
+}
+
+int train(const Plan& plan, const Recipe& recipe, const TrainingSet& set, launch::Communicator& communicator,
+          at::Device device) {
+  const Flags flags = plan.settings.flags();
+  const bool is_first = communicator.rank() == 0;
+  Console console;
+  if (is_first) console.copy_to(RunFolder(plan.folder).log_path());
+
+  Trainer trainer(recipe, choose_compute(flags, device), communicator, set.labels(device));
+  if (is_first && plan.start != Start::kAfresh) load_model(plan, trainer.state(), console);
+  // Even initial weights, whose last bits may depend on a machine's maths library.
+  share_state(communicator, trainer.state());
+  LoopContext context(device);
+  from_json(nlohmann::json(plan.context), context);
+
+  BatchLoader loader(set, {.seed = recipe.seed,
+                           .images_seen = context.images_seen,
+                           .batch = recipe.batch,
+                           .rank = communicator.rank(),
+                           .processes = communicator.size(),
+                           .workers = flags.get<int64_t>("workers"),
+                           .device = device});
+  const auto reporter =
+      is_first ? start_reporting(plan, recipe, trainer, set, console) : std::make_unique<Reporter>();
+  Checkpoints checkpoints(plan, trainer.state(), communicator, console);
+  Interruptions interruptions(communicator, loader, checkpoints, plan.deadline);
+
+  const std::optional<Stop> stop =
+      run_loop(Schedule(flags), trainer, context, interruptions, checkpoints, *reporter);
+  return is_first ? say_farewell(plan, stop, context, checkpoints.newest(), console) : 0;
+}
+
+// LibTorch has an error type for this only on a GPU.
+bool is_out_of_memory(const std::exception& error) {
+  const std::string_view message = error.what();
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         message.find("can't allocate memory") != std::string_view::npos ||
+         message.find("out of memory") != std::string_view::npos;
+}
+
+}  // namespace
+
+int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device device,
+              const std::optional<Flags>& typed) {
+  Flags data_flags = plan.settings.given;
+  if (typed) data_flags.override_with(with_roles(*typed, {Role::kFiles}));
+  const networks::ImageSpec& image = plan.settings.architecture.image;
+  DataOpener data;
+  const TrainingSet& set = data.open(data_flags, image.resolution, image.channels);
+  confirm_agreement(communicator, facts_of(set, typed));
+  if (set.fingerprint() != plan.settings.data_fingerprint) {
+    throw UserError("The data has changed since this job started. Let it come to rest, then start again.");
+  }
+
+  const Recipe recipe = recipe_of(plan.settings, communicator.size());
+  try {
+    return train(plan, recipe, set, communicator, device);
+  } catch (const std::exception& error) {
+    if (!is_out_of_memory(error)) throw;
+    throw UserError(
+        "Process ", communicator.rank(), " ran out of memory on ", device, ". ",
+        less_memory_advice({recipe.batch, communicator.size(), recipe.batch_gpu, recipe.mbstd_group}));
+  }
+}
+
+}  // namespace topgan::training
