@@ -1,0 +1,152 @@
+#include <torch/csrc/autograd/autograd.h>
+
+#include "networks/discriminator.h"
+#include "networks/generator.h"
+#include "tests/networks/reference_networks.h"
+#include "tests/support/files.h"
+
+namespace topgan::networks {
+namespace {
+
+using testing::is_close;
+using testing::regrouped;
+
+constexpr double kOutputLimit = 2e-5;
+
+class NetworksConformance : public testing::ConformanceTest,
+                            public ::testing::WithParamInterface<const char*> {
+ protected:
+  static void expect_trained(const Parameters& parameters, const nlohmann::json& names) {
+    std::set<std::string> trained;
+    for (const auto& [name, view] : parameters.named_views_of(parameters.flat())) trained.insert(name);
+    EXPECT_EQ(trained, names.get<std::set<std::string>>());
+  }
+};
+
+TEST_P(NetworksConformance, Generator) {
+  const testing::ReferenceFile file(std::string("networks/") + GetParam());
+  const Generator generator(testing::architecture_of(file), {testing::test_device()});
+  testing::load(file.under("G."), generator.parameters().named());
+  expect_trained(generator.parameters(), file.settings().at("G_parameters"));
+  testing::on_both_paths([&] {
+    const at::Tensor w = generator.map(file["in.z"], file.find("in.c"));
+    const at::Tensor ws = generator.broadcast(w);
+    EXPECT_TRUE(is_close(ws, file["out.ws"], kOutputLimit));
+    EXPECT_TRUE(is_close(generator.synthesize(ws), file["out.img"], kOutputLimit));
+    EXPECT_TRUE(is_close(generator.synthesize(ws.slice(0, 0, 2), no_noise), file["out.img_noise_none"],
+                         kOutputLimit));
+    EXPECT_TRUE(is_close(generator.synthesize(file["in.ws_free"]), file["out.img_ws_free"], kOutputLimit));
+    for (const nlohmann::json& truncation : file.settings().at("truncation")) {
+      const std::string prefix = "out." + truncation.at("name").get<std::string>();
+      const nlohmann::json& cutoff = truncation.at("cutoff");
+      const at::Tensor truncated = generator.broadcast(
+          w, truncation.at("psi"), cutoff.is_null() ? std::nullopt : std::optional(cutoff.get<int64_t>()));
+      EXPECT_TRUE(is_close(truncated, file[prefix + ".ws"], kOutputLimit));
+      EXPECT_TRUE(
+          is_close(generator.synthesize(truncated.slice(0, 0, 2)), file[prefix + ".img"], kOutputLimit));
+    }
+  });
+}
+
+TEST_P(NetworksConformance, Discriminator) {
+  const testing::ReferenceFile file(std::string("networks/") + GetParam());
+  const Discriminator discriminator(testing::architecture_of(file), {testing::test_device()});
+  testing::load(file.under("D."), discriminator.parameters().named());
+  expect_trained(discriminator.parameters(), file.settings().at("D_parameters"));
+  const auto check = [&](const std::string& images, const std::string& logits) {
+    const int64_t batch = file[logits].size(0);
+    const int64_t group = testing::mbstd_group_of(file, batch);
+    const auto arranged = [&](const at::Tensor& all) {
+      return all.defined() ? regrouped(all.slice(0, 0, batch), group) : all;
+    };
+    EXPECT_TRUE(is_close(discriminator.score(arranged(file[images]), arranged(file.find("in.c")), group),
+                         arranged(file[logits]).squeeze(1), kOutputLimit))
+        << logits;
+  };
+  testing::on_both_paths([&] {
+    check("in.img", "out.logits");
+    check("out.img", "out.logits_fake");
+    check("in.img", "out.logits_first2");
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Files, NetworksConformance, ::testing::Values("rgb16", "cond_grey16", "clamp32"));
+
+Architecture small_architecture(Topology topology, int64_t resolution) {
+  const BlocksSpec blocks{topology, 128, 16, 4, 256};
+  return {{resolution, 3, 2}, {8, 8, {2}, blocks}, {.mapping = {2}, .blocks = blocks}};
+}
+
+// The logits of generated images, and the gradients of their sum in both networks.
+std::vector<at::Tensor> logits_and_gradients(const Architecture& architecture, const Compute& compute) {
+  const Generator generator(architecture, compute, 3);
+  const Discriminator discriminator(architecture, compute, 3);
+  at::manual_seed(1);
+  const at::Tensor labels = at::randn({4, 2}).to(compute.real);
+  const at::Tensor images =
+      generator.synthesize(generator.broadcast(generator.map(at::randn({4, 8}).to(compute.real), labels)));
+  std::vector<at::Tensor> results = {discriminator.score(images, labels, 2)};
+  for (const Parameters* parameters : {&generator.parameters(), &discriminator.parameters()}) {
+    std::vector<at::Tensor> gradients =
+        torch::autograd::grad({results[0].sum()}, parameters->trained(), {}, true);
+    for (at::Tensor& gradient : gradients) gradient = gradient.flatten();
+    results.push_back(at::cat(gradients));
+  }
+  return results;
+}
+
+TEST(Networks, FastPathEqualsTheReferenceInEveryTopology) {
+  for (const Topology topology : {Topology::kOrig, Topology::kSkip, Topology::kResnet}) {
+    for (const int64_t resolution : {4, 16}) {
+      const Architecture architecture = small_architecture(topology, resolution);
+      const std::vector<at::Tensor> fast = logits_and_gradients(architecture, {.real = at::kDouble});
+      const testing::ImplementationScope scope(ops::Implementation::kReference);
+      const std::vector<at::Tensor> plain = logits_and_gradients(architecture, {.real = at::kDouble});
+      for (size_t i = 0; i < fast.size(); ++i) EXPECT_TRUE(is_close(fast[i], plain[i], 1e-10));
+    }
+  }
+}
+
+TEST(Networks, HalfPrecisionDiffersOnlyByRounding) {
+  for (const Topology topology : {Topology::kOrig, Topology::kSkip, Topology::kResnet}) {
+    const Architecture architecture = small_architecture(topology, 16);
+    const at::Tensor exact = logits_and_gradients(architecture, {})[0];
+    for (const auto& [half, limit] : {std::pair(at::kHalf, 1e-2), std::pair(at::kBFloat16, 8e-2)}) {
+      const at::Tensor rounded = logits_and_gradients(architecture, {.half = half})[0];
+      EXPECT_TRUE(is_close(rounded, exact, limit)) << half;
+      EXPECT_FALSE(is_close(rounded, exact, 1e-5)) << half;
+    }
+  }
+}
+
+TEST(Networks, FreezingCountsConvolutionsFromTheImage) {
+  const Discriminator discriminator(small_architecture(Topology::kResnet, 16), {}, 0, 5);
+  const NamedTensors trained = discriminator.parameters().named_views_of(discriminator.parameters().flat());
+  for (const char* frozen : {"b16.fromrgb.bias", "b16.conv0.weight", "b16.skip.weight", "b8.conv0.weight"}) {
+    EXPECT_TRUE(discriminator.parameters().named().contains(frozen) && !trained.contains(frozen)) << frozen;
+  }
+  EXPECT_TRUE(trained.contains("b8.conv1.weight"));
+}
+
+TEST(Networks, InitialWeightsFollowTheSeedAndTheMultiplier) {
+  Architecture architecture = small_architecture(Topology::kSkip, 8);
+  architecture.generator.w_dim = 128;
+  const auto weight = [&](uint64_t seed) {
+    return Generator(architecture, {}, seed).parameters().named().at("mapping.fc1.weight");
+  };
+  EXPECT_TRUE(weight(1).equal(weight(1)));
+  EXPECT_FALSE(weight(1).equal(weight(2)));
+  EXPECT_NEAR(weight(1).std().item<double>(), 100, 2);
+}
+
+TEST(Architecture, SurvivesJson) {
+  Architecture architecture = small_architecture(Topology::kOrig, 32);
+  architecture.generator.mapping = {3, 5, 7, 0.1};
+  architecture.generator.use_noise = false;
+  architecture.discriminator.cmap_dim = 9;
+  architecture.discriminator.blocks.conv_clamp.reset();
+  EXPECT_EQ(nlohmann::json::parse(nlohmann::json(architecture).dump()).get<Architecture>(), architecture);
+}
+
+}  // namespace
+}  // namespace topgan::networks

@@ -1,0 +1,124 @@
+#include "ops/dispatch.h"
+#include "ops/modulated_conv2d.h"
+#include "ops/reference.h"
+#include "tests/ops/derivatives.h"
+#include "tests/ops/emulator/emulator.h"
+#include "tests/support/files.h"
+#include "tests/support/tensors.h"
+
+namespace topgan::ops {
+namespace {
+
+using nlohmann::json;
+using testing::is_close;
+using testing::Tensors;
+
+class OpsConformance : public testing::ConformanceTest {
+ protected:
+  using CaseOp = std::function<at::Tensor(const json& settings, const Filter& filter, const Tensors& inputs)>;
+
+  static void check_everywhere(const std::string& name, const CaseOp& op) {
+    const testing::ReferenceFile file("ops/" + name);
+    ASSERT_FALSE(file.settings().at("cases").empty());
+    const auto check_all = [&] {
+      for (const json& settings : file.settings().at("cases")) {
+        check_case(file, settings, op, at::kDouble, 1e-10);
+        check_case(file, settings, op, at::kFloat, 2e-5);
+      }
+    };
+    testing::on_both_paths(check_all);
+    SCOPED_TRACE("emulated CUDA");
+    override_kernels(at::kCPU, &emulated::kKernels);
+    check_all();
+    override_kernels(at::kCPU, nullptr);
+  }
+
+  static void check_case(const testing::ReferenceFile& file, const json& settings, const CaseOp& op,
+                         at::ScalarType type, double limit) {
+    const std::string prefix = settings.at("name").get<std::string>() + ".";
+    SCOPED_TRACE(prefix + c10::toString(type));
+    const std::vector<std::string> names = settings.at("inputs");
+    Tensors inputs;
+    for (const std::string& name : names) inputs.push_back(file[prefix + name].to(type));
+    const at::Tensor taps = file.find(prefix + "f");
+    const Filter filter = taps.defined() ? Filter::from_tensor(taps) : Filter();
+    const testing::Derivatives got =
+        testing::derivatives([&](const Tensors& given) { return op(settings, filter, given); }, inputs,
+                             file[prefix + "dy"].to(type));
+
+    const auto expected = [&](const std::string& kind, const std::string& name) {
+      return file[prefix + kind + name];
+    };
+    EXPECT_TRUE(is_close(got.y, expected("", "y"), limit));
+    for (size_t i = 0; i < names.size(); ++i) {
+      EXPECT_TRUE(is_close(got.first[i], expected("grad.", names[i]), limit)) << names[i];
+      EXPECT_TRUE(is_close(got.first_in_graph[i], expected("grad.", names[i]), limit)) << names[i];
+      EXPECT_TRUE(is_close(got.second[i], expected("grad2.", names[i]), limit)) << names[i];
+    }
+    EXPECT_TRUE(is_close(got.second.back(), expected("grad2.", "dy"), limit));
+  }
+
+  static Padding padding_of(const json& settings) {
+    const json& sides = settings.at("padding");
+    return sides.is_array() ? Padding{sides[0], sides[1], sides[2], sides[3]} : Padding::all(sides);
+  }
+
+  static Resampling resampling_of(const json& settings, const Filter& filter) {
+    return {filter,
+            settings.at("up"),
+            settings.value("down", 1),
+            padding_of(settings),
+            settings.value("groups", 1),
+            settings.at("flip_weight"),
+            settings.value("flip_filter", false)};
+  }
+};
+
+TEST_F(OpsConformance, BiasAct) {
+  const std::vector<std::string> names = {"linear", "relu", "lrelu",    "tanh", "sigmoid",
+                                          "elu",    "selu", "softplus", "swish"};
+  check_everywhere("bias_act", [&](const json& settings, const Filter&, const Tensors& inputs) {
+    const Activation activation{
+        static_cast<Nonlinearity>(std::ranges::find(names, settings.at("act").get<std::string>()) -
+                                  names.begin()),
+        settings.at("gain"), settings.at("clamp").is_null() ? kNoClamp : settings.at("clamp").get<double>(),
+        settings.at("alpha")};
+    return bias_act_along(inputs[0], inputs.size() > 1 ? inputs[1] : at::Tensor(), settings.at("dim"),
+                          activation);
+  });
+}
+
+TEST_F(OpsConformance, Upfirdn2d) {
+  check_everywhere("upfirdn2d", [](const json& settings, const Filter& filter, const Tensors& inputs) {
+    const json& up = settings.at("up");
+    const json& down = settings.at("down");
+    return upfirdn2d(inputs[0], filter,
+                     {{up[0], up[1]},
+                      {down[0], down[1]},
+                      padding_of(settings),
+                      settings.at("flip_filter"),
+                      settings.at("gain")});
+  });
+}
+
+TEST_F(OpsConformance, Conv2dResample) {
+  check_everywhere("conv2d_resample", [](const json& settings, const Filter& filter, const Tensors& inputs) {
+    return conv2d_resample(inputs[0], inputs[1], resampling_of(settings, filter));
+  });
+}
+
+TEST_F(OpsConformance, Conv2dResampleAsDefined) {
+  check_everywhere("conv2d_resample", [](const json& settings, const Filter& filter, const Tensors& inputs) {
+    return reference::conv2d_resample(inputs[0], inputs[1], resampling_of(settings, filter));
+  });
+}
+
+TEST_F(OpsConformance, ModulatedConv2d) {
+  check_everywhere("modulated_conv2d", [](const json& settings, const Filter& filter, const Tensors& inputs) {
+    return modulated_conv2d(inputs[0], inputs[1], inputs[2], inputs.size() > 3 ? inputs[3] : at::Tensor(),
+                            resampling_of(settings, filter), settings.at("demodulate"));
+  });
+}
+
+}  // namespace
+}  // namespace topgan::ops

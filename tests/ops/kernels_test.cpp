@@ -1,0 +1,296 @@
+// Every table of kernels that can run here, against the reference, on seeded random problems.
+#include <random>
+
+#include "ops/adam.h"
+#include "ops/augment_parameters.h"
+#include "ops/dispatch.h"
+#include "ops/modulated_conv2d.h"
+#include "ops/random.h"
+#include "ops/reference.h"
+#include "ops/warp.h"
+#include "tests/ops/derivatives.h"
+#include "tests/ops/emulator/emulator.h"
+#include "tests/support/tensors.h"
+
+// LibTorch never frees some of what it allocates at start, and the CUDA driver maps memory where the
+// sanitizer keeps a gap. NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "detect_leaks=0:protect_shadow_gap=0"; }
+
+namespace topgan::ops {
+namespace {
+
+using testing::is_close;
+using testing::Tensors;
+
+constexpr std::array kTypes = {at::kDouble, at::kFloat, at::kHalf, at::kBFloat16};
+
+// A few roundings of the type, or for float64 and float32 the limits of the conformance tests.
+double limit_for(at::ScalarType type) {
+  return std::map<at::ScalarType, double>{
+      {at::kDouble, 1e-10}, {at::kFloat, 2e-5}, {at::kHalf, 4e-3}, {at::kBFloat16, 3e-2}}
+      .at(type);
+}
+
+std::vector<const Kernels*> tables_to_test() {
+  if (!testing::test_device().is_cpu()) return {&kernels_for(testing::test_device())};
+  std::vector<const Kernels*> tables = usable_cpu_kernels();
+  tables.push_back(&emulated::kKernels);
+  return tables;
+}
+
+class KernelTest : public ::testing::TestWithParam<const Kernels*> {
+ protected:
+  void SetUp() override {
+    at::manual_seed(1);
+    override_kernels(device_.type(), GetParam());
+  }
+  void TearDown() override { override_kernels(device_.type(), nullptr); }
+
+  int64_t between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random_); }
+  bool coin() { return between(0, 1) == 1; }
+  int64_t some_channels() { return std::to_array({1, 2, 3, 4, 5, 8, 16, 19, 24, 72})[between(0, 9)]; }
+
+  // Contiguous, channels-last, strided, or channels-last but not on a 16-byte boundary.
+  at::Tensor image(at::IntArrayRef shape, at::ScalarType type) {
+    const at::Tensor values = at::randn(shape).to(device_, type);
+    switch (between(0, 4)) {
+      case 0:
+        return values;
+      case 1:
+        return at::stack({values, values}, -1).select(-1, 1);
+      case 2:
+        return at::empty({values.numel() + 1}, values.options())
+            .as_strided(shape, dense(values).strides(), 1)
+            .copy_(values);
+      default:
+        return dense(values);
+    }
+  }
+
+  at::Tensor term(at::IntArrayRef shape, const at::Tensor& like) const {
+    return at::randn(shape).to(device_, real_type(like));
+  }
+
+  // The fast op in the first input's type, against the reference in float64, through the second derivative.
+  void check(const testing::Op& op, const Tensors& inputs, const testing::Op& definition = nullptr) {
+    const at::ScalarType type = inputs[0].scalar_type();
+    SCOPED_TRACE(c10::str(type, inputs[0].sizes(), inputs[0].strides()));
+    const at::Tensor dy =
+        image(op(inputs).sizes(), type) / 8;  // Keeps second derivatives within float16's range.
+    const testing::Derivatives got = testing::derivatives(op, inputs, dy);
+
+    const testing::ImplementationScope scope(Implementation::kReference);
+    Tensors exact;
+    for (const at::Tensor& input : inputs) exact.push_back(input.to(at::kDouble).contiguous());
+    const testing::Derivatives expected =
+        testing::derivatives(definition ? definition : op, exact, dy.to(at::kDouble));
+
+    EXPECT_EQ(got.y.scalar_type(), type);
+    EXPECT_TRUE(is_close(got.y, expected.y, limit_for(type)));
+    for (size_t i = 0; i <= inputs.size(); ++i) {
+      // A sum down to one number cancels too much to be judged against its own size in half precision.
+      if (c10::isReducedFloatingType(type) && i < inputs.size() && inputs[i].numel() < 4) continue;
+      if (i < inputs.size()) {
+        EXPECT_TRUE(is_close(got.first[i], expected.first[i], limit_for(type))) << "input " << i;
+        EXPECT_TRUE(is_close(got.first_in_graph[i], expected.first[i], limit_for(type))) << "input " << i;
+      }
+      if (!expected.second[i].defined()) continue;
+      EXPECT_TRUE(is_close(got.second[i], expected.second[i], limit_for(type))) << "second derivative " << i;
+    }
+  }
+
+  at::Device device_ = testing::test_device();
+  std::mt19937 random_{
+      1};  // NOLINT(bugprone-random-generator-seed): the problems must be the same every time.
+};
+
+TEST_P(KernelTest, BiasActWithEveryActivation) {
+  for (const at::ScalarType type : kTypes) {
+    for (int kind = 0; kind <= static_cast<int>(Nonlinearity::kSwish); ++kind) {
+      // In half precision, a value that rounds onto the clamp counts as clipped, which the reference can't
+      // know.
+      const double clamp = coin() && !c10::isReducedFloatingType(type) ? 0.9 : kNoClamp;
+      const Activation activation{static_cast<Nonlinearity>(kind), 1.3, clamp, 0.3};
+      const at::Tensor x = coin() ? image({3, some_channels(), between(2, 7), between(2, 7)}, type)
+                                  : image({between(8, 20), some_channels()}, type);
+      SCOPED_TRACE(kind);
+      check([&](const Tensors& in) { return bias_act(in[0], {in[1]}, activation); },
+            {x, term({x.size(1)}, x)});
+    }
+  }
+}
+
+TEST_P(KernelTest, BiasActWithEveryTerm) {
+  for (const at::ScalarType type : kTypes) {
+    for (int trial = 0; trial < 6; ++trial) {
+      // The first is long enough to be cut into unequal chunks.
+      const at::Tensor x =
+          trial == 0 ? image({2, 72, 45, 43}, type) : image({3, some_channels(), between(2, 9), 5}, type);
+      const int64_t samples = x.size(0);
+      const int64_t channels = x.size(1);
+      const at::Tensor noise =
+          trial % 2 == 0 ? term({samples, 1, x.size(2), x.size(3)}, x) : term(x.sizes().slice(2), x);
+      const Activation activation{
+          trial == 5 && type == at::kDouble ? Nonlinearity::kTanh : Nonlinearity::kLeakyRelu, kSqrt2,
+          type == at::kDouble ? 2 : kNoClamp};
+      Tensors inputs = {x, term({channels}, x), term({samples, channels}, x), term({}, x)};
+      for (int output = 0; output < (trial + 2) % 3; ++output)
+        inputs.push_back(term({samples, channels}, x) / 4);
+      check(
+          [&](const Tensors& in) {
+            return at::cat(
+                bias_act_scaled(in[0], {in[1], in[2], noise, in[3]}, activation, {in.begin() + 4, in.end()}));
+          },
+          inputs);
+    }
+  }
+}
+
+TEST_P(KernelTest, ClippedValuesPassNoGradientEvenIfTheClampRoundsDown) {
+  for (const at::ScalarType type : kTypes) {
+    const at::Tensor x = at::tensor({-300.0, 100.0, 300.0}).to(device_, type).unsqueeze(0).requires_grad_();
+    const at::Tensor y = bias_act(x, {}, {.clamp = 256 / kSqrt2});
+    EXPECT_TRUE(is_close(torch::autograd::grad({y.sum()}, {x})[0], at::tensor({0, 1, 0}).unsqueeze(0), 0))
+        << type;
+  }
+}
+
+TEST_P(KernelTest, HalfPrecisionRoundsAsLibTorchDoes) {
+  for (const at::ScalarType type : {at::kHalf, at::kBFloat16}) {
+    const at::Tensor every_value =
+        at::arange(-32768, 32768).to(device_, at::kShort).view(type).view({-1, 64});
+    for (const float gain : {1.0F, 1.5F, 0.37F}) {
+      const at::Tensor expected = (every_value.to(at::kFloat) * gain).to(type);
+      const at::Tensor got = bias_act(every_value, {}, {.gain = gain});
+      EXPECT_TRUE(((got == expected) | (got.isnan() & expected.isnan())).all().item<bool>()) << type << gain;
+    }
+  }
+}
+
+TEST_P(KernelTest, Upfirdn2d) {
+  for (const at::ScalarType type : kTypes) {
+    for (int trial = 0; trial < 12; ++trial) {
+      const int64_t taps = std::to_array({1, 2, 4, 4, 5, 12})[between(0, 5)];
+      const bool blur = trial < 3;  // Without resampling, the CPU kernel takes a route of its own.
+      const auto factor = [&] { return blur ? 1 : between(1, 3); };
+      const FirOptions options{{factor(), factor()},
+                               {factor(), factor()},
+                               {between(-2, 14), between(taps, 14), between(taps, 14), between(-2, 3)},
+                               coin(),
+                               0.7};
+      const Filter filter =
+          Filter::from_tensor(trial == 11 ? at::randn({3, 2}) : at::randn({taps}) / std::sqrt(taps));
+      const at::Tensor x = image({between(1, 3), some_channels(), between(5, 13), between(5, 13)}, type);
+      check([&](const Tensors& in) { return upfirdn2d(in[0], filter, options); }, {x});
+    }
+  }
+}
+
+TEST_P(KernelTest, Warp) {
+  for (const at::ScalarType type : kTypes) {
+    for (const int64_t channels : {1, 3, 4}) {
+      const at::Tensor x = image({4, channels, between(4, 11), between(4, 11)}, type);
+      const at::Tensor matrices = term({4, 2, 3}, x);
+      matrices[0].copy_(at::eye(2, 3));
+      matrices[1] *= 3;                     // Reaches beyond the reflection.
+      matrices[2][1] = matrices[2][0] * 2;  // Singular.
+      check([&](const Tensors& in) { return warp(in[0], matrices); }, {x});
+    }
+  }
+}
+
+TEST_P(KernelTest, WarpStaysWithinItsMemoryForAnyMatrix) {
+  const at::Tensor x = image({3, 3, 6, 6}, at::kFloat).requires_grad_();
+  const at::Tensor matrices = term({3, 2, 3}, x);
+  matrices[0][0][1] = NAN;
+  matrices[1][1][0] = INFINITY;
+  matrices[2] *= 1e30;
+  const at::Tensor y = warp(x, matrices);
+  EXPECT_TRUE(y.isfinite().all().item<bool>());
+  EXPECT_TRUE(torch::autograd::grad({y.sum()}, {x})[0].isfinite().all().item<bool>());
+}
+
+TEST_P(KernelTest, Conv2dResample) {
+  const Filter filter({0.125, 0.375, 0.375, 0.125});
+  for (const at::ScalarType type : kTypes) {
+    for (int trial = 0; trial < 8; ++trial) {
+      const int64_t size = trial % 2 == 0 ? 3 : 1;
+      const Resampling resampling{
+          filter, trial / 2 % 2 + 1, trial / 4 + 1, Padding::all(size / 2), between(1, 2), coin()};
+      const at::Tensor x = image({2, resampling.groups * between(2, 8), between(4, 9), between(4, 9)}, type);
+      const at::Tensor weight =
+          term({resampling.groups * between(2, 8), x.size(1) / resampling.groups, size, size}, x);
+      check([&](const Tensors& in) { return conv2d_resample(in[0], in[1], resampling, 0.25); }, {x, weight},
+            [&](const Tensors& in) { return reference::conv2d_resample(in[0], in[1] / 4, resampling); });
+    }
+  }
+}
+
+TEST_P(KernelTest, ModulatedConv2d) {
+  for (const at::ScalarType type : kTypes) {
+    const at::Tensor x = image({3, 16, 5, 6}, type);
+    const Resampling resampling{.padding = Padding::all(1)};
+    check([&](const Tensors& in) { return modulated_conv2d(in[0], in[1], in[2], in[3], resampling, true); },
+          {x, term({8, 16, 3, 3}, x), term({3, 16}, x), term({5, 6}, x)});
+  }
+}
+
+TEST_P(KernelTest, AdamUpdate) {
+  for (const at::ScalarType type : {at::kDouble, at::kFloat}) {
+    for (const int64_t size : {7, 20000}) {
+      const at::Tensor state = at::randn({3, size}).to(device_, type);
+      state[2].abs_();
+      state[1].narrow(0, 2, 3).copy_(at::tensor({NAN, INFINITY, -INFINITY}));
+      const auto updated = [&](Implementation path) {
+        const testing::ImplementationScope scope(path);
+        const at::Tensor copy = state.clone();
+        const at::Tensor count = at::ones({}, state.options().dtype(at::kLong));
+        adam_update({copy[0], copy[1], copy[2], count}, {0.1, 0.9, 3});
+        EXPECT_EQ(count.item<int64_t>(), 4);
+        copy[2].log_();  // The stand-ins for ∞ would dwarf all other errors.
+        return copy;
+      };
+      EXPECT_TRUE(is_close(updated(Implementation::kFast), updated(Implementation::kReference),
+                           limit_for(type) / 20));
+    }
+  }
+}
+
+TEST_P(KernelTest, RandomValuesDependOnlyOnKeyStepAndSample) {
+  const auto draw = [&](Distribution distribution, uint64_t key, int64_t step, int64_t first, int64_t count) {
+    return keyed_random(distribution, key, at::scalar_tensor(step, at::kLong).to(device_), first,
+                        {count, 10001});
+  };
+  const at::Tensor normal = draw(Distribution::kNormal, 5, 9, 0, 5);
+  EXPECT_TRUE(draw(Distribution::kNormal, 5, 9, 3, 2).equal(normal.slice(0, 3)));
+  const at::Tensor others =
+      at::cat({normal, draw(Distribution::kNormal, 6, 9, 0, 1), draw(Distribution::kNormal, 5, 10, 0, 1)});
+  EXPECT_TRUE(is_close(others.mm(others.t()) / 10001, at::eye(7), 0.05));
+  EXPECT_NEAR(normal.pow(4).mean().item<double>(), 3, 0.15);
+  const at::Tensor uniform = draw(Distribution::kUniform, 5, 9, 0, 5);
+  EXPECT_TRUE(is_close(std::get<0>(uniform.flatten().sort()), at::linspace(0, 1, uniform.numel()), 0.01));
+
+  override_kernels(at::kCPU, nullptr);
+  EXPECT_TRUE(is_close(
+      normal, keyed_random(Distribution::kNormal, 5, at::scalar_tensor(9, at::kLong), 0, {5, 10001}), 1e-5));
+}
+
+TEST_P(KernelTest, AugmentParametersAgreeBetweenTables) {
+  const AugmentSpec everything{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  const Tensors draws = {at::empty({300, 3, 8, 8}), at::scalar_tensor(0.6, at::kDouble),
+                         at::rand({300, kTransforms, kUniformsPerTransform}),
+                         at::randn({300, kTransforms, kNormalsPerTransform})};
+  const auto parameters = [&](at::Device device) {
+    return augment_parameters(draws[0].to(device), everything, draws[1].to(device), draws[2].to(device),
+                              draws[3].to(device));
+  };
+  const at::Tensor got = parameters(device_);
+  override_kernels(at::kCPU, usable_cpu_kernels().back());
+  EXPECT_TRUE(is_close(got, parameters(at::kCPU), 1e-12));
+}
+
+INSTANTIATE_TEST_SUITE_P(Tables, KernelTest, ::testing::ValuesIn(tables_to_test()),
+                         [](const auto& table) { return std::string(table.param->name); });
+
+}  // namespace
+}  // namespace topgan::ops

@@ -1,0 +1,324 @@
+// The losses and the loop on recorded draws, against the reference data.
+#include <torch/csrc/autograd/autograd.h>
+
+#include "base/text.h"
+#include "tests/networks/reference_networks.h"
+#include "tests/support/files.h"
+#include "tests/training/recorded_augmentation.h"
+#include "training/losses.h"
+#include "training/topk.h"
+#include "training/trainer.h"
+
+namespace topgan::training {
+namespace {
+
+using nlohmann::json;
+using testing::is_close;
+using testing::ReferenceFile;
+
+constexpr double kValueLimit = 1e-4;
+constexpr double kGradientLimit = 1e-3;
+constexpr double kAbsoluteParameterLimit = 2e-4;
+
+// What the reference data holds of one round.
+struct Recording {
+  const ReferenceFile& file;
+  std::string prefix;
+  int64_t group;  // 1 leaves the samples in their order.
+
+  at::Tensor whole(const std::string& name) const { return file.find(prefix + name); }
+  at::Tensor samples(const std::string& name) const { return testing::regrouped(whole(name), group); }
+};
+
+class RecordedDraws final : public Draws {
+ public:
+  using Finder = std::function<Recording(int64_t iteration, Round round)>;
+
+  RecordedDraws(const json& settings, Finder find) : settings_(settings), find_(std::move(find)) {}
+
+  void start_iteration(int64_t iteration) override { iteration_ = iteration; }
+
+  Latents latents(Round round, int64_t /*num_ws*/) const override {
+    const Recording recording = find_(iteration_, round);
+    const at::Tensor z = recording.samples("in.z");
+    if (!recording.whole("in.z2").defined()) return {z.unsqueeze(1), {}, recording.samples("in.gen_c")};
+    return {at::stack({z, recording.samples("in.z2")}, 1), recording.whole("in.cutoff").expand({round.count}),
+            recording.samples("in.gen_c")};
+  }
+
+  at::Tensor layer_noise(Round round, int64_t layer, const at::Tensor& constant) const override {
+    if (settings_.at("noise_mode") == "const") return constant;
+    return find_(iteration_, round).samples(concat("in.noise.b", constant.size(0), ".conv", 1 - layer % 2));
+  }
+
+  at::Tensor path_length_noise(Round round, at::IntArrayRef /*shape*/) const override {
+    return find_(iteration_, round).samples("in.pl_noise");
+  }
+
+  AugmentDraws augmentation(Round round, Origin /*origin*/, at::IntArrayRef /*shape*/) const override {
+    return testing::draws_at_percentile(settings_.at("debug_percentile"), round.count);
+  }
+
+ private:
+  const json& settings_;
+  Finder find_;
+  int64_t iteration_ = 0;
+};
+
+Recipe recipe_from(const ReferenceFile& networks, const json& settings, int64_t batch, int64_t batch_gpu) {
+  Recipe recipe{.architecture = testing::architecture_of(networks),
+                .batch = batch,
+                .batch_gpu = batch_gpu,
+                .mbstd_group = testing::mbstd_group_of(networks, batch_gpu),
+                .r1_gamma = settings.at("r1_gamma")};
+  if (!settings.at("augment").is_null()) recipe.augment = testing::augment_spec_from(settings.at("augment"));
+  return recipe;
+}
+
+double mean_of(const at::Tensor& table, Statistic statistic) {
+  return read_statistics(table).at(std::string(kStatisticNames.at(static_cast<size_t>(statistic)))).mean;
+}
+
+class LossCase {
+ public:
+  LossCase(const ReferenceFile& file, const ReferenceFile& networks, const json& settings)
+      : settings_(settings),
+        phase_(*std::ranges::find(kPhases, settings.at("phase").get<std::string>(), name_of)),
+        recipe_(recipe_from(networks, settings, 8, 8)),
+        recording_{file, settings.at("name").get<std::string>() + ".",
+                   phase_ == Phase::kGreg ? 1 : recipe_.mbstd_group},
+        round_{phase_, 0, phase_ == Phase::kGreg ? 4 : 8},
+        reals_{recording_.samples("in.real_img"), recording_.samples("in.real_c")} {
+    testing::load(networks.under("G."), generator_.parameters().named());
+    testing::load(networks.under("D."), discriminator_.parameters().named());
+    if (phase_ == Phase::kGreg) context_.pl_mean.copy_(recording_.whole("in.pl_mean"));
+  }
+
+  void check_passes() const {
+    if (phase_ != Phase::kDreg) {
+      const Generated fakes = passes_.generate(round_);
+      expect("ws", fakes.ws);
+      expect("gen_img", fakes.images);
+      if (phase_ == Phase::kGreg) return expect("pl_grads", passes_.path_gradients(round_, fakes, false));
+      const at::Tensor logits =
+          passes_.score(round_, Origin::kFake, fakes.images, fakes.labels, context_.augment_p);
+      expect("logits_fake", logits.unsqueeze(1));
+      if (!settings_.at("top_k").is_null()) {
+        const at::Tensor kept = at::zeros_like(logits).index_fill_(0, recording_.whole("out.kept"), 1);
+        EXPECT_TRUE(is_close(topk_mask(logits, kept.sum()), testing::regrouped(kept, recording_.group), 0));
+      }
+    }
+    if (trains_generator(phase_)) return;
+    const at::Tensor images = reals_.images.detach().requires_grad_();
+    const at::Tensor logits = passes_.score(round_, Origin::kReal, images, reals_.labels, context_.augment_p);
+    expect("logits_real", logits.unsqueeze(1));
+    if (phase_ == Phase::kDreg) expect("r1_grads", torch::autograd::grad({logits.sum()}, {images})[0]);
+  }
+
+  void check_loss() {
+    const Tally tally(compute_.device, recipe_.architecture.generator.w_dim);
+    Losses losses(recipe_, passes_, tally, alone_);
+    if (!settings_.at("top_k").is_null()) losses.set_topk(settings_.at("top_k"));
+    ASSERT_EQ(losses.interval(phase_), settings_.at("gain"));
+    Optimiser optimiser(trains_generator(phase_) ? generator_.parameters() : discriminator_.parameters(), 0,
+                        1, alone_);
+    losses.backward(phase_, {reals_, context_, optimiser});
+
+    const auto expect_mean = [&](Statistic statistic, const std::string& name) {
+      EXPECT_TRUE(is_close(at::scalar_tensor(mean_of(tally.statistics(), statistic)),
+                           recording_.whole(name).mean(), kValueLimit))
+          << name;
+    };
+    expect_mean(std::array{Statistic::kGeneratorLoss, Statistic::kGeneratorRegulariser,
+                           Statistic::kDiscriminatorLoss, Statistic::kDiscriminatorRegulariser}
+                    .at(static_cast<size_t>(phase_)),
+                "out.loss");
+    if (phase_ == Phase::kDreg) expect_mean(Statistic::kR1Penalty, "out.r1_penalty");
+    if (phase_ == Phase::kGreg) {
+      expect_mean(Statistic::kPathLengthPenalty, "out.pl_penalty");
+      EXPECT_TRUE(is_close(context_.pl_mean, recording_.whole("out.pl_mean"), kValueLimit));
+    }
+    if (phase_ != Phase::kDreg) {
+      const at::Tensor w_avg = generator_.w_avg() * 0.995 + tally.w_sum(phase_) / round_.count * 0.005;
+      EXPECT_TRUE(is_close(w_avg, recording_.whole("out.w_avg"), kValueLimit));
+    }
+    const networks::NamedTensors expected = recording_.file.under(recording_.prefix + "grad.");
+    ASSERT_EQ(optimiser.gradients().size(), expected.size());
+    for (const auto& [name, gradient] : optimiser.gradients())
+      EXPECT_TRUE(is_close(gradient, expected.at(name), kGradientLimit)) << name;
+  }
+
+ private:
+  void expect(const std::string& name, const at::Tensor& got) const {
+    EXPECT_TRUE(is_close(got, recording_.samples("out." + name), kValueLimit)) << name;
+  }
+
+  const json& settings_;
+  Phase phase_;
+  Recipe recipe_;
+  Recording recording_;
+  Round round_;
+  RealBatch reals_;
+  networks::Compute compute_{testing::test_device()};
+  networks::Generator generator_{recipe_.architecture, compute_};
+  networks::Discriminator discriminator_{recipe_.architecture, compute_};
+  RecordedDraws draws_{settings_, [this](int64_t, Round) { return recording_; }};
+  Passes passes_{recipe_, generator_, discriminator_, draws_};
+  LoopContext context_{compute_.device, 1};
+  launch::Communicator alone_;
+};
+
+class LossConformance : public testing::ConformanceTest, public ::testing::WithParamInterface<const char*> {};
+
+TEST_P(LossConformance, ValuesAndGradients) {
+  const ReferenceFile file(std::string("loss/") + GetParam());
+  const ReferenceFile networks(file.settings().at("networks").get<std::string>());
+  ASSERT_FALSE(file.settings().at("cases").empty());
+  testing::on_both_paths([&] {
+    for (const json& settings : file.settings().at("cases")) {
+      SCOPED_TRACE(settings.at("name").get<std::string>());
+      LossCase loss(file, networks, settings);
+      loss.check_passes();
+      loss.check_loss();
+    }
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Files, LossConformance, ::testing::Values("rgb16", "cond_grey16"));
+
+// A recorded run of five iterations. Each of its rounds is one minibatch group, so nothing is regrouped.
+class RecordedRun {
+ public:
+  explicit RecordedRun(const std::string& name, const TopkSpec& topk = {})
+      : file("loop/" + name),
+        settings(file.settings()),
+        networks(settings.at("networks").get<std::string>()),
+        recipe(recipe_for(topk)),
+        trainer(recipe, {testing::test_device()}, alone,
+                std::make_unique<RecordedDraws>(settings,
+                                                [this](int64_t iteration, Round round) {
+                                                  return recording(iteration, round.phase,
+                                                                   round.first / round.count);
+                                                })),
+        context(testing::test_device(), recipe.ada ? settings.at("ada").at("augment_p").get<double>() : 0) {
+    context.topk_epoch_images = static_cast<double>(recipe.batch);
+    testing::load(networks.under("G."), state("G."));
+    testing::load(networks.under("G."), state("G_ema."));
+    testing::load(networks.under("D."), state("D."));
+  }
+
+  Recording recording(int64_t iteration, Phase phase, int64_t round) const {
+    return {file, concat("it", iteration, ".", name_of(phase), ".r", round, "."), 1};
+  }
+
+  at::Tensor over_rounds(Phase phase, const std::string& name, int64_t iteration) const {
+    std::vector<at::Tensor> rounds;
+    for (int64_t round = 0; round < recipe.batch / recipe.batch_gpu; ++round)
+      rounds.push_back(recording(iteration, phase, round).whole(name));
+    return rounds[0].defined() ? at::cat(rounds) : at::Tensor();
+  }
+
+  void iterate() {
+    context.tick_statistics.zero_();
+    trainer.iterate({over_rounds(Phase::kDmain, "in.real_img", context.iteration),
+                     over_rounds(Phase::kDmain, "in.real_c", context.iteration)},
+                    context);
+  }
+
+  networks::NamedTensors state(const std::string& prefix) const {
+    networks::NamedTensors found;
+    for (const auto& [name, tensor] : trainer.state()) {
+      if (name.starts_with(prefix)) found[name.substr(prefix.size())] = tensor;
+    }
+    return found;
+  }
+
+  ReferenceFile file;
+  const json& settings;
+  ReferenceFile networks;
+  Recipe recipe;
+  launch::Communicator alone;
+  Trainer trainer;
+  LoopContext context;
+
+ private:
+  Recipe recipe_for(const TopkSpec& topk) const {
+    Recipe made = recipe_from(networks, settings, settings.at("batch_size"), settings.at("batch_gpu"));
+    made.learning_rate = settings.at("lr");
+    made.g_reg_interval = settings.at("G_reg_interval");
+    made.d_reg_interval = settings.at("D_reg_interval");
+    made.frozen_d_layers = settings.at("freeze_layers");
+    made.topk = topk;
+    made.ema_kimg = settings.at("ema_kimg");
+    if (!settings.at("ema_rampup").is_null()) made.ema_rampup = settings.at("ema_rampup").get<double>();
+    if (const json& ada = settings.at("ada"); !ada.is_null())
+      made.ada = {ada.at("ada_target"), ada.at("ada_interval"), ada.at("ada_kimg")};
+    return made;
+  }
+};
+
+class LoopConformance : public testing::ConformanceTest {
+ protected:
+  static void follow(RecordedRun& run) {
+    for (const json& expected : run.settings.at("iterations")) {
+      const int64_t iteration = run.context.iteration;
+      SCOPED_TRACE(concat("iteration ", iteration));
+      run.iterate();
+      EXPECT_EQ(run.context.topk_k,
+                expected.at("top_k").is_null() ? run.recipe.batch : expected.at("top_k").get<int64_t>());
+      const Recording d_main = run.recording(iteration, Phase::kDmain, 0);
+      EXPECT_TRUE(
+          is_close(at::scalar_tensor(mean_of(run.context.tick_statistics, Statistic::kDiscriminatorLoss)),
+                   d_main.whole("out.loss"), kValueLimit));
+      EXPECT_TRUE(is_close(run.state("G.").at("mapping.w_avg"), d_main.whole("out.w_avg"), kValueLimit));
+      if (const at::Tensor pl_mean = run.recording(iteration, Phase::kGreg, 0).whole("out.pl_mean");
+          pl_mean.defined()) {
+        EXPECT_TRUE(is_close(run.context.pl_mean, pl_mean, kValueLimit));
+      }
+      if (iteration != 0 && iteration != 4) continue;
+      const networks::NamedTensors state = run.trainer.state();
+      for (const auto& [name, tensor] : run.file.under(concat("it", iteration, ".after."))) {
+        EXPECT_LE((state.at(name) - tensor).abs().max().item<double>(), kAbsoluteParameterLimit) << name;
+      }
+    }
+    EXPECT_EQ(run.context.generator_updates, run.settings.at("effective_adam").at("G").at("steps").at(0));
+    EXPECT_EQ(run.context.discriminator_updates, run.settings.at("effective_adam").at("D").at("steps").at(0));
+  }
+};
+
+TEST_F(LoopConformance, Plain) {
+  testing::on_both_paths([] {
+    RecordedRun run("plain");
+    follow(run);
+  });
+}
+
+TEST_F(LoopConformance, Topk) {
+  testing::on_both_paths([] {
+    RecordedRun run("topk", {.gamma = 0.84});  // With an epoch per iteration, this gives the recorded k.
+    follow(run);
+  });
+}
+
+// The recording updates pl_mean and w_avg after every round, so its later weights are no target.
+TEST_F(LoopConformance, AdaWithAccumulation) {
+  testing::on_both_paths([] {
+    RecordedRun run("ada_accum");
+    for (const json& expected : run.settings.at("iterations")) {
+      run.iterate();
+      EXPECT_NEAR(run.context.augment_p.item<double>(), expected.at("augment_p_after").get<double>(), 1e-7);
+      if (run.context.iteration > 1) continue;
+      const at::Tensor logits = run.over_rounds(Phase::kGmain, "out.logits_fake", 0);
+      EXPECT_TRUE(
+          is_close(run.context.tick_statistics[static_cast<int64_t>(Statistic::kKeptScore)].slice(0, 1),
+                   at::stack({logits.sum(), logits.square().sum()}), kValueLimit));
+    }
+    for (const auto& [name, tensor] : run.state("D.")) {
+      const at::Tensor& initial = run.networks["D." + name];
+      EXPECT_EQ(tensor.equal(initial), run.file["it4.after.D." + name].equal(initial)) << name;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace topgan::training

@@ -1,0 +1,49 @@
+// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP trains the small recipe in float64 on real
+// processes. Each writes all its state, as JSON, to FOLDER/RANK.
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+#include "launch/job.h"
+#include "ops/runtime.h"
+#include "tests/training/small_recipe.h"
+
+namespace {
+
+using namespace topgan;  // NOLINT(google-build-using-namespace)
+
+int train_replica(const launch::Worker& worker) {
+  ops::tune_process(worker.threads);
+  const std::vector<std::string> arguments = nlohmann::json::parse(worker.payload);
+  const training::Recipe recipe = testing::small_recipe(
+      std::stoi(arguments.at(3)), std::stoi(arguments.at(4)), std::stoi(arguments.at(5)));
+  training::Trainer trainer(recipe, {worker.device, at::kDouble}, worker.communicator,
+                            testing::small_labels());
+  training::LoopContext context = testing::small_context(recipe, worker.device);
+  const auto values = [&] {
+    nlohmann::json all;
+    for (const auto& [name, tensor] : trainer.state()) {
+      const at::Tensor flat = tensor.flatten().cpu().contiguous();
+      all[name] = std::span(flat.const_data_ptr<double>(), flat.numel());
+    }
+    return all;
+  };
+  const nlohmann::json initial = values();
+  while (context.iteration < 5) {
+    trainer.iterate(testing::small_reals(recipe, worker.communicator, context.iteration, worker.device),
+                    context);
+  }
+  std::ofstream(arguments.at(1) + "/" + std::to_string(worker.communicator.rank()))
+      << nlohmann::json{{"initial", initial}, {"final", values()}, {"context", context}};
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  launch::enable_workers(train_replica);
+  const std::vector<std::string> arguments(argv, argv + argc);
+  return launch::run_job(
+      {.placement = launch::place({.gpus = std::stoi(arguments.at(2)), .threads = 1, .may_share_gpus = true}),
+       .prepare = [&](bool) { return nlohmann::json(arguments).dump(); }});
+}
