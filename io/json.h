@@ -8,7 +8,7 @@
 namespace topgan::io {
 
 inline constexpr size_t kMaxJsonBytes = size_t{512} << 20;
-inline constexpr size_t kMaxJsonValues = 64'000'000;
+inline constexpr size_t kMaxJsonValues = 16'000'000;
 inline constexpr size_t kMaxJsonDepth = 64;
 
 // Parses JSON from a user's file. Throws UserError, which starts with `name`, with the line and column of
