@@ -1,5 +1,3 @@
-add_subdirectory(weights/pickle)
-
 add_library(topgan_networks STATIC
   architecture.cpp discriminator.cpp generator.cpp layers.cpp parameters.cpp style_layers.cpp)
 target_link_libraries(topgan_networks PUBLIC topgan_base topgan_ops)

@@ -13,3 +13,7 @@ target_link_libraries(train PRIVATE topgan_cli topgan_run)
 add_executable(generate generate/main.cpp)
 target_link_libraries(generate PRIVATE topgan_cli topgan_inference topgan_launch topgan_weights)
 topgan_use_libtorch(generate)
+
+add_executable(convert convert/main.cpp)
+target_link_libraries(convert PRIVATE topgan_cli topgan_run)
+topgan_use_libtorch(convert)

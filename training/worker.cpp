@@ -7,6 +7,7 @@
 
 #include "launch/signals.h"
 #include "networks/weights/model_file.h"
+#include "networks/weights/transfer.h"
 #include "ops/runtime.h"
 #include "training/loop.h"
 #include "training/options/batch_split.h"
@@ -44,16 +45,8 @@ std::map<std::string, std::string> facts_of(const TrainingSet& set, const std::o
   return facts;
 }
 
-std::string abridged(std::vector<std::string> names) {
-  constexpr size_t kShown = 8;
-  if (names.size() <= kShown) return join(names, ", ");
-  const size_t hidden = names.size() - kShown;
-  names.resize(kShown);
-  return concat(join(names, ", "), " and ", hidden, " more");
-}
-
 void load_model(const Plan& plan, networks::NamedTensors state, Console& console) {
-  networks::Model model = networks::open_model(plan.model);
+  networks::Model model = networks::open_model(plan.model, data_options_of(plan.settings.given).cache_dir);
   const auto is_not_weight = [](const auto& entry) {
     return !entry.first.starts_with("G.") && !entry.first.starts_with("D.") &&
            !entry.first.starts_with("G_ema.");
@@ -62,10 +55,7 @@ void load_model(const Plan& plan, networks::NamedTensors state, Console& console
     std::erase_if(state, is_not_weight);
     std::erase_if(model.tensors, is_not_weight);
   }
-  const networks::CopyReport report = networks::copy_tensors(model.tensors, state);
-  if (!report.missing.empty())
-    console.say("New, as the model has nothing that fits: " + abridged(report.missing));
-  if (!report.unused.empty()) console.say("Dropped from the model: " + abridged(report.unused));
+  for (const std::string& line : networks::transfer_weights(model, state)) console.say(line);
 }
 
 int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopContext& context,

@@ -10,6 +10,9 @@ namespace topgan::networks {
 
 using Metadata = std::map<std::string, std::string>;
 
+// In the metadata of a model that was not trained here: the trainer that wrote it.
+inline constexpr auto kOriginKey = "origin";
+
 // What a model file holds, whatever its format.
 struct Model {
   std::string source;  // For messages.

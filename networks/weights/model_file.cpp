@@ -1,20 +1,110 @@
 #include "networks/weights/model_file.h"
 
-#include <algorithm>
-#include <array>
+#include <charconv>
 
+#include "io/download.h"
+#include "io/files.h"
+#include "networks/weights/pickle/pickled_model.h"
 #include "networks/weights/snapshot.h"
 
 namespace topgan::networks {
+namespace {
 
-Model open_model(const std::string& source) {
-  constexpr std::array kAliases = {"ffhq256", "ffhq512", "ffhq1024", "celebahq256", "lsundog256"};
-  if (source.ends_with(".pkl") || source.find("://") != std::string::npos ||
-      std::ranges::count(kAliases, source) > 0) {
-    throw UserError("Cannot open ", source, ": this build reads neither pickles nor URLs. Give one of the ",
-                    "network-snapshot-*.safetensors files of a run folder.");
+namespace fs = std::filesystem;
+
+constexpr std::string_view kAliasFolder =
+    "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/transfer-learning-source-nets/";
+
+const std::map<std::string, std::string> kAliases = {
+    {"ffhq256", "ffhq-res256-mirror-paper256-noaug.pkl"},
+    {"ffhq512", "ffhq-res512-mirror-stylegan2-noaug.pkl"},
+    {"ffhq1024", "ffhq-res1024-mirror-stylegan2-noaug.pkl"},
+    {"celebahq256", "celebahq-res256-mirror-paper256-kimg100000-ada-target0.5.pkl"},
+    {"lsundog256", "lsundog-res256-paper256-kimg100000-noaug.pkl"}};
+
+std::optional<std::string> url_of(const std::string& source) {
+  if (kAliases.contains(source)) return concat(kAliasFolder, kAliases.at(source));
+  return io::is_url(source) ? std::optional(source) : std::nullopt;
+}
+
+[[noreturn]] void refuse_missing(const std::string& source) {
+  std::vector<std::string> names;
+  for (const auto& [name, file] : kAliases) names.push_back(name);
+  throw UserError("There is no ", source, ". Give a snapshot, a .pkl, the URL of either, or one of ",
+                  join(names, ", "), ".");
+}
+
+// A pickle does not record how long it was trained, but the Python trainers put that in its name.
+std::optional<int64_t> kimg_in_name(std::string_view name) {
+  constexpr std::string_view kPrefix = "network-snapshot-";
+  const size_t start = name.rfind(kPrefix);
+  if (start == std::string_view::npos) return {};
+  name.remove_prefix(start + kPrefix.size());
+  int64_t kimg = 0;
+  if (std::from_chars(name.data(), name.data() + name.size(), kimg).ec != std::errc() || kimg <= 0) return {};
+  return kimg;
+}
+
+Model read_pickle(const fs::path& path) {
+  PickledModel pickled = parse_pickled_model(io::MappedFile(path).contents(), path.native());
+  Model model{.architecture = pickled.architecture, .metadata = {{kOriginKey, pickled.origin}}};
+  if (const auto kimg = kimg_in_name(path.filename().native()))
+    model.metadata["origin_kimg"] = std::to_string(*kimg);
+  for (auto& [name, array] : pickled.tensors) {
+    const std::vector<float> values =
+        std::move(array.values);  // Freed one by one, to hold the model only once.
+    model.tensors[name] =
+        tensor_from_bytes(io::text_of(std::as_bytes(std::span(values))), array.shape, at::kFloat);
   }
-  return read_snapshot(source);
+  return model;
+}
+
+// A safetensors file has 8 bytes of length, the last of them zero, and then JSON.
+bool is_safetensors(const fs::path& path) {
+  const std::string head = io::read_file(path, 9);
+  if (head.ends_with(std::string_view("\0{", 2))) return true;
+  // A damaged one is better refused as what it was meant to be.
+  return path.extension() == ".safetensors" && !head.starts_with('\x80') && !head.starts_with("<!");
+}
+
+}  // namespace
+
+Model open_model(const std::string& source, const fs::path& cache_dir, const io::Progress& progress) {
+  const std::optional<std::string> url = url_of(source);
+  const fs::path path = url ? io::download(*url, cache_dir, progress) : fs::path(source);
+  if (std::error_code error; !fs::exists(path, error) && !error) refuse_missing(source);
+  try {
+    Model model = is_safetensors(path) ? read_snapshot(path) : read_pickle(path);
+    model.source = source;
+    return model;
+  } catch (const UserError& error) {
+    if (!url) throw;
+    throw UserError(error.what(), "\nThat file is the cached copy of ", *url,
+                    "; remove it to download it again.");
+  }
+}
+
+std::optional<std::string> pending_download(const std::string& source, const fs::path& cache_dir) {
+  const std::optional<std::string> url = url_of(source);
+  return url && !io::find_download(*url, cache_dir) ? url : std::nullopt;
+}
+
+std::optional<std::string> describe_python_run(const Model& model) {
+  std::vector<std::string> facts;
+  std::string flags;
+  if (const auto p = model.tensors.find("augment_pipe.p");
+      p != model.tensors.end() && p->second.numel() == 1) {
+    const std::string strength = formatted("%.4g", p->second.item<double>());
+    facts.push_back("an ADA strength of " + strength);
+    flags += " --initstrength=" + strength;
+    if (p->second.item<double>() > 1) flags += " --p-max=" + strength;
+  }
+  const auto kimg = model.metadata.find("origin_kimg");
+  if (kimg != model.metadata.end()) facts.push_back(kimg->second + " kimg, going by its name");
+  if (facts.empty()) return {};
+  flags += " --nkimg=" + (kimg != model.metadata.end() ? kimg->second : "N, with the kimg N from its log");
+  return concat("Its run had reached ", join(facts, " and "), ". To carry that run on, give train", flags,
+                ".");
 }
 
 }  // namespace topgan::networks

@@ -8,9 +8,9 @@
 #include "io/files.h"
 #include "launch/placement.h"
 #include "networks/pixels.h"
-#include "networks/weights/model_file.h"
 #include "ops/runtime.h"
 #include "tools/cli/command.h"
+#include "tools/cli/open_model.h"
 
 namespace topgan::tools {
 namespace {
@@ -21,7 +21,8 @@ Command generate_command() {
       .summary = "Makes a picture for each seed.",
       .example = "--network=network-snapshot-000200.000.safetensors --outdir=out --seeds=0-9,85 --trunc=0.7",
       .flags = {
-          {"network", Flag::Text{"MODEL"}, "The trained model"},
+          {"network", Flag::Text{"MODEL"},
+           "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"},
           {"outdir", Flag::Text{"DIR"}, "Where seedNNNN.png go"},
           {"seeds", Flag::Text{"LIST"}, "Numbers and ranges, such as 0-9,85"},
           {"trunc", Flag::Real{.min = std::numeric_limits<double>::lowest()},
@@ -29,6 +30,7 @@ Command generate_command() {
           {"class", Flag::Integer{}, "The class, for a model that was trained on labels"},
           {"noise-mode", Flag::Choice{{"const", "random", "none"}}, "The layers' noise", "const"},
           {"device", Flag::Choice{{"auto", "cuda", "cpu"}}, "Where to compute", "auto"},
+          cache_dir_flag(),
       }};
 }
 
@@ -52,11 +54,10 @@ networks::Compute choose_compute(const Flags& flags) {
 }
 
 int generate(const Flags& flags) {
-  const auto network = flags.get<std::string>("network");
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
   const std::vector<uint32_t> seeds = inference::parse_seeds(flags.get<std::string>("seeds"), "--seeds");
   const networks::Compute compute = choose_compute(flags);
-  const networks::Generator generator = networks::load_generator(networks::open_model(network), compute);
+  const networks::Generator generator = networks::load_generator(open_model(flags, "network"), compute);
   const inference::Sampler sampler(generator, sampling_of(flags));
   if (flags.is_given("class") && generator.architecture().image.label_dim == 0) {
     std::cout << "Warning: this model has no classes, so --class is ignored.\n";

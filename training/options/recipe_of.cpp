@@ -50,11 +50,14 @@ Recipe recipe_of(const Settings& settings, int processes) {
 
 DataOptions data_options_of(const Flags& flags) {
   return {.path = flags.find<std::string>("data").value_or(""),
+          .resolution = flags.find<int64_t>("resolution"),
           .cond = flags.get<bool>("cond"),
           .subset = flags.find<int64_t>("subset"),
           .seed = static_cast<uint64_t>(flags.get<int64_t>("seed")),
           .mirror = flags.get<bool>("mirror"),
-          .mirrory = flags.get<bool>("mirrory")};
+          .mirrory = flags.get<bool>("mirrory"),
+          .skip_bad = flags.get<bool>("skip-bad"),
+          .cache_dir = flags.find<std::string>("cache-dir").value_or("")};
 }
 
 LoopContext first_context(const Flags& flags) {

@@ -17,7 +17,7 @@ constexpr double kFineTuningTopkEpochKimg = 10;
 
 // So that a snapshot can be continued from any working folder.
 void make_paths_absolute(Flags& flags) {
-  for (const char* name : {"data", "outdir"}) {
+  for (const char* name : {"data", "outdir", "cache-dir"}) {
     if (const auto path = flags.find<std::string>(name))
       flags.set(name, std::filesystem::absolute(*path).string());
   }
@@ -85,8 +85,9 @@ void check_architecture(const Flags& flags, const networks::Architecture& archit
   }
   const int64_t resolution = architecture.image.resolution;
   if (generator.blocks.channels(resolution) < 1) {
-    throw UserError("A channel base of ", generator.blocks.channel_base, " leaves no channels at ",
-                    resolution, " pixels. Use --cbase=", 16 * resolution, " or so.");
+    throw UserError(
+        "A channel base of ", generator.blocks.channel_base, " leaves no channels at ", resolution,
+        " pixels. Use a lower --resolution, or a new model with --cbase=", 16 * resolution, " or so.");
   }
 }
 
@@ -138,7 +139,7 @@ Settings new_settings(const Flags& typed, const std::optional<networks::Architec
     for (const char* name : {"cbase", "cmax", "map-depth"}) settings.given.erase(name);
   }
   settings.given.override_with(typed);
-  for (const char* name : {"auto-resume", "dry-run"}) settings.given.erase(name);
+  for (const char* name : {"auto-resume", "dry-run", "download"}) settings.given.erase(name);
   make_paths_absolute(settings.given);
   return settings;
 }
@@ -163,7 +164,7 @@ Settings continued_settings(const Flags& typed, const Settings& earlier) {
   }
 
   settings.given.override_with(typed);
-  for (const char* name : {"auto-resume", "dry-run"}) settings.given.erase(name);
+  for (const char* name : {"auto-resume", "dry-run", "download"}) settings.given.erase(name);
   make_paths_absolute(settings.given);
   return settings;
 }

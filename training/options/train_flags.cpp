@@ -36,9 +36,12 @@ const std::vector<Section>& sections() {
     {Role::kFiles, "File", {
       {"data", Text{"PATH"}, "A folder or zip of pictures (default: a built-in demo)"},
       {"outdir", Text{"DIR"}, "Where run folders go", "training-runs"},
+      {"cache-dir", Text{"DIR"}, "Where downloads and resized photos are kept (default: ~/.cache/topgan)"},
+      {"skip-bad", kSwitch, "Go on without the pictures that can't be used"},
     }},
     {Role::kJob, "Data", {
-      {"cond", kSwitch, "Train on the labels too"},
+      {"resolution", Integer{.min = 4, .max = 8192}, "Fit the pictures to this (default: the model's, or their own)"},
+      {"cond", kSwitch, "Train on the labels too: those of dataset.json, or else the subfolders"},
       {"subset", kCount, "Use only this many pictures"},
       {"mirror", kSwitch, "Add left-right mirror images"},
       {"mirrory", kSwitch, "Add upside-down mirror images"},
@@ -74,11 +77,12 @@ const std::vector<Section>& sections() {
       {"kimg", kKimg, "Train until this many thousand images have been seen"},
     }},
     {Role::kStart, "Starting", {
-      {"resume", Text{"MODEL"}, "Continue a snapshot, or fine-tune a model"},
+      {"resume", Text{"MODEL"}, "Continue a snapshot, or fine-tune a .pkl, a URL or an alias such as ffhq256"},
       {"resume-mode", Choice{{"continue", "finetune"}}, "What to do with a snapshot, even on other data"},
       {"auto-resume", kSwitch, "Continue this job's newest snapshot under --outdir, if there is one"},
       {"config", Text{"FILE"}, "Read flags from JSON, such as a run's training_options.json"},
-      {"dry-run", kSwitch, "Check everything and print the settings, but write nothing", "", 'n'},
+      {"dry-run", kSwitch, "Check everything and print the settings, but start no run", "", 'n'},
+      {"download", kSwitch, "Let a dry run download, to fill the cache for an offline machine"},
     }},
     {Role::kLogging, "Output", {
       {"tick", kKimg, "Thousands of images per line of the log", "4"},

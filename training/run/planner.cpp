@@ -16,6 +16,10 @@ namespace {
 constexpr std::chrono::seconds kDyingJobPatience{2};
 constexpr std::chrono::seconds kOutdirPatience{60};
 
+io::Progress progress_on(Console& console) {
+  return [&console](auto task, auto done, auto total) { console.show_progress(task, done, total); };
+}
+
 }  // namespace
 
 struct Planner::Decision {
@@ -35,13 +39,17 @@ Planner::Planner(Flags typed, launch::Placement placement, std::string program, 
       program_(std::move(program)),
       console_(console),
       started_at_(wall_clock()),
-      data_([&console](auto task, auto done, auto total) { console.show_progress(task, done, total); }) {}
+      data_(progress_on(console)) {}
 
 std::optional<Plan> Planner::prepare(bool restarting) {
+  const bool is_dry = typed_.get<bool>("dry-run");
+  if (const auto url = pending_download(); url && is_dry && !typed_.get<bool>("download")) {
+    end_dry_run_without(*url);
+    return std::nullopt;
+  }
   const std::filesystem::path parent = outdir();
   const std::vector<RunFolder> folders = RunFolder::list(parent);
   Decision decision = decide(folders, restarting);
-  const bool is_dry = typed_.get<bool>("dry-run");
   if (!is_dry && !decision.is_finished()) {
     // Two copies of a job that start together must not each make a folder.
     io::make_folders(parent);
@@ -137,6 +145,7 @@ void Planner::fine_tune(Decision& decision, const networks::Model& model) {
   settle_on(decision, data_.open(decision.plan.settings.given, model.architecture.image.resolution));
   decision.notes.push_back(
       concat("Fine-tuning ", model.source, ": its weights, with new counters and optimisers."));
+  if (const auto run = networks::describe_python_run(model)) decision.notes.push_back(*run);
 }
 
 void Planner::carry_on(Decision& decision, const networks::Model& model, Start start) {
@@ -215,8 +224,23 @@ std::filesystem::path Planner::outdir() {
 }
 
 const networks::Model& Planner::resumed_model() {
-  if (!resumed_model_) resumed_model_ = networks::open_model(typed_.get<std::string>("resume"));
-  return *resumed_model_;
+  if (resumed_model_) return *resumed_model_;
+  if (const auto url = pending_download()) console_.say("Downloading " + *url);
+  return resumed_model_.emplace(networks::open_model(
+      typed_.get<std::string>("resume"), data_options_of(typed_).cache_dir, progress_on(console_)));
+}
+
+std::optional<std::string> Planner::pending_download() const {
+  if (!typed_.is_given("resume")) return {};
+  return networks::pending_download(typed_.get<std::string>("resume"), data_options_of(typed_).cache_dir);
+}
+
+// The model decides the resolution and the networks, so only the data can be checked without it.
+void Planner::end_dry_run_without(const std::string& url) {
+  constexpr int64_t kCheapResolution = 32;
+  console_.say(concat("The data is sound: ", data_.open(typed_, kCheapResolution).size(),
+                      " pictures.\nThe model is not in the cache, and this dry run has not fetched ", url,
+                      ".\nAdd --download to fetch it and check the rest."));
 }
 
 bool Planner::continues_resumed_model() {

@@ -39,6 +39,8 @@ class Planner {
   std::filesystem::path outdir();
   const networks::Model& resumed_model();
   bool continues_resumed_model();
+  std::optional<std::string> pending_download() const;
+  void end_dry_run_without(const std::string& url);
 
   Flags typed_;
   launch::Placement placement_;

@@ -62,29 +62,25 @@ def counting(shape: tuple, protocol: int) -> Call:
     return with_state(array, (1, shape, dtype("f4"), False, data))
 
 
-def tensorflow_generator(
-    protocol: int = 4, version: int = 4, extra: dict | None = None, **settings: object
-) -> object:
+def tensorflow_network(shapes: dict, protocol: int = 4, version: int = 4, **settings: object) -> object:
     """Of 8 px, with 3 channels at 4 px and 2 at 8 px."""
+    network = stand_in("dnnlib.tflib.network", "Network", object)()
+    network.version = version
+    network.static_kwargs = stand_in("dnnlib.util", "EasyDict", dict)(resolution=8, fmap_base=8, fmap_max=3)
+    network.static_kwargs |= {"latent_size": 4, "dlatent_size": 5, "mapping_layers": 1, **settings}
+    network.variables = [(name, counting(shape, protocol)) for name, shape in shapes.items()]
+    return network
 
-    def network(shapes: dict, **components: object) -> object:
-        value = stand_in("dnnlib.tflib.network", "Network", object)()
-        value.version = version
-        value.static_kwargs = stand_in("dnnlib.util", "EasyDict", dict)(
-            {
-                "resolution": 8,
-                "fmap_base": 8,
-                "fmap_max": 3,
-                "latent_size": 4,
-                "dlatent_size": 5,
-                "mapping_layers": 1,
-                **settings,
-            }
-        )
-        value.components = components
-        value.variables = [(name, counting(shape, protocol)) for name, shape in shapes.items()]
-        return value
 
+def tensorflow_discriminator() -> object:
+    weights = {"8x8/FromRGB": (1, 1, 3, 2), "8x8/Conv0": (3, 3, 2, 2), "8x8/Conv1_down": (3, 3, 2, 3)}
+    weights |= {"4x4/Conv": (3, 3, 4, 3), "4x4/Dense0": (48, 3), "Output": (3, 1)}
+    layers = {f"{name}/weight": shape for name, shape in weights.items()}
+    layers |= {f"{name}/bias": shape[-1:] for name, shape in weights.items()}
+    return tensorflow_network(layers | {"8x8/Skip/weight": (1, 1, 2, 3)})
+
+
+def tensorflow_generator(protocol: int = 4, extra: dict | None = None, **settings: object) -> object:
     layers = {
         "4x4/Const/const": (1, 3, 4, 4),
         "noise0": (1, 1, 4, 4),
@@ -109,8 +105,12 @@ def tensorflow_generator(
         }
         if side == 3:
             layers[f"{name}/noise_strength"] = ()
-    mapping = network({"Dense0/weight": (4, 5), "Dense0/bias": (5,)})
-    return network({"lod": (), "dlatent_avg": (5,)}, mapping=mapping, synthesis=network(layers))
+    network = tensorflow_network({"lod": (), "dlatent_avg": (5,)}, protocol, **settings)
+    network.components = {
+        "mapping": tensorflow_network({"Dense0/weight": (4, 5), "Dense0/bias": (5,)}, protocol),
+        "synthesis": tensorflow_network(layers, protocol),
+    }
+    return network
 
 
 def module(children: dict) -> Call:
@@ -133,6 +133,11 @@ def cases(folder: Path) -> dict:
     endless = module(loop)
     loop["again"] = endless
     return {
+        "network-snapshot-000120": (
+            tensorflow_generator(),
+            tensorflow_discriminator(),
+            tensorflow_generator(),
+        ),
         "stylegan3": {"G_ema": module({"synthesis": module({"input": module({})})})},
         "stylegan1": tensorflow_generator(version=3),
         "progressive": tensorflow_generator(extra={"ToRGB_lod0/weight": (1, 1, 2, 3)}),

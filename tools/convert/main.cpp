@@ -1,0 +1,111 @@
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+
+#include "io/files.h"
+#include "networks/weights/snapshot.h"
+#include "tools/cli/command.h"
+#include "tools/cli/open_model.h"
+#include "training/run/saved_state.h"
+
+namespace topgan::tools {
+namespace {
+
+Command convert_command() {
+  return {.name = "convert",
+          .summary =
+              "Turns a pickle into a snapshot, strips a model to its generator, or says what a file holds.",
+          .example = "--source=network-snapshot-000400.pkl --dest=model.safetensors",
+          .flags = {
+              {"source", Flag::Text{"MODEL"},
+               "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"},
+              {"dest", Flag::Text{"FILE"}, "The new .safetensors file"},
+              {"generator-only", Flag::Switch{},
+               "Keep only the averaged generator, which is all that generate needs"},
+              {"info", Flag::Switch{}, "Print what the source holds"},
+              cache_dir_flag(),
+          }};
+}
+
+std::string describe_blocks(const nlohmann::json& blocks) {
+  return concat(blocks.at("topology").get<std::string>(), ", channel base ", blocks.at("channel_base"),
+                ", at most ", blocks.at("channel_max"), " channels, ",
+                blocks.at("conv_clamp").is_null() ? "no clamp"
+                                                  : concat("clamp ", blocks.at("conv_clamp").get<double>()));
+}
+
+std::string describe_tensors(const networks::NamedTensors& tensors) {
+  std::map<std::string, int64_t> sizes;
+  for (const auto& [name, tensor] : tensors) sizes[name.substr(0, name.find('.'))] += tensor.numel();
+  std::vector<std::string> parts;
+  for (const auto& [network, size] : sizes) parts.push_back(concat(network, " (", size, " numbers)"));
+  return join(parts, ", ");
+}
+
+void print_info(const networks::Model& model) {
+  const auto print = [](const char* label, const auto&... parts) {
+    std::cout << concat(formatted("%-15s", label), parts..., "\n");
+  };
+  const auto& [image, generator, discriminator] = model.architecture;
+  const nlohmann::json architecture = model.architecture;
+  const auto origin = model.metadata.find(networks::kOriginKey);
+  print("Trained with:", origin != model.metadata.end() ? origin->second : "topgan");
+  print("Pictures:", image.resolution, "x", image.resolution, image.channels == 1 ? " grey" : " RGB",
+        image.label_dim > 0 ? concat(", with labels of size ", image.label_dim) : ", without labels");
+  print("Generator:", describe_blocks(architecture.at("generator").at("blocks")), ", ",
+        generator.mapping.layers, " mapping layers, z of ", generator.z_dim, ", w of ", generator.w_dim);
+  print("Discriminator:",
+        model.has_network("D") ? describe_blocks(architecture.at("discriminator").at("blocks")) : "none");
+  print("Tensors:", describe_tensors(model.tensors));
+  if (training::has_saved_state(model.metadata)) {
+    const training::SavedState state = training::read_saved_state(model.metadata, model.source);
+    print("Progress:", static_cast<double>(state.context.images_seen) / 1000, " kimg, ADA strength ",
+          state.context.augment_p.item<double>());
+    print("Options:", training::command_text("train", state.settings.given));
+    print("Good for:", "generating, fine-tuning, and continuing its run exactly");
+  } else {
+    print("Good for:",
+          model.has_network("G") && model.has_network("D") ? "generating and fine-tuning" : "generating");
+  }
+  if (const auto run = networks::describe_python_run(model)) std::cout << *run << "\n";
+}
+
+void strip_to_generator(networks::Model& model) {
+  std::erase_if(model.tensors, [](const auto& entry) { return !entry.first.starts_with("G_ema."); });
+  std::erase_if(model.metadata, [](const auto& entry) { return entry.first != networks::kOriginKey; });
+}
+
+void check_destination(const std::filesystem::path& path) {
+  if (path.extension() != ".safetensors") {
+    throw UserError(
+        "--dest must end in .safetensors. For a .pkl, run scripts/snapshot_to_pickle.py in Python.");
+  }
+  if (std::error_code error; exists(path, error))
+    throw UserError(path.string(), " already exists. Remove it, or choose another name.");
+}
+
+int convert(const Flags& flags) {
+  const std::optional<std::filesystem::path> destination = flags.find<std::string>("dest");
+  if (!destination && (!flags.get<bool>("info") || flags.get<bool>("generator-only"))) {
+    throw UserError(
+        "Give --dest=FILE.safetensors to write a snapshot, or just --info to see what the source holds.");
+  }
+  if (destination) check_destination(*destination);
+  networks::Model model = open_model(flags, "source");
+  if (flags.get<bool>("info")) print_info(model);
+  if (!destination) return 0;
+
+  if (flags.get<bool>("generator-only")) strip_to_generator(model);
+  io::make_folders(destination->parent_path());
+  networks::write_snapshot(*destination, model);
+  std::cout << "Wrote " << destination->string() << ": " << describe_tensors(model.tensors) << "\n";
+  return 0;
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) {
+  using namespace topgan::tools;
+  return run_command(convert_command(), argc, argv, convert);
+}
