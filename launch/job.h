@@ -53,6 +53,9 @@ struct Job {
 
   // Tells the user of a failure or a restart, perhaps from another thread. By default, on standard error.
   std::function<void(const std::string& message)> report;
+
+  // What to advise if a worker is killed as the system kills those that exhaust its memory.
+  std::function<std::string()> memory_advice;
 };
 
 // Returns the job's exit status, when none of the workers that it started is left.

@@ -34,20 +34,22 @@ std::vector<Membership> members_of(const Job& job) {
   return members;
 }
 
-Ending ending_without_a_word(const std::string& who, int wait_status) {
+Ending ending_without_a_word(const Job& job, const std::string& who, int wait_status) {
   if (!WIFSIGNALED(wait_status)) {
     return failure(who, concat("exited unexpectedly with status ", WEXITSTATUS(wait_status), '.'));
   }
   const int signal = WTERMSIG(wait_status);
-  return failure(who, concat("was killed by SIG", sigabbrev_np(signal), '.',
-                             signal == SIGKILL ? " The system does that when it runs out of memory." : ""));
+  std::string what = concat("was killed by SIG", sigabbrev_np(signal), '.');
+  if (signal == SIGKILL) what += " The system does that when it runs out of memory.";
+  if (signal == SIGKILL && job.memory_advice) what += " If that was why: " + job.memory_advice();
+  return failure(who, what);
 }
 
 // One start of all the workers. None of them outlives this object.
 class Crew {
  public:
   Crew(const Job& job, const std::string& payload)
-      : board_(members_of(job), payload), silences_(job.placement.processes) {
+      : job_(job), board_(members_of(job), payload), silences_(job.placement.processes) {
     for (int rank = 0; rank < job.placement.processes; ++rank) children_.emplace_back(board_, rank);
   }
 
@@ -100,7 +102,7 @@ class Crew {
     // In this order, so that the last words of a worker that has exited are not missed.
     const std::optional<int> wait_status = children_[rank].poll();
     std::optional<Ending> posted = slot.ending();
-    if (wait_status) return posted ? posted : ending_without_a_word(slot.member.name(), *wait_status);
+    if (wait_status) return posted ? posted : ending_without_a_word(job_, slot.member.name(), *wait_status);
     if (posted && posted->kind != Kind::kDeliberate) return posted;
 
     // A worker that is still loading its libraries has no beat yet, but it uses the CPU.
@@ -110,6 +112,7 @@ class Crew {
     return posted ? posted : ending_by_silence(slot.member.name(), beats > 0, slot.member.timeout);
   }
 
+  const Job& job_;
   Board board_;
   std::deque<Child> children_;
   std::vector<Silence> silences_;

@@ -6,6 +6,7 @@
 #include "ops/runtime.h"
 #include "training/options/flags_json.h"
 #include "training/options/presets.h"
+#include "training/options/recipe_of.h"
 #include "training/run/planner.h"
 #include "training/worker.h"
 
@@ -46,14 +47,21 @@ int run_job(const Flags& command_line, const std::string& program) {
   const launch::Placement placement = place(typed);
   Console console;
   Planner planner(typed, placement, program, console);
+  std::optional<Plan> plan;
+  const auto prepare = [&](bool restarting) {
+    plan = planner.prepare(restarting);
+    return plan ? std::optional(pack(*plan)) : std::nullopt;
+  };
+  const auto memory_advice = [&] {
+    return less_memory_advice(
+        split_of(recipe_of(plan.value().settings, placement.processes), placement.processes));
+  };
   return launch::run_job({.placement = placement,
-                          .prepare = [&](bool restarting) -> std::optional<std::string> {
-                            const std::optional<Plan> plan = planner.prepare(restarting);
-                            return plan ? std::optional(pack(*plan)) : std::nullopt;
-                          },
+                          .prepare = prepare,
                           .timeout = std::chrono::duration<double>(typed.get<double>("timeout")),
                           .max_restarts = static_cast<int>(typed.get<int64_t>("max-restarts")),
-                          .report = [&](const std::string& message) { console.complain(message); }});
+                          .report = [&](const std::string& message) { console.complain(message); },
+                          .memory_advice = memory_advice});
 }
 
 }  // namespace topgan::training

@@ -135,9 +135,8 @@ int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device 
     return train(plan, recipe, set, communicator, device);
   } catch (const std::exception& error) {
     if (!is_out_of_memory(error)) throw;
-    throw UserError(
-        "Process ", communicator.rank(), " ran out of memory on ", device, ". ",
-        less_memory_advice({recipe.batch, communicator.size(), recipe.batch_gpu, recipe.mbstd_group}));
+    throw UserError("Process ", communicator.rank(), " ran out of memory on ", device, ". ",
+                    less_memory_advice(split_of(recipe, communicator.size())));
   }
 }
 

@@ -36,7 +36,7 @@ Recipe recipe_of(const Settings& settings, int processes) {
   const int64_t fitting = settings.given.is_given("batch") ? share : preset.batch_gpu;
   recipe.batch_gpu =
       flags.find<int64_t>("batch-gpu").value_or(largest_round(share, recipe.mbstd_group, fitting));
-  check_split({recipe.batch, processes, recipe.batch_gpu, recipe.mbstd_group});
+  check_split(split_of(recipe, processes));
 
   if (preset.is_cifar_tuned) recipe.pl_weight = recipe.style_mixing_prob = 0;
   const auto aug = flags.get<std::string>("aug");

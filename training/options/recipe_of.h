@@ -3,6 +3,7 @@
 
 #include "training/data/training_set.h"
 #include "training/loop_context.h"
+#include "training/options/batch_split.h"
 #include "training/options/settings.h"
 #include "training/recipe.h"
 
@@ -10,6 +11,10 @@ namespace topgan::training {
 
 // Throws UserError if the batch can't be cut as the flags ask.
 Recipe recipe_of(const Settings& settings, int processes);
+
+inline BatchSplit split_of(const Recipe& recipe, int processes) {
+  return {recipe.batch, processes, recipe.batch_gpu, recipe.mbstd_group};
+}
 
 DataOptions data_options_of(const Flags& flags);
 

@@ -76,6 +76,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   Flags again = typed_;
   again.set("auto-resume", "true");
   plan.continue_command = command_text(program_, again);
+  if (placement_.seat) plan.continue_command += concat("  # under ", placement_.seat->starter, ", as before");
   if (const auto hours = typed_.find<double>("max-hours")) plan.deadline = started_at_ + (3600 * *hours);
   return std::move(plan);
 }
@@ -169,7 +170,14 @@ void Planner::carry_on(Decision& decision, const networks::Model& model, Start s
                     " was trained with another resolution or number of classes, so its run can't ",
                     "be continued. --resume-mode=finetune starts a new run from the weights that fit.");
   }
-  settle_on(decision, set);
+  try {
+    settle_on(decision, set);
+  } catch (const UserError& error) {
+    if (start != Start::kContinueInPlace) throw;
+    throw UserError(error.what(),
+                    "\nA flag that changes the training, as --batch does, makes another job for ",
+                    "--auto-resume. To continue this one with such a flag, use --resume=", model.source, ".");
+  }
 
   const auto lasting = [](const Settings& settings) {
     return with_roles(settings.flags(),

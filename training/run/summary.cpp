@@ -69,7 +69,7 @@ std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
   add("Data:", describe_data(flags, set));
   add("Hardware:", placement.description);
   add("Networks:", "channel base ", generator.blocks.channel_base, ", at most ", generator.blocks.channel_max,
-      " channels, ", generator.mapping.layers, " mapping layers, ", precision(flags, placement.gpus > 0));
+      " channels, mapping depth ", generator.mapping.layers, ", ", precision(flags, placement.gpus > 0));
   add("Batch:", describe_batch(plan.settings, recipe, placement.processes));
   add("Training:", "to ", kimg, " kimg, learning rate ", recipe.learning_rate, ", R1 gamma ", recipe.r1_gamma,
       ", EMA half-life ", recipe.ema_kimg, " kimg");
