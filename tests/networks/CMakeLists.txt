@@ -1,2 +1,3 @@
 add_subdirectory(pickle)
 topgan_add_tests(networks_tests LIBTORCH SOURCES networks_test.cpp LIBRARIES topgan_networks topgan_tensor_support)
+add_subdirectory(weights)

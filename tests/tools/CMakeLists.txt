@@ -3,3 +3,17 @@ topgan_add_tests(cli_tests SOURCES command_test.cpp LIBRARIES topgan_cli)
 topgan_add_tests(dataset_tool_tests SOURCES dataset_tool_test.cpp LIBRARIES topgan_io)
 add_dependencies(dataset_tool_tests dataset_tool)
 target_compile_definitions(dataset_tool_tests PRIVATE TOPGAN_DATASET_TOOL="$<TARGET_FILE:dataset_tool>")
+
+add_library(cloud_drive MODULE cloud_drive.cpp)
+target_link_libraries(cloud_drive PRIVATE topgan_settings)
+add_executable(faulty_train faulty_train.cpp)
+target_link_libraries(faulty_train PRIVATE topgan_cli topgan_run)
+topgan_use_libtorch(faulty_train)
+
+topgan_add_tests(train_tests SOURCES auto_resume_test.cpp faults_test.cpp train_fixture.cpp train_test.cpp
+                 LIBRARIES topgan_io nlohmann_json::nlohmann_json)
+add_dependencies(train_tests cloud_drive faulty_train generate train)
+target_compile_definitions(train_tests PRIVATE
+  TOPGAN_TRAIN="$<TARGET_FILE:train>" TOPGAN_GENERATE="$<TARGET_FILE:generate>"
+  TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>")
+topgan_compile_together(train_tests)

@@ -1,0 +1,1 @@
+topgan_add_tests(inference_tests LIBTORCH SOURCES sampler_test.cpp LIBRARIES topgan_inference topgan_weights)

@@ -1,0 +1,1 @@
+topgan_add_tests(weights_tests LIBTORCH SOURCES snapshot_test.cpp LIBRARIES topgan_weights)

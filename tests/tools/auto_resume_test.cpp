@@ -1,0 +1,227 @@
+// Typing the same command again is always right.
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "io/image.h"
+#include "tests/tools/train_fixture.h"
+
+namespace topgan::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::SizeIs;
+
+class AutoResumeTest : public TrainTest {
+ protected:
+  // It has no end in sight, so that no test races against it.
+  const Words endless = {"--gpus=2",           "--kimg=1000",      "--topk=0.9", "--topk-epoch-kimg=0.05",
+                         "--initstrength=0.3", "--image-snap=1000"};
+
+  // Takes the endless job a little further, and compares it with an unbroken one.
+  void expect_as_if_unbroken(const Words& flags, const std::string& outdir) {
+    const fs::path broken = run_folder(0, outdir);
+    const std::string end = concat("--kimg=", static_cast<double>(saved_images(broken).back() + 40) / 1000);
+    ASSERT_TRUE(ended(run(train(flags, {end, "--auto-resume"})), 0, {"Continuing from"}));
+    ASSERT_TRUE(ended(run(train(endless, {end, "--outdir=unbroken"})), 0));
+    EXPECT_THAT(names_in(scratch / outdir), SizeIs(1));
+    EXPECT_THAT(names_in(broken, "."), ElementsAre(".lock"));
+    EXPECT_TRUE(have_same_state(last_snapshot(broken), last_snapshot(run_folder(0, "unbroken"))));
+    EXPECT_TRUE(have_same_ticks(broken, run_folder(0, "unbroken")));
+  }
+};
+
+TEST_F(AutoResumeTest, EachStopSignalSavesAndPrintsTheCommandThatContinues) {
+  const std::string outdir = "it's $my drive";
+  Words flags = endless;
+  flags.push_back("--outdir=" + outdir);
+  Command command = train(flags);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) {
+    Process job(command);
+    job.wait_for_line("sec/tick");
+    if (signal == SIGINT) {
+      job.signal_group(signal);
+    } else {
+      kill(signal == SIGUSR1 ? job.children().at(1) : job.id(), signal);
+    }
+    const Outcome outcome = job.wait();
+    const fs::path folder = run_folder(0, outdir);
+    ASSERT_TRUE(ended(outcome, 128 + signal, {"Saved in", last_snapshot(folder).filename()}));
+    EXPECT_EQ(saved_images(folder).back(), std::llround(1000 * logged(folder, "Progress/kimg").back()));
+    command = printed_command(outcome, "To continue:", scratch.path());
+  }
+  expect_as_if_unbroken(flags, outdir);
+}
+
+// TOPGAN_KILLS=50 gives the long version.
+TEST_F(AutoResumeTest, KillsAtRandomMomentsChangeNoBit) {
+  const char* wanted = std::getenv("TOPGAN_KILLS");
+  const int kills = wanted != nullptr ? std::stoi(wanted) : 6;
+  Words flags = endless;
+  flags.insert(flags.end(), {"--auto-resume", "--snap=2", "--keep=2", "--save-minutes=0.0005"});
+  std::mt19937 random(7);
+  int kills_in_a_save = 0;
+  for (int i = 0; i < kills; ++i) {
+    Process job(train(flags));
+    job.wait_for_line(i % 3 == 2 ? "Run folder:" : "sec/tick");
+    const std::vector<pid_t> workers = job.children();
+    const auto is_saving = [&] { return !names_in(run_folder(), ".network-snapshot").empty(); };
+    std::this_thread::sleep_for(std::chrono::milliseconds(random() % (i % 3 == 2 ? 1000 : 150)));
+    // The job is frozen for a second look, as a save may end between a look and a kill.
+    for (bool caught = i % 3 != 0; !caught;) {
+      wait_until(is_saving);
+      kill(workers.at(0), SIGSTOP);
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      caught = is_saving();
+      if (!caught) kill(workers.at(0), SIGCONT);
+    }
+    job.signal_group(SIGKILL);
+    ASSERT_EQ(job.wait().status, -SIGKILL);
+    wait_until([&] { return std::ranges::none_of(workers, is_running); });
+    kills_in_a_save += is_saving() ? 1 : 0;
+  }
+  EXPECT_GT(kills_in_a_save, 0);
+
+  // The kills may have left no snapshot at all, and the comparison needs one to measure from.
+  Process job(train(flags));
+  job.wait_for_line("sec/tick");
+  job.signal(SIGTERM);
+  ASSERT_TRUE(ended(job.wait(), 128 + SIGTERM));
+  expect_as_if_unbroken(flags, "runs");
+}
+
+TEST_F(AutoResumeTest, AKilledWorkerIsRestartedFromTheNewestSnapshot) {
+  Process job(train(endless, {"--snap=1", "--keep=2", "--max-restarts=1"}));
+  job.wait_for_line("tick 2 ");
+  kill(job.children().at(1), SIGKILL);
+  job.wait_for_line("Continuing from");
+  job.wait_for_line("sec/tick");
+  job.signal(SIGTERM);
+  ASSERT_TRUE(
+      ended(job.wait(), 128 + SIGTERM, {"process 1 (cpu) was killed", "--batch-gpu=2 --mbstd-group=2"}));
+  expect_as_if_unbroken(endless, "runs");
+}
+
+TEST_F(AutoResumeTest, ASecondCopyOfALiveJobIsRefused) {
+  Process job(train({"--auto-resume", "--snap=1000"}));
+  job.wait_for_line("Run folder:");
+  job.signal_group(SIGSTOP);
+  EXPECT_TRUE(ended(run(train({"--auto-resume"})), 2, {"already running", run_folder().filename()}));
+  EXPECT_TRUE(ended(run(train({"--auto-resume", "--seed=1", "--kimg=0.008"})), 0));
+}
+
+TEST_F(AutoResumeTest, SkipsDamagedSnapshotsAndKnowsWhenItHasFinished) {
+  const Words job = {"--auto-resume", "--snap=1", "--kimg=0.08"};
+  ASSERT_TRUE(ended(run(train(job)), 0, {"Starting afresh"}));
+  const fs::path folder = run_folder();
+  ASSERT_THAT(saved_images(folder), ElementsAre(8, 32, 56, 80));
+  fs::copy(folder, scratch / "whole");
+  EXPECT_TRUE(ended(run(train(job)), 0, {"already finished"}));
+
+  fs::resize_file(snapshot_at(folder, 80), 1000);
+  std::fstream(snapshot_at(folder, 56), std::ios::in | std::ios::out).seekp(-100, std::ios::end) << "oops";
+  fs::resize_file(folder / "training_options.json", 10);
+  std::ofstream(folder / "stats.jsonl", std::ios::app) << R"({"Progress/tick": {"num)";
+  const Outcome outcome = run(train(job));
+  ASSERT_TRUE(ended(outcome, 0, {"at 0.032 kimg", "checksum"}));
+  EXPECT_EQ(occurrences(outcome.output, "Skipping a damaged snapshot"), 2);
+  EXPECT_TRUE(have_same_state(snapshot_at(folder, 80), snapshot_at(scratch / "whole", 80)));
+  EXPECT_TRUE(have_same_ticks(folder, scratch / "whole"));
+}
+
+TEST_F(AutoResumeTest, FindsItsJobAfterTheDataTheProcessesAndTheLengthHaveChanged) {
+  // Without --batch, so that it is derived from the number of processes.
+  const auto job = [&](const Words& flags) {
+    Command command = train({"--auto-resume", "--topk=0.9"}, flags);
+    std::erase(command.arguments, "--batch=8");
+    return run(command);
+  };
+  ASSERT_TRUE(ended(job({"--kimg=0.064"}), 0));
+  const auto derived = snapshot_metadata(last_snapshot(run_folder()), "training_options")["derived"];
+  EXPECT_EQ(derived["batch"], 32);
+
+  EXPECT_TRUE(ended(job({"--gpus=3"}), 2, {"32 cannot be divided among 3", "use --resume=runs/00000-"}));
+
+  fs::rename(scratch / "data", scratch / "moved");
+  ASSERT_TRUE(ended(job({"--data=moved", "--gpus=2", "--kimg=0.096"}), 0, {"Continuing from"}));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(32, 64, 96));
+  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "training_options")["derived"], derived);
+
+  write_pictures(scratch / "moved", 25);
+  EXPECT_TRUE(
+      ended(job({"--data=moved", "--kimg=0.128"}), 2, {"data has changed", "--resume-mode=continue"}));
+  EXPECT_TRUE(ended(job({"--data=moved", "--kimg=0.128", "--resume-mode=continue"}), 0, {"at 0.096 kimg"}));
+  EXPECT_TRUE(ended(job({"--data=moved", "--kimg=0.128"}), 0, {"already finished"}));
+  EXPECT_THAT(names_in(scratch / "runs"), SizeIs(1));
+}
+
+TEST_F(AutoResumeTest, AFineTuningJobNoLongerNeedsItsSource) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008", "--outdir=source"})), 0));
+  const Words job = {"--resume=" + last_snapshot(run_folder(0, "source")).string(), "--resume-mode=finetune",
+                     "--auto-resume"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.016"})), 0, {"Fine-tuning"}));
+  fs::remove_all(scratch / "source");
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.024"})), 0, {"Continuing from"}));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 16, 24));
+  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "training_options")["fine_tuning"], true);
+}
+
+TEST_F(AutoResumeTest, ANewRunPointsToAnUnfinishedOneOnItsData) {
+  ASSERT_TRUE(ended(run(train({"--gamma=1", "--kimg=0.016"})), 0));
+  fs::remove(snapshot_at(run_folder(), 16));
+
+  const Outcome same = run(train({"--gamma=1", "--kimg=0.008", "-n"}));
+  EXPECT_TRUE(ended(same, 0, {"It is the same job", "--resume=runs/00000-"}));
+  const Outcome other = run(train({"--gamma=2", "--kimg=0.008", "--auto-resume"}));
+  ASSERT_TRUE(ended(other, 0, {"Starting afresh", "at 0.008 of 0.016 kimg", "--gamma: 1 -> 2"}));
+  ASSERT_TRUE(ended(run(printed_command(other, "To continue that one:", scratch.path())), 0));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 16));
+}
+
+TEST_F(AutoResumeTest, KeepsTwoRollingSnapshotsAndAsManyOthersAsAsked) {
+  // A rolling snapshot falls due before every iteration.
+  const Words job = {"--auto-resume", "--save-minutes=1e-9", "--snap=2", "--keep=2", "--image-snap=3"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.12"})), 0, {"for 5 snapshots of"}));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(96, 104, 112, 120));
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.144"})), 0));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(120, 128, 136, 144));
+  EXPECT_THAT(names_in(run_folder(), "fakes0"), ElementsAre("fakes000000.008.png", "fakes000000.080.png",
+                                                            "fakes000000.120.png", "fakes000000.144.png"));
+}
+
+TEST_F(AutoResumeTest, ContinuesASnapshotOfFormatVersion1) {
+  const fs::path kept = source_path("tests/tools/version1");
+  const std::string snapshot = kept / "snapshot.safetensors";
+  ASSERT_TRUE(ended(run({{TOPGAN_GENERATE, "--device=cpu", "--network", snapshot, "--seeds=1", "--outdir",
+                          scratch.path()}}),
+                    0));
+  const io::Image expected = io::read_image(kept / "seed0001.png");
+  const io::Image picture = io::read_image(scratch / "seed0001.png");
+  ASSERT_EQ(picture.shape(), expected.shape());
+  for (size_t i = 0; i < expected.pixels.size(); ++i) EXPECT_NEAR(picture.pixels[i], expected.pixels[i], 1);
+
+  const Outcome outcome =
+      run(bare_train({"--resume", snapshot, "--data", kept / "data", "--outdir=runs", "--kimg=0.064"}));
+  ASSERT_TRUE(ended(outcome, 0, {"Continuing from", "at 0.04 kimg"}));
+  EXPECT_EQ(occurrences(outcome.output, "G_adam"), 0) << outcome.output;
+  EXPECT_THAT(logged(run_folder(), "Progress/tick"), ElementsAre(2, 3));
+  // The tick in progress had one iteration before the snapshot and has two after it, each with k = 4.
+  EXPECT_THAT(logged(run_folder(), "Loss/scores/kept", "num"), ElementsAre(12, 4));
+  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "loop_context")["iteration"], 8);
+}
+
+TEST_F(AutoResumeTest, MaxHoursStopsAndSaves) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008"})), 0));
+  const Outcome outcome =
+      run(train({"--auto-resume", "--kimg=1e9", "--snap=1", "--max-hours=0.0007", "--tick=1"}));
+  ASSERT_TRUE(
+      ended(outcome, 0, {"Stopped by --max-hours", last_snapshot(run_folder()).filename(), "--auto-resume"}));
+  EXPECT_EQ(saved_images(run_folder()).back(),
+            std::llround(1000 * logged(run_folder(), "Progress/kimg").back()));
+  EXPECT_TRUE(ended(outcome, 0, {"Warning: The disk has only"}));
+}
+
+}  // namespace
+}  // namespace topgan::testing

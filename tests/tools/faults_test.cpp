@@ -1,0 +1,178 @@
+// What `train` does when disks, data, processes or the numbers themselves fail.
+#include <csignal>
+#include <fstream>
+#include <regex>
+
+#include "io/files.h"
+#include "tests/tools/train_fixture.h"
+
+namespace topgan::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::Gt;
+using ::testing::IsEmpty;
+using ::testing::Le;
+
+class FaultTest : public TrainTest {
+ protected:
+  static Command limited(const std::string& limit, Command command) {
+    command.arguments.insert(command.arguments.begin(), {"prlimit", limit});
+    return command;
+  }
+
+  // Two processes, of which the second has the fault of faulty_train.cpp.
+  Outcome run_faulty(const std::string& fault, const Words& flags) const {
+    Command command = train({"--gpus=2", "--kimg=1"}, flags);
+    command.arguments[0] = TOPGAN_FAULTY_TRAIN;
+    command.environment["TOPGAN_FAULT"] = fault;
+    return run(command);
+  }
+
+  // Two processes that were started separately, as on two machines. Returns what they print together.
+  static Outcome run_as_cluster(Command first, Command second) {
+    const std::string port = std::to_string(free_port());
+    int rank = 0;
+    for (Command* command : {&first, &second}) {
+      command->environment.insert({{"MASTER_ADDR", "127.0.0.1"},
+                                   {"MASTER_PORT", port},
+                                   {"WORLD_SIZE", "2"},
+                                   {"LOCAL_WORLD_SIZE", "2"},
+                                   {"RANK", concat(rank)},
+                                   {"LOCAL_RANK", concat(rank)}});
+      ++rank;
+    }
+    Process other(second);
+    Outcome outcome = run(first);
+    outcome.output += other.wait().output;
+    return outcome;
+  }
+};
+
+TEST_F(FaultTest, AFailedSaveIsReportedAndTrainingGoesOn) {
+  const Words job = {"--auto-resume", "--snap=1", "--gpus=2"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.008"})), 0));
+  // No file can be renamed onto a folder. Four saves fail, but never three in a row.
+  for (const int images : {32, 56, 104, 128}) fs::create_directory(snapshot_at(run_folder(), images));
+  const Outcome outcome = run(train(job, {"--kimg=0.136"}));
+  ASSERT_TRUE(ended(outcome, 0));
+  EXPECT_EQ(occurrences(outcome.output, "The snapshot was not saved"), 4);
+  EXPECT_TRUE(fs::is_regular_file(snapshot_at(run_folder(), 80)));
+  EXPECT_TRUE(fs::is_regular_file(snapshot_at(run_folder(), 136)));
+  EXPECT_THAT(names_in(run_folder(), "."), ElementsAre(".lock"));
+}
+
+TEST_F(FaultTest, ThreeFailedSavesInARowOrAFailedLastOneEndTheRun) {
+  const Words job = {"--auto-resume", "--snap=1", "--keep=1"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.008"})), 0));
+  const std::string whole = io::read_file(snapshot_at(run_folder(), 8));
+  const std::string limit = concat("--fsize=", whole.size() / 2);
+
+  EXPECT_TRUE(
+      ended(run(limited(limit, train(job, {"--kimg=1"}))), 1, {"Three saves in a row", "is still whole"}));
+  EXPECT_THAT(logged(run_folder(), "Progress/tick"), ElementsAre(0, 1, 2, 3));
+  EXPECT_TRUE(ended(run(limited(limit, train(job, {"--kimg=0.016"}))), 1, {"The final save has failed"}));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8));
+  EXPECT_THAT(names_in(run_folder(), "."), ElementsAre(".lock"));
+  EXPECT_TRUE(io::read_file(snapshot_at(run_folder(), 8)) == whole);
+}
+
+TEST_F(FaultTest, AMountWithoutLocksOrFsyncWorks) {
+  for (const char* kimg : {"--kimg=0.008", "--kimg=0.016"}) {
+    Command command = train({"--auto-resume", kimg});
+    command.environment["LD_PRELOAD"] = TOPGAN_CLOUD_DRIVE;
+    ASSERT_TRUE(ended(run(command), 0, {"refusing flock", "refusing fsync"}));
+  }
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 16));
+}
+
+TEST_F(FaultTest, APictureThatTurnsUnreadableIsNamedAfterASave) {
+  Process job(train({"--gpus=2", "--image-snap=1000"}));
+  job.wait_for_line("tick 1 ");
+  fs::rename(scratch / "data/17.png", scratch / "17.png");
+  const Outcome outcome = job.wait();
+  ASSERT_TRUE(ended(outcome, 2, {"17.png", "Saved in", last_snapshot(run_folder()).filename()}));
+  EXPECT_EQ(saved_images(run_folder()).back(),
+            std::llround(1000 * logged(run_folder(), "Progress/kimg").back()));
+
+  fs::rename(scratch / "17.png", scratch / "data/17.png");
+  Process again(printed_command(outcome, "To continue:", scratch.path()));
+  again.wait_for_line("Continuing from");
+  again.wait_for_line("sec/tick");
+}
+
+TEST_F(FaultTest, ADivergedRunStopsAndLeavesTheGoodSnapshot) {
+  const Words job = {"--snap=1", "--keep=1", "--kimg=1"};
+  EXPECT_TRUE(ended(run(train(job, {"--lrate=1e30", "--gpus=2", "--max-restarts=1"})), 2,
+                    {"diverged", "lower --lrate"}));
+  EXPECT_THAT(saved_images(run_folder()), IsEmpty());
+  EXPECT_THAT(logged(run_folder(), "Gradients/non_finite"), ElementsAre(Gt(0)));
+
+  // Between two ticks, where a rolling save is the first to look.
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.008"})), 0));
+  const Words worse = {"--resume=" + last_snapshot(run_folder(1)).string(), "--lrate=1e30",
+                       "--save-minutes=1e-9"};
+  EXPECT_TRUE(ended(run(train(job, worse)), 2, {"diverged"}));
+  EXPECT_THAT(saved_images(run_folder(2)), IsEmpty());
+}
+
+TEST_F(FaultTest, GradientsThatStayNonFiniteStopTheRun) {
+  EXPECT_TRUE(ended(run_faulty("nan", {}), 2, {"gradients were non-finite time and again"}));
+  EXPECT_THAT(logged(run_folder(), "Gradients/non_finite"), AllOf(Contains(1), Each(Le(1))));
+}
+
+TEST_F(FaultTest, AReplicaThatDiffersIsNamedAndNotSaved) {
+  EXPECT_TRUE(
+      ended(run_faulty("drift", {}), 1, {"replica of process 1 differs", " of shape [", "values, by up to"}));
+  EXPECT_THAT(saved_images(run_folder()), IsEmpty());
+}
+
+TEST_F(FaultTest, ProcessesThatDisagreeAtTheStartAreRefused) {
+  const Words job = {"--kimg=0.008"};
+  EXPECT_TRUE(
+      ended(run_as_cluster(train(job), train(job, {"--gamma=3"})), 2, {"Process 1 disagrees", "--gamma: 3"}));
+
+  write_pictures(scratch / "other", 24, 1);
+  EXPECT_TRUE(ended(run_as_cluster(train(job), train(job, {"--data=other"})), 2, {"on the data"}));
+
+  Command rebuilt = train(job);
+  rebuilt.arguments[0] = scratch / "rebuilt";
+  fs::copy(TOPGAN_TRAIN, scratch / "rebuilt");
+  std::ofstream(scratch / "rebuilt", std::ios::app) << '\n';
+  EXPECT_TRUE(ended(run_as_cluster(train(job), rebuilt), 2, {"on the build"}));
+
+  fs::copy(scratch / "data", scratch / "local copy");
+  EXPECT_TRUE(ended(run_as_cluster(train(job), train(job, {"--data=local copy", "--outdir=unused"})), 0));
+  EXPECT_FALSE(fs::exists(scratch / "unused"));
+}
+
+TEST_F(FaultTest, TheAdviceOnRunningOutOfMemoryWorks) {
+  Words flags = {"--batch=4096", "--kimg=0.001", "--cbase=512", "--cmax=64", "--auto-resume"};
+  Outcome outcome;
+  int tries = 0;
+  for (; tries < 8; ++tries) {
+    outcome = run(limited("--data=1000000000", train(flags)));
+    std::smatch advice;
+    if (!std::regex_search(outcome.output, advice,
+                           std::regex("ran out of memory.*Add (--batch-gpu=[0-9]+) ")))
+      break;
+    EXPECT_EQ(outcome.status, 2);
+    flags.push_back(advice[1]);
+  }
+  EXPECT_GT(tries, 0);
+  EXPECT_TRUE(ended(outcome, 0));
+}
+
+TEST_F(FaultTest, AdaStopsAtItsLimitAndSaysSo) {
+  // Fresh pictures don't fool this discriminator for long, so the strength presses upwards.
+  const Outcome outcome =
+      run(train({"--p-max=0.0001", "--target=0", "--kimg=0.8", "--tick=0.064", "--lrate=0.01"}));
+  ASSERT_TRUE(ended(outcome, 0, {"stays at its limit"}));
+  EXPECT_THAT(logged(run_folder(), "Progress/augment"), AllOf(Contains(0.0001), Each(Le(0.0001))));
+}
+
+}  // namespace
+}  // namespace topgan::testing

@@ -1,0 +1,116 @@
+// What a run tells its user: grids, warnings and logs.
+#include <gmock/gmock.h>
+
+#include "io/files.h"
+#include "tests/support/files.h"
+#include "training/run/grid.h"
+#include "training/run/health.h"
+#include "training/run/summary.h"
+#include "training/topk.h"
+
+namespace topgan::training {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+TickReport tick(double augment_p, double diversity, const Moments& non_finite = {.count = 10}) {
+  TickReport report{{{"Gradients/non_finite", non_finite}}};
+  report.set("Progress/augment", augment_p);
+  report.set("Progress/diversity", diversity);
+  return report;
+}
+
+TEST(Health, WarnsOnceOfWhatLasts) {
+  HealthWatch health(AdaSpec{});
+  for (const double diversity : {0.01, 0.01, 0.8, 0.01, 0.01})
+    EXPECT_THAT(health.review(tick(0.5, diversity)), IsEmpty());
+  EXPECT_THAT(health.review(tick(1, 0.02)), ElementsAre(HasSubstr("only 2% of the real ones' diversity")));
+  EXPECT_THAT(health.review(tick(0.9995, 0.02)), IsEmpty());
+  EXPECT_THAT(health.review(tick(1, 0.02)), ElementsAre(HasSubstr("--p-max=1")));
+  EXPECT_THAT(health.review(tick(1, 0.02)), IsEmpty());
+}
+
+TEST(Health, BearsAnOverflowNowAndThenButNotAllTheTime) {
+  HealthWatch health(std::nullopt);
+  // One update in a hundred lost a million elements.
+  for (int i = 0; i < 20; ++i) health.review(tick(0, 1, {.count = 100, .mean = 1e4, .deviation = 99499}));
+  // Every second update lost two.
+  health.review(tick(0, 1, {.count = 10, .mean = 1, .deviation = 1}));
+  EXPECT_THROW(health.review(tick(0, 1, {.count = 10, .mean = 1, .deviation = 1})), Diverged);
+}
+
+TEST(Health, AStateMustBeFiniteAndItsWeightsSane) {
+  const auto state = [](const char* name, float value) {
+    return networks::NamedTensors{{name, at::tensor({1.0F, value})}};
+  };
+  check_state(state("D_adam.weight", 1e30F));
+  EXPECT_THROW(check_state(state("D.weight", -1e30F)), Diverged);
+  EXPECT_THROW(check_state(state("D_adam.weight", NAN)), Diverged);
+}
+
+TEST(Summary, OffersATopkThatReachesTheFloor) {
+  EXPECT_THAT(summarise_topk({.gamma = 0.5}, 4, 10, 1000),
+              ElementsAre("k first drops below 4 at 4.1504 kimg, and reaches its floor of 2 at 10 kimg"));
+  EXPECT_THAT(summarise_topk({.gamma = 1}, 32, 10, 1000), SizeIs(2));
+  EXPECT_THAT(summarise_topk({.gamma = 0.9}, 1, 10, 1000), SizeIs(2));
+
+  const std::string warning = summarise_topk({.gamma = 0.9999}, 32, 10, 1000).at(1);
+  const TopkSpec offered{.gamma = std::stod(warning.substr(warning.find("--topk=") + 7))};
+  EXPECT_GT(topk_count(offered, 32, 45), 16);
+  EXPECT_EQ(topk_count(offered, 32, 51), 16);
+}
+
+class GridTest : public ::testing::Test {
+ protected:
+  // Each picture's first value tells its class.
+  static DataOptions labelled_pictures(const std::filesystem::path& folder) {
+    nlohmann::json labels;
+    for (int i = 0; i < 12; ++i) {
+      io::Image image({.width = 8, .height = 8, .channels = 1});
+      std::ranges::fill(image.pixels, 20 * i);
+      image.pixels[0] = i % 3;
+      io::write_png(folder / concat(i, ".png"), image);
+      labels.push_back({concat(i, ".png"), i % 3});
+    }
+    io::write_file(folder / "dataset.json", nlohmann::json{{"labels", labels}}.dump());
+    return {.path = folder, .cond = true, .cache_dir = folder / ".cache"};
+  }
+
+  testing::ScratchFolder scratch;
+  TrainingSet set{labelled_pictures(scratch.path())};
+  networks::Generator generator{
+      {.image = set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}}, {}};
+  Grid grid{set, generator, 0};
+};
+
+TEST_F(GridTest, ShowsOneClassPerRow) {
+  const io::Image reals = grid.reals();
+  ASSERT_EQ(reals.shape(), (io::ImageShape{256, 256, 1}));
+  for (int64_t cell = 0; cell < 1024; ++cell)
+    EXPECT_EQ(*reals.at(cell % 32 * 8, cell / 32 * 8), cell / 32 % 3);
+  EXPECT_EQ(grid.fakes([] { return false; })->shape(), reals.shape());
+  EXPECT_FALSE(grid.fakes([] { return true; }));
+}
+
+TEST_F(GridTest, DiversityVanishesWhenTheGeneratorIgnoresItsLatents) {
+  const double untrained = grid.diversity();
+  const at::NoGradGuard no_grad;
+  generator.parameters().named().at("mapping.fc0.weight").zero_();
+  EXPECT_LT(grid.diversity(), untrained / 100);
+}
+
+TEST(LogFile, KeepsWhatItCouldNotWrite) {
+  const testing::ScratchFolder scratch;
+  LogFile log(scratch / "log.txt");
+  std::filesystem::create_symlink("/dev/full", scratch / "log.txt");
+  EXPECT_THROW(log.append("one"), io::WriteError);
+  std::filesystem::remove(scratch / "log.txt");
+  log.append("two");
+  EXPECT_EQ(io::read_file(scratch / "log.txt"), "one\ntwo\n");
+}
+
+}  // namespace
+}  // namespace topgan::training
