@@ -37,6 +37,8 @@ using Work = std::function<int(const Worker&)>;
 // Call this first in main. In a process that a launcher started, it does the work and exits.
 void enable_workers(Work work);
 
+using Report = std::function<void(const std::string& message)>;
+
 struct Job {
   Placement placement;
 
@@ -51,8 +53,9 @@ struct Job {
 
   int max_restarts = 0;
 
-  // Tells the user of a failure or a restart, perhaps from another thread. By default, on standard error.
-  std::function<void(const std::string& message)> report;
+  // Tells the user of a failure, a restart or a Ctrl-C, perhaps from another thread. By default, on standard
+  // error.
+  Report report;
 
   // What to advise if a worker is killed as the system kills those that exhaust its memory.
   std::function<std::string()> memory_advice;

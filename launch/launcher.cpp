@@ -63,7 +63,10 @@ class Crew {
       if (signals.count_interrupts() >= 2) {
         return {Kind::kDeliberate, stopped_status(SIGINT), "Ended at once by a second Ctrl-C."};
       }
-      if (signal != 0 && !std::exchange(stop_passed_on, true)) send_to_all(signal);
+      if (signal != 0 && !std::exchange(stop_passed_on, true)) {
+        send_to_all(signal);
+        if (signal == SIGINT) job_.report("Stopping. Another Ctrl-C ends the job at once, without saving.");
+      }
       if (auto ending = ending_of_job()) return *std::move(ending);
     }
   }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "launch/ending.h"
+#include "launch/job.h"
 #include "launch/meeting.h"
 #include "launch/silence.h"
 
@@ -17,8 +17,6 @@ namespace topgan::launch {
 // it, and all exit with its status.
 class Watchdog {
  public:
-  using Report = std::function<void(const std::string&)>;
-
   Watchdog(Meeting& meeting, const ClusterSeat& seat, const Membership& member, Report report);
 
   // Ends the whole job, for a reason that this process has met.
