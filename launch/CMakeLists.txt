@@ -3,6 +3,7 @@ add_library(topgan_launch STATIC
   job.cpp launcher.cpp meeting.cpp placement.cpp signals.cpp watchdog.cpp worker.cpp)
 target_link_libraries(topgan_launch PUBLIC topgan_base)
 topgan_use_libtorch(topgan_launch)
+topgan_compile_together(topgan_launch)
 
 # LibTorch contains Gloo but ships none of its headers, five of which ProcessGroupGloo.hpp includes.
 set(gloo_headers ${CMAKE_CURRENT_BINARY_DIR}/gloo_headers)
