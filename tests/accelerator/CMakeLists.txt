@@ -1,2 +1,3 @@
 # A program of its own, because the stand-in takes CUDA's place as the process's accelerator.
-topgan_add_tests(accelerator_tests LIBTORCH SOURCES host_memory.cpp stand_in.cpp stand_in_test.cpp)
+topgan_add_tests(accelerator_tests LIBTORCH SOURCES host_memory.cpp iteration_test.cpp stand_in.cpp stand_in_test.cpp
+                 LIBRARIES topgan_emulator topgan_tensor_support topgan_training)

@@ -1,0 +1,114 @@
+// Whole training iterations on the stand-in accelerator.
+#include <gmock/gmock.h>
+
+#include "tests/accelerator/kernel_scope.h"
+#include "tests/ops/emulator/emulator.h"
+#include "tests/support/tensors.h"
+#include "tests/training/small_recipe.h"
+
+namespace topgan::testing {
+namespace {
+
+using ::testing::IsEmpty;
+using training::Recipe;
+
+struct Trained {
+  networks::NamedTensors state;  // On the CPU.
+  Activity activity;
+};
+
+Trained train(const Recipe& recipe, const networks::Compute& compute, int iterations) {
+  launch::Communicator alone;
+  training::Trainer trainer(recipe, compute, alone, small_labels());
+  training::LoopContext context = small_context(recipe, compute.device);
+  std::vector<training::RealBatch> batches;
+  for (int i = 0; i < iterations; ++i) batches.push_back(small_reals(recipe, alone, i, compute.device));
+
+  take_activity();
+  for (const training::RealBatch& reals : batches) trainer.iterate(reals, context);
+  Trained trained{.activity = take_activity()};
+  for (const auto& [name, tensor] : trainer.state()) trained.state[name] = tensor.detach().cpu();
+  trained.state["statistics"] = context.tick_statistics.cpu();
+  trained.state["augment_p"] = context.augment_p.cpu();
+  return trained;
+}
+
+void expect_the_cpus_result_without_a_wait(const Recipe& recipe, int iterations) {
+  const Trained got = train(recipe, {stand_in(), at::kDouble, at::kDouble}, iterations);
+  // The reference ops upload their filters and read the warp's margins back.
+  if (ops::implementation() == ops::Implementation::kFast) {
+    EXPECT_THAT(got.activity.waits, IsEmpty());
+  }
+  for (const auto& [name, expected] : train(recipe, {at::kCPU, at::kDouble, at::kDouble}, iterations).state) {
+    EXPECT_TRUE(is_close(got.state.at(name), expected, 1e-9)) << name;
+  }
+}
+
+TEST(Iterations, GiveTheCpusResultAndNeverWaitForTheDevice) {
+  const KernelScope kernels;
+  on_both_paths([] {
+    expect_the_cpus_result_without_a_wait(small_recipe(4, 4, 2), 4);
+    expect_the_cpus_result_without_a_wait(small_recipe(4, 2, 2), 4);
+  });
+}
+
+TEST(Iterations, DoSoThroughTheCudaKernelsToo) {
+  const KernelScope kernels(ops::emulated::kKernels);
+  expect_the_cpus_result_without_a_wait(small_recipe(2, 2, 2), 1);
+}
+
+TEST(Iterations, StayFiniteInHalfPrecision) {
+  const KernelScope kernels;
+  for (const at::ScalarType half : {at::kHalf, at::kBFloat16}) {
+    const Trained trained = train(small_recipe(4, 4, 2), {stand_in(), at::kFloat, half}, 4);
+    EXPECT_THAT(trained.activity.waits, IsEmpty());
+    for (const auto& [name, tensor] : trained.state)
+      EXPECT_TRUE(tensor.isfinite().all().item<bool>()) << name;
+  }
+}
+
+// The layers and casts of the gpu256 workload. The count hardly depends on the width or the batch, which are
+// tiny.
+Recipe narrow_gpu256() {
+  const networks::BlocksSpec blocks{
+      .channel_base = 1024, .channel_max = 4, .half_resolutions = 4, .conv_clamp = 256};
+  Recipe recipe{.architecture = {.image = {256, 3},
+                                 .generator = {.z_dim = 8, .w_dim = 8, .blocks = blocks},
+                                 .discriminator = {.blocks = blocks}},
+                .batch = 1,
+                .batch_gpu = 1,
+                .mbstd_group = 1,
+                .augment = training::augment_preset("bgc"),
+                .ada = training::AdaSpec{}};
+  recipe.architecture.discriminator.blocks.topology = networks::Topology::kResnet;
+  return recipe;
+}
+
+// The mean over the 16 iterations in which the path length runs four times and R1 once.
+double operations_per_iteration(ops::Implementation implementation) {
+  const ImplementationScope scope(implementation);
+  const Recipe recipe = narrow_gpu256();
+  launch::Communicator alone;
+  training::Trainer trainer(recipe, {stand_in(), at::kFloat, at::kHalf}, alone, training::LabelTable{});
+  training::LoopContext context(stand_in(), 0.5);
+  const training::RealBatch reals{
+      at::randint(256, {recipe.batch, 256, 256, 3}, at::kByte).to(stand_in()).permute({0, 3, 1, 2})};
+  const auto operations_at = [&](int64_t iteration) {
+    context.iteration = iteration;
+    take_activity();
+    trainer.iterate(reals, context);
+    return static_cast<double>(total(take_activity().operations));
+  };
+  return (operations_at(0) + 3 * operations_at(4) + 12 * operations_at(5)) / 16;
+}
+
+TEST(Iterations, TakeAboutHalfTheReferencesOperationsOnGpu256) {
+  const KernelScope kernels;
+  const double fast = operations_per_iteration(ops::Implementation::kFast);
+  const double reference = operations_per_iteration(ops::Implementation::kReference);
+  std::cout << "Operations per iteration of gpu256: " << fast << " fast, " << reference << " reference.\n";
+  EXPECT_LE(fast, 0.52 * reference);
+}
+
+}  // namespace
+}  // namespace topgan::testing
