@@ -10,10 +10,14 @@ add_executable(faulty_train faulty_train.cpp)
 target_link_libraries(faulty_train PRIVATE topgan_cli topgan_run)
 topgan_use_libtorch(faulty_train)
 
-topgan_add_tests(train_tests SOURCES auto_resume_test.cpp faults_test.cpp train_fixture.cpp train_test.cpp
-                 LIBRARIES topgan_io nlohmann_json::nlohmann_json)
+add_library(topgan_train_fixture STATIC train_fixture.cpp)
+target_link_libraries(topgan_train_fixture PUBLIC topgan_io topgan_test_support nlohmann_json::nlohmann_json)
+target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FILE:train>")
+
+topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp train_test.cpp
+                 LIBRARIES topgan_train_fixture)
 add_dependencies(train_tests cloud_drive faulty_train generate train)
 target_compile_definitions(train_tests PRIVATE
-  TOPGAN_TRAIN="$<TARGET_FILE:train>" TOPGAN_GENERATE="$<TARGET_FILE:generate>"
+  TOPGAN_GENERATE="$<TARGET_FILE:generate>"
   TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>")
 topgan_compile_together(train_tests)

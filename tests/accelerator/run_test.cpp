@@ -1,0 +1,63 @@
+// Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
+#include "tests/accelerator/kernel_scope.h"
+#include "tests/tools/train_fixture.h"
+#include "tools/cli/command.h"
+#include "training/options/flags_json.h"
+#include "training/options/train_flags.h"
+#include "training/run/planner.h"
+#include "training/worker.h"
+
+namespace topgan::testing {
+namespace {
+
+class RunOnStandIn : public TrainTest {
+ protected:
+  // Does in this process what `train` has a worker do.
+  Activity carry_out(const Words& more) const {
+    Words words = {"--data=" + (scratch / "data").string(),
+                   "--outdir=" + (scratch / "runs").string(),
+                   "--cbase=64",
+                   "--cmax=8",
+                   "--map-depth=1",
+                   "--batch=8",
+                   "--cond",
+                   "--mirror",
+                   "--topk=0.9",
+                   "--topk-epoch-kimg=0.016",
+                   "--initstrength=0.5",
+                   "--precision=fp16"};
+    words.insert(words.end(), more.begin(), more.end());
+    const tools::Command command{.flags = training::train_flags()};
+    training::Console console;
+    training::Planner planner(training::complete_flags(tools::parse_arguments(command, words)), {}, "train",
+                              console);
+    const training::Plan plan = planner.prepare(false).value();
+
+    launch::Communicator alone;
+    take_activity();
+    EXPECT_EQ(training::carry_out(plan, alone, stand_in()), 0);
+    return take_activity();
+  }
+
+  KernelScope kernels;
+};
+
+TEST_F(RunOnStandIn, ContinuesFromASnapshotBitForBit) {
+  carry_out({"--tick=0.024", "--kimg=0.064"});
+  carry_out({"--tick=0.024", "--kimg=0.024"});
+  carry_out({"--tick=0.024", "--kimg=0.064", "--resume=" + last_snapshot(run_folder(1)).string()});
+  EXPECT_EQ(saved_images(run_folder(2)).back(), 64);
+  EXPECT_TRUE(have_same_state(last_snapshot(run_folder(0)), last_snapshot(run_folder(2))));
+}
+
+// The longer run has one whole period of the regularisers more, within the same tick.
+TEST_F(RunOnStandIn, WaitsForTheDeviceOnlyAtTicksAndSaves) {
+  const Activity shorter = carry_out({"--tick=1", "--kimg=0.016"});
+  const Activity longer = carry_out({"--tick=1", "--kimg=0.144"});
+  EXPECT_GT(total(shorter.waits), 0);
+  EXPECT_GT(total(longer.operations), total(shorter.operations));
+  EXPECT_EQ(longer.waits, shorter.waits);
+}
+
+}  // namespace
+}  // namespace topgan::testing
