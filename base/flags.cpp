@@ -86,7 +86,7 @@ struct Parser {
   }
 
   FlagValue operator()(const Flag::Choice& type) const {
-    const std::string choice = lower_case(text);
+    std::string choice = lower_case(text);
     if (std::ranges::count(type.names, choice) > 0) return choice;
     throw UserError(refusal("one of " + join(type.names, ", ")).what(), " Did you mean --", name, "=",
                     nearest(choice, type.names), "?");

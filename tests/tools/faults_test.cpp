@@ -167,11 +167,12 @@ TEST_F(FaultTest, TheAdviceOnRunningOutOfMemoryWorks) {
 }
 
 TEST_F(FaultTest, AdaStopsAtItsLimitAndSaysSo) {
-  // Fresh pictures don't fool this discriminator for long, so the strength presses upwards.
-  const Outcome outcome =
-      run(train({"--p-max=0.0001", "--target=0", "--kimg=0.8", "--tick=0.064", "--lrate=0.01"}));
-  ASSERT_TRUE(ended(outcome, 0, {"stays at its limit"}));
-  EXPECT_THAT(logged(run_folder(), "Progress/augment"), AllOf(Contains(0.0001), Each(Le(0.0001))));
+  // With this target, the strength presses upwards whenever most real pictures score above 0.
+  const Outcome outcome = run(train({"--p-max=0.5", "--initstrength=0.5", "--target=0", "--kimg=0.2"}));
+  ASSERT_TRUE(ended(outcome, 0));
+  EXPECT_EQ(occurrences(outcome.output, "stays at its limit"), 1);
+  EXPECT_THAT(logged(run_folder(), "Loss/signs/real"), Contains(Gt(0)));
+  EXPECT_THAT(logged(run_folder(), "Progress/augment"), Each(Le(0.5)));
 }
 
 }  // namespace

@@ -46,15 +46,17 @@ int train(const Flags& flags) {
       {.placement = placement, .prepare = [&](bool) { return pack(*planner.prepare(false)); }});
 }
 
+int work(const launch::Worker& worker) {
+  at::set_num_threads(worker.threads);
+  FaultyCommunicator communicator(worker.communicator);
+  return training::carry_out(training::unpack_plan(worker.payload), communicator, worker.device);
+}
+
 }  // namespace
 }  // namespace topgan
 
 int main(int argc, char** argv) {
-  using namespace topgan;
-  launch::enable_workers([](const launch::Worker& worker) {
-    at::set_num_threads(worker.threads);
-    FaultyCommunicator communicator(worker.communicator);
-    return training::carry_out(training::unpack_plan(worker.payload), communicator, worker.device);
-  });
-  return tools::run_command({.name = "faulty_train", .flags = training::train_flags()}, argc, argv, train);
+  topgan::launch::enable_workers(topgan::work);
+  return topgan::tools::run_command({.name = "faulty_train", .flags = topgan::training::train_flags()}, argc,
+                                    argv, topgan::train);
 }

@@ -81,6 +81,6 @@ int generate(const Flags& flags) {
 }  // namespace topgan::tools
 
 int main(int argc, char** argv) {
-  using namespace topgan::tools;
-  return run_command(generate_command(), argc, argv, generate);
+  namespace tools = topgan::tools;
+  return tools::run_command(tools::generate_command(), argc, argv, tools::generate);
 }

@@ -3,7 +3,8 @@
 #include "training/options/train_flags.h"
 
 int main(int argc, char** argv) {
-  using namespace topgan;
+  namespace tools = topgan::tools;
+  namespace training = topgan::training;
   training::enable_workers();
   const tools::Command command{
       .name = "train",
@@ -11,5 +12,5 @@ int main(int argc, char** argv) {
       .example = "--data=faces.zip --outdir=runs --gpus=2 --topk=0.97 --auto-resume",
       .flags = training::train_flags()};
   return tools::run_command(command, argc, argv,
-                            [&](const Flags& flags) { return training::run_job(flags, argv[0]); });
+                            [&](const topgan::Flags& flags) { return training::run_job(flags, argv[0]); });
 }

@@ -1,5 +1,6 @@
 #include "training/run/disk_use.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -13,9 +14,8 @@ constexpr double kLogBytesPerTick = 3000;
 
 std::string size_text(double bytes) {
   constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
-  size_t unit = 0;
-  for (bytes /= 1000; bytes >= 1000 && unit + 1 < kUnits.size(); bytes /= 1000) ++unit;
-  return formatted("%.1f %s", bytes, kUnits.at(unit));
+  const double thousands = std::clamp<double>(std::floor(std::log10(bytes) / 3), 1, kUnits.size());
+  return formatted("%.1f %s", bytes / std::pow(1000, thousands), kUnits.at(std::lround(thousands) - 1));
 }
 
 }  // namespace
