@@ -34,6 +34,16 @@ std::string file_name_of(const std::string& url) {
   return name;
 }
 
+// What interrupted downloads left. One that is still going writes far more often than this.
+void remove_abandoned(const fs::path& folder) {
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::minutes(10);
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == kUnfinishedSuffix && entry.last_write_time(ignored) < long_ago)
+      fs::remove(entry, ignored);
+  }
+}
+
 void fetch_with_retries(const std::string& url, const fs::path& path, const Progress& progress) {
   constexpr int kAttempts = 5;
   constexpr int kAttemptsWithoutAnswer = 2;  // An offline machine should hear so quickly.
@@ -75,6 +85,7 @@ fs::path download(const std::string& url, const fs::path& cache_dir, const Progr
   fs::path path = cache_folder(cache_dir) / "downloads" / (prefix_of(url) + file_name_of(url));
   try {
     make_folders(path.parent_path());
+    remove_abandoned(path.parent_path());
     fetch_with_retries(url, path, progress);
   } catch (const HttpError& error) {
     throw UserError("Cannot download ", url, ": ", error.what(),

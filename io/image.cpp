@@ -56,7 +56,8 @@ codecs::Stored decode_stored(std::string_view contents, const codecs::Request& r
   if (format == nullptr) {
     if (contents.starts_with('<'))
       throw UserError("it is a web page or a drawing, not pixels; save the picture itself");
-    throw UserError("it is not a PNG, JPEG, WebP, GIF, BMP or TIFF picture");
+    throw UserError(
+        "it is not a PNG, JPEG, WebP, GIF, BMP or TIFF picture; convert it to one, or get it again");
   }
   if (format->decode == nullptr) {
     throw UserError(

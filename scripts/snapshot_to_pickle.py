@@ -12,6 +12,7 @@ import importlib
 import json
 import pickle
 import sys
+import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +24,7 @@ NETWORKS = ("G", "D", "G_ema")
 
 def read_snapshot(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, torch.Tensor]]]:
     """The architecture, and each network's tensors. Read by hand, to need no further package."""
+    warnings.filterwarnings("ignore", "TypedStorage")  # Its replacement is missing before torch 1.10.
     contents = path.read_bytes()
     start = 8 + int.from_bytes(contents[:8], "little")
     header = json.loads(contents[8:start])

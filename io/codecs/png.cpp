@@ -47,6 +47,9 @@ codecs::Stored codecs::decode_png(std::string_view contents, const Request& requ
   const auto& [png, info] = reader;
   if (info == nullptr) throw std::bad_alloc();
   png_set_read_fn(png, &contents, read_bytes);
+  // Text and profiles are of no use here, and may unpack to gigabytes.
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"), 1);
   png_read_info(png, info);
   png_set_expand(png);
   png_set_strip_16(png);

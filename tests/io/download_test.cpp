@@ -86,6 +86,9 @@ TEST_F(Download, FollowsARedirectShowsProgressAndAsksOnlyOnce) {
 
 TEST_F(Download, RetriesABusyServerAndABrokenConnection) {
   const Server server;
+  const fs::path abandoned = unfinished_path(cache / "downloads/other.pkl");
+  testing::save(abandoned, "half");
+  fs::last_write_time(abandoned, fs::file_time_type::clock::now() - std::chrono::hours(1));
   EXPECT_TRUE(read_file(download(server / "flaky", cache)) == kBody);
   EXPECT_EQ(server.requests(), 3);
   EXPECT_EQ(cached_files(), 1);

@@ -85,6 +85,16 @@ std::string encode_jpeg(Image image, char orientation = 1, bool progressive = fa
   return contents;
 }
 
+TEST(Png, ComesUpright) {
+  const Image stored = noise_image({2, 1, 1}, 1);
+  constexpr size_t kHeaderEnd = 33;
+  const std::string turn_left(
+      "\0\0\0\32eXIfII*\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\10\0\0\0\0\0\0\0\242\302\3\33", 38);
+  const Image image = decode_image(encode_png(stored).insert(kHeaderEnd, turn_left));
+  EXPECT_EQ(image.shape(), (ImageShape{1, 2, 1}));
+  EXPECT_THAT(image.pixels, ::testing::ElementsAre(stored.pixels[1], stored.pixels[0]));
+}
+
 TEST(Jpeg, ComesUpright) {
   const Image stored = drawn({24, 16, 3}, [](double x, double y) { return (8 * x) + (2 * y); });
   const Image turned_right = drawn({16, 24, 3}, [](double x, double y) { return (8 * y) + (2 * (16 - x)); });

@@ -97,6 +97,7 @@ volatile std::sig_atomic_t stop_signal = 0;
 struct Stopped : std::exception {};
 
 void catch_stop_signals() {
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // A quota then fails the write, as a full disk does.
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     const auto before = std::signal(number, [](int caught) { stop_signal = caught; });
     if (before == SIG_IGN) (void)std::signal(number, SIG_IGN);  // As under nohup.
