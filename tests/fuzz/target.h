@@ -9,8 +9,8 @@
 
 void feed(std::string_view input);
 
-// NOLINTNEXTLINE(readability-identifier-naming, misc-definitions-in-headers): libFuzzer's entry, once a
-// program.
+// libFuzzer's entry, which each program includes once.
+// NOLINTNEXTLINE(readability-identifier-naming, misc-definitions-in-headers)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     feed({reinterpret_cast<const char*>(data), size});

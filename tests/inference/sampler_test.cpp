@@ -6,6 +6,7 @@
 #include "io/files.h"
 #include "io/safetensors.h"
 #include "networks/pixels.h"
+#include "networks/weights/model_file.h"
 #include "networks/weights/snapshot.h"
 #include "tests/support/files.h"
 
@@ -58,33 +59,12 @@ TEST_F(SeedsConformance, GiveNumPysNormals) {
   }
 }
 
-networks::Generator reference_generator(const std::string& name) {
-  const std::string stem = testing::shared_path("reference/pkl/" + name);
-  const auto arguments = nlohmann::json::parse(io::read_file(stem + ".json"))["G_kwargs"];
-  const auto& synthesis = arguments["synthesis_kwargs"];
-  networks::Model model;
-  model.architecture.image = {arguments["img_resolution"], arguments["img_channels"], arguments["c_dim"]};
-  model.architecture.generator = {
-      .z_dim = arguments["z_dim"],
-      .w_dim = arguments["w_dim"],
-      .mapping = {.layers = arguments["mapping_kwargs"]["num_layers"]},
-      .blocks = {.channel_base = synthesis["channel_base"], .channel_max = synthesis["channel_max"]}};
-  if (!synthesis["conv_clamp"].is_null())
-    model.architecture.generator.blocks.conv_clamp = synthesis["conv_clamp"].get<double>();
-  const io::ArrayFile file = io::read_safetensors(stem + ".safetensors");
-  for (const auto& [key, array] : file.arrays) {
-    model.tensors[key] = networks::tensor_from_bytes(io::text_of(array.bytes), array.shape, at::kFloat);
-  }
-  return networks::load_generator(model, {});
-}
-
 TEST_F(SeedsConformance, GiveThePicturesOfThePythonTool) {
   const std::filesystem::path folder = testing::shared_path("reference/pkl");
   int compared = 0;
   for (const auto& entry : nlohmann::json::parse(io::read_file(folder / "cases.json"))) {
-    const std::string name = std::filesystem::path(entry["network"].get<std::string>()).stem();
-    if (!name.starts_with("ada")) continue;
-    const networks::Generator generator = reference_generator(name);
+    const networks::Generator generator =
+        networks::load_generator(networks::open_model(folder / entry["network"].get<std::string>()), {});
     Sampling sampling{.psi = entry["trunc"]};
     if (!entry["class"].is_null()) sampling.label = entry["class"].get<int64_t>();
     const at::Tensor pictures =
@@ -97,7 +77,7 @@ TEST_F(SeedsConformance, GiveThePicturesOfThePythonTool) {
       EXPECT_LE(error.sum().item<int64_t>(), error.numel() / 100) << entry["expected"][i];
     }
   }
-  EXPECT_EQ(compared, 15);
+  EXPECT_EQ(compared, 33);
 }
 
 }  // namespace

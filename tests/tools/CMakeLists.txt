@@ -14,10 +14,11 @@ add_library(topgan_train_fixture STATIC train_fixture.cpp)
 target_link_libraries(topgan_train_fixture PUBLIC topgan_io topgan_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FILE:train>")
 
-topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp train_test.cpp
+topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp
+                 fine_tuning_test.cpp train_test.cpp
                  LIBRARIES topgan_train_fixture)
-add_dependencies(train_tests cloud_drive faulty_train generate train)
+add_dependencies(train_tests cloud_drive convert faulty_train generate train)
 target_compile_definitions(train_tests PRIVATE
-  TOPGAN_GENERATE="$<TARGET_FILE:generate>"
+  TOPGAN_CONVERT="$<TARGET_FILE:convert>" TOPGAN_GENERATE="$<TARGET_FILE:generate>"
   TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>")
 topgan_compile_together(train_tests)

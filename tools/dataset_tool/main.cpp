@@ -40,8 +40,8 @@ struct Size {
 Size parse_resolution(std::string_view text) {
   const auto side = [&](std::string_view part) {
     int64_t value = 0;
-    const char* const end = part.data() + part.size();
-    if (std::from_chars(part.data(), end, value).ptr != end || value < 1 || value > kLargestSide) {
+    const char* const end = std::from_chars(part.data(), part.data() + part.size(), value).ptr;
+    if (end != part.data() + part.size() || value < 1 || value > kLargestSide) {
       throw UserError("--resolution must be like 256x256 or 256, up to ", kLargestSide, "; it is '", text,
                       "'.");
     }
