@@ -8,7 +8,7 @@
 
 namespace topgan::io::pickle {
 
-// A model of 1024 px takes about 40,000 steps. Each step makes at most one value.
+// A model of 256 px takes about 32,000 steps. Each step makes at most one value.
 inline constexpr size_t kMaxSteps = 4'000'000;
 inline constexpr size_t kMaxNesting = 1000;
 inline constexpr size_t kMaxDictEntries = 4096;

@@ -5,7 +5,7 @@
 namespace topgan::networks::pickled {
 namespace {
 
-// A generator of 1024 px has 66 modules, 4 deep. The limits also end modules that contain themselves.
+// A generator of 1024 px has about 70 modules, 4 deep. The limits also end modules that contain themselves.
 constexpr int kMaxModules = 1000;
 constexpr int kMaxModuleDepth = 16;
 constexpr size_t kMaxTensors = 10'000;
