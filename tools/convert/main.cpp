@@ -106,6 +106,5 @@ int convert(const Flags& flags) {
 }  // namespace topgan::tools
 
 int main(int argc, char** argv) {
-  using namespace topgan::tools;
-  return run_command(convert_command(), argc, argv, convert);
+  return topgan::tools::run_command(topgan::tools::convert_command(), argc, argv, topgan::tools::convert);
 }
