@@ -24,6 +24,9 @@ function(topgan_use_libtorch target)
 endfunction()
 
 # Even with that header each source costs seconds, so a target of many small ones compiles several at once.
+# Sources after APART stay by themselves, such as those whose private names would clash.
 function(topgan_compile_together target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" APART)
+  set_property(SOURCE ${arg_APART} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 endfunction()

@@ -128,7 +128,7 @@ at::Tensor Discriminator::score(const at::Tensor& images, const at::Tensor& labe
     if (block.fromrgb) x = plus_image(x, *block.fromrgb, image.to(block.type));
     if (spec.blocks.topology == Topology::kSkip) image = ops::downsample2d(image, resample_filter());
     const at::Tensor branch = block.conv1(block.conv0(x));
-    x = block.skip ? (*block.skip)(x) + branch : branch;
+    x = block.skip ? (*block.skip)(x).add_(branch) : branch;
   }
 
   if (x.defined()) x = x.to(images.scalar_type());

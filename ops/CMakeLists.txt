@@ -1,12 +1,15 @@
 add_library(topgan_ops STATIC
   adam.cpp augment_parameters.cpp autograd.cpp bias_act.cpp bias_act_launch.cpp conv2d.cpp conv2d_launch.cpp
-  conv2d_resample.cpp dispatch.cpp modulated_conv2d.cpp random.cpp reference.cpp runtime.cpp scratch.cpp
-  upfirdn2d.cpp warp.cpp)
+  conv2d_resample.cpp dispatch.cpp graph_recorder.cpp modulated_conv2d.cpp random.cpp reference.cpp runtime.cpp
+  scratch.cpp self_check.cpp upfirdn2d.cpp warp.cpp)
 topgan_use_libtorch(topgan_ops)
+topgan_compile_together(topgan_ops APART bias_act.cpp)
 
 # One binary holds the CPU kernels for several instruction sets, and picks among them when it starts.
 function(topgan_add_cpu_kernels isa)
-  add_library(topgan_kernels_${isa} OBJECT cpu/bias_act.cpp cpu/table.cpp cpu/upfirdn2d.cpp cpu/warp.cpp)
+  add_library(topgan_kernels_${isa} OBJECT
+    cpu/bias_act.cpp cpu/conv_split.cpp cpu/gemm.cpp cpu/pointwise.cpp cpu/table.cpp cpu/upfirdn2d.cpp cpu/warp.cpp
+    cpu/winograd.cpp)
   target_link_libraries(topgan_kernels_${isa} PRIVATE topgan_settings OpenMP::OpenMP_CXX)
   target_compile_definitions(topgan_kernels_${isa} PRIVATE TOPGAN_ISA=${isa} TOPGAN_ISA_NAME="${isa}")
   target_compile_options(topgan_kernels_${isa} PRIVATE

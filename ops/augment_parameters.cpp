@@ -1,11 +1,17 @@
 #include "ops/augment_parameters.h"
 
 #include "ops/dispatch.h"
+#include "ops/runtime.h"
 
 namespace topgan::ops {
 
 at::Tensor augment_parameters(const at::Tensor& images, const AugmentSpec& spec, const at::Tensor& strength,
                               const at::Tensor& uniforms, const at::Tensor& normals) {
+  if (implementation() == Implementation::kReference && !images.is_cpu()) {
+    const at::Tensor shape_only = at::empty({}).expand(images.sizes());
+    return augment_parameters(shape_only, spec, strength.cpu(), uniforms.cpu(), normals.cpu())
+        .to(images.device());
+  }
   const int64_t samples = images.size(0);
   const auto draws = [&](const at::Tensor& values, int64_t per_transform) {
     TORCH_CHECK(

@@ -24,7 +24,7 @@ using Wanted = std::array<bool, kInputs>;
 struct ChannelDot : torch::autograd::Function<ChannelDot> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& a, const at::Tensor& b) {
     context->save_for_backward({a, b});
-    return launch_backward({a}, {b}, false, true).sums.select(1, kScaleSum).contiguous();
+    return launch_backward({a}, {b}, false, true).sums_per_sample().select(1, kScaleSum).contiguous();
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& dy) {
@@ -45,10 +45,12 @@ bool output_tells_slope(const Activation& activation) {
 
 variable_list fused_gradients(const BiasActCall& call, const variable_list& dy, const Wanted& wanted) {
   const bool want_sums = std::any_of(wanted.begin() + 1, wanted.end(), std::identity());
-  const auto [dx, sums] = launch_backward(call, dy, wanted[kX], want_sums);
+  const BiasActGradients launched = launch_backward(call, dy, wanted[kX], want_sums);
   variable_list gradients(kInputs);
-  gradients[kX] = dx;
-  if (wanted[kBias]) gradients[kBias] = sums.select(1, kBiasSum).sum(0);
+  gradients[kX] = launched.dx;
+  if (wanted[kBias]) gradients[kBias] = launched.sums.select(2, kBiasSum).sum(at::IntArrayRef{0, 1});
+  if (!want_sums || call.from_output) return gradients;
+  const at::Tensor sums = launched.sums_per_sample();
   if (wanted[kScale]) gradients[kScale] = sums.select(1, kScaleSum);
   if (wanted[kNoiseStrength]) gradients[kNoiseStrength] = sums.select(1, kNoiseStrengthSum).sum();
   for (int i = 0; i < kMaxScaledOutputs; ++i) {

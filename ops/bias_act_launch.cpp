@@ -86,7 +86,6 @@ BiasActGradients launch_backward(const BiasActCall& call, const std::vector<at::
     args.sums = result.sums.data_ptr();
   }
   launch(&Kernels::bias_act_backward, call.x, args);
-  if (want_sums) result.sums = problem.chunks == 1 ? result.sums.squeeze(1) : result.sums.sum(1);
   return result;
 }
 

@@ -16,7 +16,9 @@ struct BiasActCall {
 
 struct BiasActGradients {
   at::Tensor dx;
-  at::Tensor sums;  // [N, 1 or kBiasActSums, C]
+  at::Tensor sums;  // [N, chunks, 1 or kBiasActSums, C]
+
+  at::Tensor sums_per_sample() const { return sums.size(1) == 1 ? sums.squeeze(1) : sums.sum(1); }
 };
 
 std::vector<at::Tensor> launch_forward(const BiasActCall& call);

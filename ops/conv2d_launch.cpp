@@ -27,11 +27,74 @@ at::Tensor library_conv(ConvOperand wanted, const ConvShape& shape, const at::Te
   return at::convolution(y, kernel, {}, {stride, stride}, pads, {1, 1}, true, unread, groups);
 }
 
+// Whether the project's own convolution kernels take this shape.
+bool suits_kernels(const ConvShape& shape) {
+  const auto& [stride, padding, groups, gain] = shape.geometry;
+  const int64_t size = shape.weight_sizes[2];
+  const bool covered = (shape.input.height + 2 * padding.height - size) % stride == 0 &&
+                       (shape.input.width + 2 * padding.width - size) % stride == 0;
+  if (groups != 1 || shape.weight_sizes[3] != size || !covered) return false;
+  return size == 1 ? stride == 1 && padding.height == 0 && padding.width == 0 : size == 3 && stride <= 2;
+}
+
+at::Tensor kernel_conv(ConvOperand wanted, const ConvShape& shape, at::Tensor x, at::Tensor weight,
+                       at::Tensor y) {
+  const at::Tensor image = x.defined() ? x : y;
+  const int64_t samples = image.size(0);
+  const int64_t outputs = shape.weight_sizes[0];
+  const int64_t inputs = shape.weight_sizes[1];
+  const int64_t size = shape.weight_sizes[2];
+  const Extent out = shape.output();
+  // A transposed convolution's weight arrives as a transposed view, and its gradient leaves as one.
+  const bool swapped = shape.weight_strides[0] == 1 && shape.weight_strides[1] > 1;
+  const int64_t tap_stride = swapped ? outputs : inputs;
+  const std::array<int64_t, 4> strides = {swapped ? 1 : size * size * inputs,
+                                          swapped ? size * size * outputs : 1, size * tap_stride, tap_stride};
+  if (wanted == ConvOperand::kInput)
+    x = empty_dense(image, {samples, inputs, shape.input.height, shape.input.width});
+  if (wanted == ConvOperand::kOutput) y = empty_dense(image, {samples, outputs, out.height, out.width});
+  if (wanted == ConvOperand::kWeight)
+    weight = at::empty_strided(shape.weight_sizes, strides, image.options());
+  weight = swapped ? dense(weight.transpose(0, 1)).transpose(0, 1) : dense(weight);
+  for (const at::Tensor& operand : {x, weight, y}) check_beside(image, operand, at::kFloat);
+  launch(&Kernels::convolution, image,
+         {wanted, samples, inputs, outputs, shape.input, out, shape.geometry.padding, size,
+          shape.geometry.stride, strides[1], strides[0], tap_stride, static_cast<float>(shape.geometry.gain),
+          x.data_ptr<float>(), weight.data_ptr<float>(), y.data_ptr<float>()});
+  return wanted == ConvOperand::kInput ? x : (wanted == ConvOperand::kOutput ? y : weight);
+}
+
+bool has_bfloat16_instructions() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 at::Tensor launch_conv(ConvOperand wanted, const ConvShape& shape, const at::Tensor& x,
                        const at::Tensor& weight, const at::Tensor& y) {
-  return library_conv(wanted, shape, x.defined() ? dense(x) : x, weight, y.defined() ? dense(y) : y);
+  const at::Tensor& image = x.defined() ? x : y;
+  const at::ScalarType type = image.scalar_type();
+  const auto as = [](const at::Tensor& tensor, at::ScalarType real) {
+    return tensor.defined() ? dense(tensor).to(real) : tensor;
+  };
+  if (kernels_for(image.device()).convolution == nullptr || !suits_kernels(shape) || image.numel() == 0 ||
+      shape.weight_type != at::kFloat || type == at::kDouble ||
+      (type == at::kBFloat16 && has_bfloat16_instructions())) {
+    return library_conv(wanted, shape, as(x, type), weight, as(y, type));
+  }
+  if (type == at::kFloat) return kernel_conv(wanted, shape, as(x, type), weight, as(y, type));
+
+  // Without instructions for half precision, float32 is far faster. It rounds in the places where a GPU does.
+  ConvShape unscaled = shape;
+  const double gain = std::exchange(unscaled.geometry.gain, 1);
+  const at::Tensor rounded = weight.defined() ? (weight * gain).to(type).to(at::kFloat) : weight;
+  const at::Tensor result =
+      kernel_conv(wanted, unscaled, as(x, at::kFloat), rounded, as(y, at::kFloat)).to(type);
+  return wanted == ConvOperand::kWeight ? result.to(at::kFloat).mul_(gain) : result;
 }
 
 }  // namespace topgan::ops

@@ -87,6 +87,21 @@ struct Warp {
 
 enum class ConvOperand : uint8_t { kInput, kWeight, kOutput };
 
+// y = gain · (x ⋆ weight) in float32, solved for one operand: 3×3 with a stride of 1 or 2, or 1×1 with
+// neither stride nor padding. The weight is channels-last, or the transpose of that. x is covered by the
+// kernel's positions.
+struct Convolution {
+  ConvOperand wanted;
+  int64_t samples, inputs, outputs;
+  Extent in, out, padding;
+  int64_t size, stride;
+  int64_t input_stride, output_stride, tap_stride;  // Of the weight.
+  float gain;
+  float* x;
+  float* weight;
+  float* y;
+};
+
 enum class Distribution : uint8_t { kUniform, kNormal };
 
 struct RandomFill {
@@ -128,6 +143,7 @@ struct Kernels {
   void (*random_fill)(const RandomFill&, Stream);
   void (*adam_update)(const AdamUpdate&, Stream);
   void (*augment_parameters)(const AugmentParameters&, Stream);
+  void (*convolution)(const Convolution&, Stream);  // Null where a library does better.
 };
 
 }  // namespace topgan::ops

@@ -1,15 +1,46 @@
 #include "ops/modulated_conv2d.h"
 
+#include "ops/autograd.h"
 #include "ops/reference.h"
 #include "ops/runtime.h"
 
 namespace topgan::ops {
 namespace {
 
-// Σ (weight · style)² factors into a small matrix product, with no weight tensor per sample.
+at::Tensor tap_energy(const at::Tensor& weight) { return weight.square().sum({2, 3}); }
+
+// Σ (weight · style)² factors into a small matrix product, with no weight tensor per sample. Its own rule
+// passes over the weight once, where LibTorch's would three times.
+struct Demodulation : torch::autograd::Function<Demodulation> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& weight, const at::Tensor& styles) {
+    const at::Tensor energy = tap_energy(weight);
+    const at::Tensor squares = styles.square();
+    at::Tensor factors = at::mm(squares, energy.t()).add_(reference::kDemodulationEpsilon).rsqrt_();
+    context->save_for_backward({weight, styles, factors, energy, squares});
+    return factors;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& incoming) {
+    const variable_list saved = context->get_saved_variables();
+    const at::Tensor& weight = saved[0];
+    const at::Tensor& styles = saved[1];
+    const bool recorded =
+        at::GradMode::is_enabled();  // Then the saved intermediates, which have no history, won't do.
+    const at::Tensor common = -incoming[0] * saved[2].pow(3);
+    variable_list gradients(2);
+    if (context->needs_input_grad(0)) {
+      gradients[0] =
+          weight * at::mm(common.t(), recorded ? styles.square() : saved[4]).unsqueeze(2).unsqueeze(3);
+    }
+    if (context->needs_input_grad(1))
+      gradients[1] = styles * at::mm(common, recorded ? tap_energy(weight) : saved[3]);
+    return gradients;
+  }
+};
+
 at::Tensor demodulation(const at::Tensor& weight, const at::Tensor& styles) {
   if (implementation() == Implementation::kReference) return reference::demodulation(weight, styles);
-  return (at::mm(styles.square(), weight.square().sum({2, 3}).t()) + reference::kDemodulationEpsilon).rsqrt();
+  return Demodulation::apply(weight, styles);
 }
 
 at::Tensor largest_magnitude(const at::Tensor& tensor, at::IntArrayRef dims) {

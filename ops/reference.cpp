@@ -40,6 +40,11 @@ at::Tensor filter_each_channel(const at::Tensor& x, const at::Tensor& taps) {
   return at::conv2d(x, weight, {}, 1, at::IntArrayRef{0}, 1, x.size(1));
 }
 
+// Unlike reflection_pad2d, this has a backward pass that repeats bit for bit on a GPU.
+at::Tensor reflected(const at::Tensor& x, int64_t dim, int64_t margin) {
+  return at::cat({x.narrow(dim, 1, margin).flip(dim), x, x.narrow(dim, -1 - margin, margin).flip(dim)}, dim);
+}
+
 // Zeros outside. LibTorch's grid_sampler has no second derivative, so this gathers the four neighbours.
 at::Tensor sample_bilinearly(const at::Tensor& images, const at::Tensor& x, const at::Tensor& y) {
   const int64_t height = images.size(2);
@@ -163,7 +168,7 @@ at::Tensor supersample(const at::Tensor& images, const at::Tensor& matrices, con
   const int64_t across = margin(x, images.size(3));
   const int64_t down = margin(y, images.size(2));
   const at::Tensor upsampled =
-      reference::upfirdn2d(at::reflection_pad2d(images, {across, across, down, down}), filter,
+      reference::upfirdn2d(reflected(reflected(images, 3, across), 2, down), filter,
                            {.up = {2, 2}, .padding = Padding::for_upsampling(filter, 2), .gain = 4});
   return sample_bilinearly(upsampled, 2 * x + (upsampled.size(3) / 2 - 1),
                            2 * y + (upsampled.size(2) / 2 - 1));

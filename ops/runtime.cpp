@@ -3,6 +3,10 @@
 #include <ATen/Parallel.h>
 #include <malloc.h>
 
+#ifdef TOPGAN_WITH_CUDA
+#include <ATen/cuda/CUDAContextLight.h>
+#endif
+
 #include <atomic>
 #include <climits>
 
@@ -20,6 +24,14 @@ void set_implementation(Implementation implementation) { chosen_implementation =
 Implementation implementation() { return chosen_implementation; }
 
 std::string kernels_name(c10::Device device) { return kernels_for(device).name; }
+
+std::string device_name(c10::Device device) {
+#ifdef TOPGAN_WITH_CUDA
+  if (device.is_cuda())
+    return c10::str(at::cuda::getDeviceProperties(device.index())->name, " (", device, ")");
+#endif
+  return device.str();
+}
 
 void tune_process(int threads) {
   at::set_num_threads(threads);

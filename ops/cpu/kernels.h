@@ -12,6 +12,8 @@ void bias_act_forward(const BiasActForward& args, Stream stream);
 void bias_act_backward(const BiasActBackward& args, Stream stream);
 void upfirdn2d(const Upfirdn2d& args, Stream stream);
 void warp(const Warp& args, Stream stream);
+void winograd(const Convolution& conv);
+void pointwise(const Convolution& conv);
 
 // With fewer elements than this, waking the other threads costs more than it saves.
 inline constexpr int64_t kParallelElements = 16384;

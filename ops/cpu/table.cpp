@@ -43,10 +43,14 @@ void augment_parameters(const AugmentParameters& args, Stream /*stream*/) {
   for (int64_t sample = 0; sample < args.samples; ++sample) SampleAugmenter(args, sample).write();
 }
 
+void convolution(const Convolution& args, Stream /*stream*/) {
+  (args.size == 1 ? pointwise : winograd)(args);
+}
+
 }  // namespace
 
-const Kernels kKernels = {TOPGAN_ISA_NAME,   bias_act_chunks, bias_act_forward,
-                          bias_act_backward, upfirdn2d,       warp,
-                          random_fill,       adam_update,     augment_parameters};
+const Kernels kKernels = {
+    TOPGAN_ISA_NAME, bias_act_chunks, bias_act_forward,   bias_act_backward, upfirdn2d, warp,
+    random_fill,     adam_update,     augment_parameters, convolution};
 
 }  // namespace topgan::ops::TOPGAN_ISA

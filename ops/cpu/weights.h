@@ -1,0 +1,75 @@
+#pragma once
+
+#include "ops/cpu/gemm.h"
+
+namespace topgan::ops::TOPGAN_ISA {
+
+// A convolution's weight as a matrix per tap, whose columns run along the kernels' vectors.
+struct WeightMatrices {
+  float* data;
+  int64_t rows, columns;
+  int64_t row_stride, column_stride, tap_stride;
+
+  // The columns are the output channels if `outputs_across`, and otherwise the input channels.
+  TOPGAN_INLINE WeightMatrices(const Convolution& conv, bool outputs_across)
+      : data(conv.weight),
+        rows(outputs_across ? conv.inputs : conv.outputs),
+        columns(outputs_across ? conv.outputs : conv.inputs),
+        row_stride(outputs_across ? conv.input_stride : conv.output_stride),
+        column_stride(outputs_across ? conv.output_stride : conv.input_stride),
+        tap_stride(conv.tap_stride) {}
+
+  TOPGAN_INLINE float* at(int64_t row, int64_t column, int64_t tap = 0) const {
+    return data + row * row_stride + column * column_stride + tap * tap_stride;
+  }
+
+  // Copies `count` rows of a panel to target[row][kPanelColumns], times the gain, with zeros beyond the last
+  // column.
+  TOPGAN_INLINE void copy_panel(int64_t row, int64_t count, int64_t column, int64_t tap, float gain,
+                                float* target) const {
+    const int64_t width = lesser<int64_t>(kPanelColumns, columns - column);
+    const float* source = at(row, column, tap);
+    if (width < kPanelColumns) std::memset(target, 0, count * kPanelColumns * sizeof(float));
+    if (column_stride == 1) {
+      for (int64_t i = 0; i < count; ++i) {
+        for_lanes<float>(width, [&]<class S>(S, int64_t j) TOPGAN_INLINE_LAMBDA {
+          S::store(target + i * kPanelColumns + j, S::load(source + i * row_stride + j) * gain);
+        });
+      }
+      return;
+    }
+    int64_t i = 0;
+    for (; row_stride == 1 && width == kPanelColumns && i + 4 <= count; i += 4) {
+      for (int64_t j = 0; j < kPanelColumns; j += 4)
+        transpose_four(source + j * column_stride + i, gain, target + i * kPanelColumns + j);
+    }
+    for (; i < count; ++i) {
+      for (int64_t j = 0; j < width; ++j)
+        target[i * kPanelColumns + j] = source[i * row_stride + j * column_stride] * gain;
+    }
+  }
+
+ private:
+  TOPGAN_INLINE void transpose_four(const float* source, float gain, float* target) const {
+    using Four = Simd<float, 4>;
+    const auto column = [&](int64_t j)
+                            TOPGAN_INLINE_LAMBDA { return Four::load(source + j * column_stride) * gain; };
+    const Four::Value pairs[] = {__builtin_shufflevector(column(0), column(1), 0, 4, 1, 5),
+                                 __builtin_shufflevector(column(2), column(3), 0, 4, 1, 5),
+                                 __builtin_shufflevector(column(0), column(1), 2, 6, 3, 7),
+                                 __builtin_shufflevector(column(2), column(3), 2, 6, 3, 7)};
+    for (int64_t i = 0; i < 4; i += 2) {
+      Four::store(target + i * kPanelColumns, __builtin_shufflevector(pairs[i], pairs[i + 1], 0, 1, 4, 5));
+      Four::store(target + (i + 1) * kPanelColumns,
+                  __builtin_shufflevector(pairs[i], pairs[i + 1], 2, 3, 6, 7));
+    }
+  }
+};
+
+// For a weight gradient, the columns are whichever channels are adjacent in memory.
+TOPGAN_INLINE bool outputs_across(const Convolution& conv) {
+  return conv.wanted == ConvOperand::kWeight ? conv.output_stride < conv.input_stride
+                                             : conv.wanted == ConvOperand::kOutput;
+}
+
+}  // namespace topgan::ops::TOPGAN_ISA

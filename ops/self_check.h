@@ -1,0 +1,16 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <string>
+#include <vector>
+
+namespace topgan::ops {
+
+// Runs each of a device's kernels on a small problem, forward and backward, in float32 and in `half`, and
+// compares it with its reference on the CPU. Returns what went wrong, each line beginning with the kernel's
+// name.
+std::vector<std::string> check_kernels(c10::Device device, c10::ScalarType half);
+
+}  // namespace topgan::ops
