@@ -73,8 +73,8 @@ void Optimiser::start_next_bucket() {
 }
 
 void Optimiser::backward(const at::Tensor& loss, bool last) {
-  in_last_backward_ = last;
-  torch::autograd::backward({loss}, {}, false, false, parameters_.trained());
+  in_last_backward_ = last && overlaps_;
+  torch::autograd::backward({loss}, {at::full_like(loss, loss_scale_)}, false, false, parameters_.trained());
   in_last_backward_ = false;
 }
 
@@ -83,6 +83,7 @@ void Optimiser::reduce() {
   while (started_.size() < buckets_.size()) start_next_bucket();
   for (const auto& wait : std::exchange(started_, {})) wait();
   for (Bucket& bucket : buckets_) bucket.complete = 0;
+  if (loss_scale_ != 1) gradients_.div_(loss_scale_);
 }
 
 at::Tensor Optimiser::step(int64_t count) {

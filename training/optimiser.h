@@ -23,6 +23,12 @@ class Optimiser {
   // as soon as it is complete.
   void backward(const at::Tensor& loss, bool last);
 
+  // From now on, buckets wait for reduce(). A recorded graph can't be left in the middle of a backward pass.
+  void stop_overlapping() { overlaps_ = false; }
+
+  // Makes backward passes carry `scale` times the gradient, which reduce() takes out again.
+  void scale_losses(double scale) { loss_scale_ = scale; }
+
   // Finishes summing the gradients over all processes.
   void reduce();
 
@@ -46,10 +52,12 @@ class Optimiser {
   const networks::Parameters& parameters_;
   launch::Communicator& communicator_;
   double learning_rate_, beta2_;
+  double loss_scale_ = 1;
   at::Tensor gradients_, second_moments_;
 
   std::vector<Bucket> buckets_;  // From the last layer to the first, as backward completes them.
   std::vector<std::function<void()>> started_;
+  bool overlaps_ = true;
   bool in_last_backward_ = false;
 };
 

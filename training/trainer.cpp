@@ -1,6 +1,12 @@
 #include "training/trainer.h"
 
+#include <c10/core/AutogradState.h>
+#include <c10/util/ScopeExit.h>
+
+#include <bit>
+
 #include "training/losses.h"
+#include "training/replayer.h"
 #include "training/stopwatch.h"
 #include "training/topk.h"
 
@@ -19,7 +25,16 @@ struct Trainer::Parts {
         d_optimiser(discriminator.parameters(), recipe.learning_rate, recipe.d_reg_interval, communicator),
         tally(compute.device, recipe.architecture.generator.w_dim),
         passes(recipe, generator, discriminator, *draws),
-        losses(recipe, passes, tally, communicator) {}
+        replayer(communicator),
+        losses(recipe, passes, tally, replayer) {
+    // Losses are means over the global batch. With many rounds, their gradients would underflow float16
+    // sooner than the means over a round that the networks were designed for.
+    if (compute.half != at::kHalf) return;
+    const auto scale =
+        static_cast<double>(std::bit_floor(static_cast<uint64_t>(recipe.batch / recipe.batch_gpu)));
+    g_optimiser.scale_losses(scale);
+    d_optimiser.scale_losses(scale);
+  }
 
   bool is_due(Phase phase, int64_t iteration) const {
     return losses.interval(phase) > 0 && iteration % losses.interval(phase) == 0;
@@ -29,7 +44,8 @@ struct Trainer::Parts {
     Stopwatch& stopwatch = stopwatches.try_emplace(phase, passes.compute().device).first->second;
     stopwatch.start();
     Optimiser& optimiser = trains_generator(phase) ? g_optimiser : d_optimiser;
-    losses.backward(phase, {reals, context, optimiser});
+    const bool ranks_samples = phase == Phase::kGmain && losses.drops_samples();
+    replayer.run({phase, ranks_samples}, [&] { losses.backward(phase, {reals, context, optimiser}); });
     optimiser.reduce();
     const at::Tensor non_finite = optimiser.step(trains_generator(phase) ? ++context.generator_updates
                                                                          : ++context.discriminator_updates);
@@ -75,6 +91,7 @@ struct Trainer::Parts {
   Optimiser g_optimiser, d_optimiser;
   Tally tally;
   Passes passes;
+  Replayer replayer;
   Losses losses;
   std::map<Phase, Stopwatch> stopwatches;
 };
@@ -89,12 +106,25 @@ Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch:
 
 Trainer::~Trainer() = default;
 
-void Trainer::iterate(const RealBatch& reals, LoopContext& context) {
+void Trainer::replay_with(std::unique_ptr<ops::GraphRecorder> recorder) {
+  parts_->replayer.start_using(std::move(recorder));
+  parts_->g_optimiser.stop_overlapping();
+  parts_->d_optimiser.stop_overlapping();
+}
+
+void Trainer::iterate(const RealBatch& batch, LoopContext& context) {
+  // A GPU's own autograd thread numbers the nodes that it creates apart from this one, and those numbers
+  // decide the order of sums. They would differ in a resumed process.
+  c10::AutogradState& autograd = c10::AutogradState::get_tls_state();
+  const auto restore = c10::make_scope_exit([&, before = autograd] { autograd = before; });
+  autograd.set_multithreading_enabled(false);
+
   Parts& parts = *parts_;
   const Recipe& recipe = parts.recipe;
   context.topk_k = topk_count(recipe.topk, recipe.batch, context.topk_epoch());
   parts.losses.set_topk(context.topk_k);
   parts.draws->start_iteration(context.iteration);
+  const RealBatch reals = parts.replayer.in_fixed_memory(batch);
 
   for (const Phase phase : kPhases) {
     if (parts.is_due(phase, context.iteration)) parts.run_phase(phase, reals, context);

@@ -5,6 +5,7 @@
 #include "launch/communicator.h"
 #include "networks/discriminator.h"
 #include "networks/generator.h"
+#include "ops/graph_recorder.h"
 #include "training/label_table.h"
 #include "training/loop_context.h"
 #include "training/real_batch.h"
@@ -22,6 +23,10 @@ class Trainer {
   Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
           std::unique_ptr<Draws> draws);
   ~Trainer();
+
+  // From now on, each phase's passes are recorded once and then replayed. That needs the fast ops, and the
+  // same context in every call of iterate().
+  void replay_with(std::unique_ptr<ops::GraphRecorder> recorder);
 
   // The four phases, the EMA and the ADA controller. Reads nothing back from the device.
   void iterate(const RealBatch& reals, LoopContext& context);

@@ -1,6 +1,5 @@
 #include "training/worker.h"
 
-#include <ATen/Context.h>
 #include <nlohmann/json.hpp>
 
 #include <cstring>
@@ -8,29 +7,15 @@
 #include "launch/signals.h"
 #include "networks/weights/model_file.h"
 #include "networks/weights/transfer.h"
-#include "ops/runtime.h"
 #include "training/loop.h"
 #include "training/options/batch_split.h"
 #include "training/options/recipe_of.h"
+#include "training/run/compute.h"
 #include "training/run/data_opener.h"
 #include "training/run/replicas.h"
 
 namespace topgan::training {
 namespace {
-
-networks::Compute choose_compute(const Flags& flags, at::Device device) {
-  ops::set_implementation(flags.get<std::string>("ops") == "reference" ? ops::Implementation::kReference
-                                                                       : ops::Implementation::kFast);
-  at::Context& libtorch = at::globalContext();
-  libtorch.setDeterministicCuDNN(flags.get<bool>("deterministic"));
-  libtorch.setBenchmarkCuDNN(!flags.get<bool>("deterministic") && !flags.get<bool>("nobench"));
-  libtorch.setAllowTF32CuDNN(flags.get<bool>("allow-tf32"));
-  if (flags.get<bool>("allow-tf32")) libtorch.setAllowTF32CuBLAS(true);
-
-  const std::map<std::string, at::ScalarType> types = {
-      {"fp32", at::kFloat}, {"bf16", at::kBFloat16}, {"fp16", at::kHalf}};
-  return {.device = device, .half = types.at(precision(flags, device.is_cuda()))};
-}
 
 // Paths and hardware may differ between machines. Nothing else may.
 std::map<std::string, std::string> facts_of(const TrainingSet& set, const std::optional<Flags>& typed) {
@@ -83,7 +68,9 @@ int train(const Plan& plan, const Recipe& recipe, const TrainingSet& set, launch
   Console console;
   if (is_first) console.copy_to(RunFolder(plan.folder).log_path());
 
-  Trainer trainer(recipe, choose_compute(flags, device), communicator, set.labels(device));
+  Trainer trainer(recipe, choose_compute(flags, device, communicator, console), communicator,
+                  set.labels(device));
+  choose_replay(flags, device, trainer, console);
   if (is_first && plan.start != Start::kAfresh) load_model(plan, trainer.state(), console);
   // Even initial weights, whose last bits may depend on a machine's maths library.
   share_state(communicator, trainer.state());

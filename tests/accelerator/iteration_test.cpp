@@ -17,12 +17,13 @@ struct Trained {
   Activity activity;
 };
 
-Trained train(const Recipe& recipe, const networks::Compute& compute, int iterations) {
-  launch::Communicator alone;
-  training::Trainer trainer(recipe, compute, alone, small_labels());
+Trained train(const Recipe& recipe, const networks::Compute& compute, int iterations,
+              launch::Communicator&& processes = {}, std::unique_ptr<ops::GraphRecorder> recorder = nullptr) {
+  training::Trainer trainer(recipe, compute, processes, small_labels());
+  if (recorder) trainer.replay_with(std::move(recorder));
   training::LoopContext context = small_context(recipe, compute.device);
   std::vector<training::RealBatch> batches;
-  for (int i = 0; i < iterations; ++i) batches.push_back(small_reals(recipe, alone, i, compute.device));
+  for (int i = 0; i < iterations; ++i) batches.push_back(small_reals(recipe, processes, i, compute.device));
 
   take_activity();
   for (const training::RealBatch& reals : batches) trainer.iterate(reals, context);
@@ -67,13 +68,39 @@ TEST(Iterations, StayFiniteInHalfPrecision) {
   }
 }
 
+// The first of two processes, whose partner always brings 0.25.
+class FirstOfTwo : public launch::Communicator {
+ public:
+  int size() const override { return 2; }
+  std::function<void()> start_sum(const at::Tensor& tensor) override {
+    return [tensor] { tensor.add_(0.25); };
+  }
+};
+
+// In these iterations the reals, the draws, k, the strength and pl_mean all change after the phases were
+// recorded.
+TEST(Iterations, ReplayedFromGraphsGiveTheSameBits) {
+  const KernelScope kernels;
+  const networks::Compute compute{stand_in(), at::kFloat, at::kHalf};
+  const auto expect_same = [](const Trained& replayed, const Trained& plain) {
+    EXPECT_THAT(replayed.activity.waits, IsEmpty());
+    for (const auto& [name, tensor] : plain.state) EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
+  };
+  Recipe recipe = small_recipe(8, 8, 2);
+  recipe.topk.gamma = 0.9;
+  expect_same(train(recipe, compute, 7, {}, make_stand_in_recorder()), train(recipe, compute, 7));
+  recipe.batch_gpu = 4;
+  expect_same(train(recipe, compute, 7, FirstOfTwo(), make_stand_in_recorder()),
+              train(recipe, compute, 7, FirstOfTwo()));
+}
+
 // The layers and casts of the gpu256 workload. The count hardly depends on the width or the batch, which are
 // tiny.
 Recipe narrow_gpu256() {
   const networks::BlocksSpec blocks{
       .channel_base = 1024, .channel_max = 4, .half_resolutions = 4, .conv_clamp = 256};
   Recipe recipe{.architecture = {.image = {256, 3},
-                                 .generator = {.z_dim = 8, .w_dim = 8, .blocks = blocks},
+                                 .generator = {.z_dim = 8, .w_dim = 8, .mapping = {2}, .blocks = blocks},
                                  .discriminator = {.blocks = blocks}},
                 .batch = 1,
                 .batch_gpu = 1,
@@ -102,12 +129,12 @@ double operations_per_iteration(ops::Implementation implementation) {
   return (operations_at(0) + 3 * operations_at(4) + 12 * operations_at(5)) / 16;
 }
 
-TEST(Iterations, TakeAboutHalfTheReferencesOperationsOnGpu256) {
+TEST(Iterations, TakeAtMostHalfTheReferencesOperationsOnGpu256) {
   const KernelScope kernels;
   const double fast = operations_per_iteration(ops::Implementation::kFast);
   const double reference = operations_per_iteration(ops::Implementation::kReference);
   std::cout << "Operations per iteration of gpu256: " << fast << " fast, " << reference << " reference.\n";
-  EXPECT_LE(fast, 0.52 * reference);
+  EXPECT_LE(fast, 0.5 * reference);
 }
 
 }  // namespace

@@ -31,8 +31,7 @@ class KernelScope {
   void count_launches(const char* given_name) {
     static const char* const name = given_name;
     counting_.*kKernel = [](const auto& args, ops::Stream stream) {
-      count_operation(name);
-      (served->*kKernel)(args, stream);
+      run_kernel(name, [args, stream] { (served->*kKernel)(args, stream); });
     };
   }
 

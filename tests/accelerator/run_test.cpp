@@ -1,5 +1,7 @@
 // Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
+#include "io/files.h"
 #include "tests/accelerator/kernel_scope.h"
+#include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
 #include "tools/cli/command.h"
 #include "training/options/flags_json.h"
@@ -48,6 +50,26 @@ TEST_F(RunOnStandIn, ContinuesFromASnapshotBitForBit) {
   carry_out({"--tick=0.024", "--kimg=0.064", "--resume=" + last_snapshot(run_folder(1)).string()});
   EXPECT_EQ(saved_images(run_folder(2)).back(), 64);
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(0)), last_snapshot(run_folder(2))));
+}
+
+TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
+  const ImplementationScope restored(ops::Implementation::kFast);
+  carry_out({"--kimg=0.016"});
+  EXPECT_EQ(ops::implementation(), ops::Implementation::kFast);
+  carry_out({"--kimg=0.016", "--ops=reference"});
+
+  ops::Kernels faulty = ops::kernels_for(at::kCPU);
+  faulty.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
+    ops::Upfirdn2d shifted = args;
+    shifted.horizontal.pad += args.type == ops::Type::kFloat16 ? 1 : 0;
+    ops::kernels_for(at::kCPU).upfirdn2d(shifted, stream);
+  };
+  const KernelScope planted(faulty);
+  ops::set_implementation(ops::Implementation::kFast);
+  carry_out({"--kimg=0.016"});
+  EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"),
+              ::testing::HasSubstr(concat("on ", stand_in(), ", the kernel upfirdn2d in Half is off")));
+  EXPECT_TRUE(have_same_state(last_snapshot(run_folder(1)), last_snapshot(run_folder(2))));
 }
 
 // The longer run has one whole period of the regularisers more, within the same tick.

@@ -11,7 +11,7 @@
 namespace topgan::testing {
 namespace {
 
-// Backward passes run on a thread of the device's own, as they do on a GPU.
+// Backward passes may run on a thread of the device's own, as they do on a GPU.
 std::mutex activity_mutex;
 Activity activity;
 
@@ -118,7 +118,70 @@ class Call {
   std::vector<Loan> loans_;
 };
 
-void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) { Call(op).run(*stack); }
+class Recorder final : public ops::GraphRecorder {
+ public:
+  static inline Recorder* active = nullptr;
+
+  void run_aside(const std::function<void()>& work) override {
+    fresh_.clear();
+    work();
+  }
+
+  void begin() override {
+    active = this;
+    waits_before_ = total(activity.waits);
+  }
+
+  std::function<void()> end() override {
+    active = nullptr;
+    TORCH_CHECK(total(activity.waits) == waits_before_, "a recording waited for the device");
+    return [steps = std::exchange(steps_, {})] {
+      for (const auto& step : steps) step();
+    };
+  }
+
+  void add(const std::function<void()>& step) { steps_.push_back(step); }
+
+  // Operators do run, so that their results have shapes, unless they would change an earlier tensor.
+  void record(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
+    const c10::FunctionSchema& schema = op.schema();
+    const torch::jit::Stack arguments = torch::jit::last(stack, schema.arguments().size()).vec();
+    if (schema.is_mutable({c10::SchemaArgType::input, 0}) && !fresh_.contains(storage_of(arguments[0]))) {
+      torch::jit::drop(stack, arguments.size() - 1);
+    } else {
+      Call(op).run(stack);
+    }
+    const torch::jit::Stack results = torch::jit::last(stack, schema.returns().size()).vec();
+    const bool allocates = !results.empty() && schema.returns()[0].alias_info() == nullptr;
+    for (const c10::IValue& result : results) {
+      if (allocates) fresh_.insert(storage_of(result));
+    }
+    add([op, arguments, results, allocates] {
+      if (op.schema().name().starts_with("aten::empty")) return;
+      torch::jit::Stack again = arguments;
+      Call(op).run(again);
+      for (size_t i = 0; allocates && i < results.size(); ++i) {
+        if (storage_of(results[i]) != nullptr)
+          on_host(results[i].toTensor()).copy_(on_host(again[i].toTensor()));
+      }
+    });
+  }
+
+ private:
+  static const c10::StorageImpl* storage_of(const c10::IValue& value) {
+    return value.isTensor() && value.toTensor().defined() ? value.toTensor().storage().unsafeGetStorageImpl()
+                                                          : nullptr;
+  }
+
+  std::vector<std::function<void()>> steps_;
+  std::set<const c10::StorageImpl*> fresh_;
+  int64_t waits_before_ = 0;
+};
+
+void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  if (Recorder::active != nullptr) return Recorder::active->record(op, *stack);
+  Call(op).run(*stack);
+}
 
 // All other operators are compositions of these.
 bool needs_kernel(const c10::OperatorHandle& op) {
@@ -163,6 +226,12 @@ Activity take_activity() {
   return std::exchange(activity, {});
 }
 
-void count_operation(const std::string& name) { count(&Activity::operations, name); }
+void run_kernel(const std::string& name, const std::function<void()>& kernel) {
+  count(&Activity::operations, name);
+  kernel();
+  if (Recorder::active != nullptr) Recorder::active->add(kernel);
+}
+
+std::unique_ptr<ops::GraphRecorder> make_stand_in_recorder() { return std::make_unique<Recorder>(); }
 
 }  // namespace topgan::testing

@@ -7,8 +7,12 @@
 #include <c10/core/Device.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <string>
+
+#include "ops/graph_recorder.h"
 
 namespace topgan::testing {
 
@@ -29,6 +33,11 @@ int64_t total(const Activity::Counts& counts);
 Activity take_activity();
 
 // For kernels that do not pass through LibTorch.
-void count_operation(const std::string& name);
+void run_kernel(const std::string& name, const std::function<void()>& kernel);
+
+// Records as a CUDA graph does: a replay makes the same launches with the same arguments on the same memory,
+// and runs none of the host's code. Recording leaves earlier tensors as they are, and refuses to wait for the
+// device.
+std::unique_ptr<ops::GraphRecorder> make_stand_in_recorder();
 
 }  // namespace topgan::testing

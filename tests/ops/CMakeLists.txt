@@ -21,3 +21,7 @@ target_link_options(topgan_checked_emulator INTERFACE ${sanitizers})
 
 topgan_add_tests(ops_tests LIBTORCH SOURCES conformance_test.cpp kernels_test.cpp launch_geometry_test.cpp
                  LIBRARIES topgan_tensor_support topgan_checked_emulator)
+
+# The same tests for a GPU, where compute-sanitizer takes the place of the host's sanitizers.
+add_executable(ops_device_tests $<TARGET_OBJECTS:ops_tests>)
+target_link_libraries(ops_device_tests PRIVATE topgan_tensor_support topgan_emulator GTest::gtest_main)

@@ -1,4 +1,6 @@
 // Every table of kernels that can run here, against the reference, on seeded random problems.
+#include <ATen/Parallel.h>
+
 #include <random>
 
 #include "ops/adam.h"
@@ -7,6 +9,7 @@
 #include "ops/modulated_conv2d.h"
 #include "ops/random.h"
 #include "ops/reference.h"
+#include "ops/self_check.h"
 #include "ops/warp.h"
 #include "tests/ops/derivatives.h"
 #include "tests/ops/emulator/emulator.h"
@@ -226,6 +229,28 @@ TEST_P(KernelTest, Conv2dResample) {
   }
 }
 
+// Wide and narrow layers, few and many tiles, and each number of threads take different routes.
+TEST_P(KernelTest, Conv2dOnAnyNumberOfThreads) {
+  struct Layer {
+    int64_t samples, inputs, outputs, size;
+  };
+  const int threads_before = at::get_num_threads();
+  for (const Layer layer :
+       {Layer{1, 1, 3, 3}, {5, 3, 32, 17}, {3, 65, 40, 9}, {2, 16, 24, 31}, {2, 272, 260, 5}}) {
+    for (const auto& [kernel, stride] : {std::pair(1, 1), {3, 1}, {3, 2}}) {
+      at::set_num_threads(static_cast<int>(between(1, 4)));
+      const int64_t padding = kernel / 2 * between(0, 1);
+      const ConvGeometry geometry{stride, {padding, padding}, 1, 0.1};
+      const at::Tensor x = image({layer.samples, layer.inputs, layer.size, layer.size + 2}, at::kFloat);
+      const at::Tensor weight =
+          coin() ? dense(term({layer.inputs, layer.outputs, kernel, kernel}, x)).transpose(0, 1)
+                 : image({layer.outputs, layer.inputs, kernel, kernel}, at::kFloat);
+      check([&](const Tensors& in) { return conv2d(in[0], in[1], geometry); }, {x, weight});
+    }
+  }
+  at::set_num_threads(threads_before);
+}
+
 TEST_P(KernelTest, ModulatedConv2d) {
   for (const at::ScalarType type : kTypes) {
     const at::Tensor x = image({3, 16, 5, 6}, type);
@@ -287,6 +312,11 @@ TEST_P(KernelTest, AugmentParametersAgreeBetweenTables) {
   const at::Tensor got = parameters(device_);
   override_kernels(at::kCPU, usable_cpu_kernels().back());
   EXPECT_TRUE(is_close(got, parameters(at::kCPU), 1e-12));
+}
+
+TEST_P(KernelTest, PassesTheCheckAtTheStartOfARun) {
+  for (const at::ScalarType half : {at::kHalf, at::kBFloat16})
+    EXPECT_EQ(check_kernels(device_, half), std::vector<std::string>());
 }
 
 INSTANTIATE_TEST_SUITE_P(Tables, KernelTest, ::testing::ValuesIn(tables_to_test()),

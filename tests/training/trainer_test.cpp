@@ -99,6 +99,18 @@ TEST(Trainer, StaysFiniteInHalfPrecision) {
   }
 }
 
+// One update from zero moments leaves a multiple of the squared gradient in them.
+TEST(Trainer, ScalingHalfPrecisionLossesLeavesTheGradientsSize) {
+  const auto moments = [](int64_t batch_gpu) {
+    Recipe recipe = testing::small_recipe(8, batch_gpu, 2);
+    recipe.r1_gamma = recipe.pl_weight = 0;
+    SmallRun run(recipe, {.half = at::kHalf});
+    run.iterate(1);
+    return run.trainer.state().at("G_adam.synthesis.b8.conv1.weight");
+  };
+  EXPECT_TRUE(is_close(moments(2), moments(8), 0.02));
+}
+
 TEST(Trainer, SkipsARegulariserOfZeroWeight) {
   Recipe recipe = testing::small_recipe(4, 4, 2);
   recipe.r1_gamma = recipe.pl_weight = 0;

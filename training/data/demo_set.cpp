@@ -22,8 +22,8 @@ struct Palette {
 };
 
 constexpr auto kPalettes = std::to_array<Palette>({
-    {{40, 120, 230}, {170, 220, 250}, {255, 225, 50}, {110, 190, 80}, {35, 125, 55}},
     {{120, 50, 140}, {255, 140, 60}, {255, 240, 170}, {130, 50, 80}, {55, 25, 60}},
+    {{40, 120, 230}, {170, 220, 250}, {255, 225, 50}, {110, 190, 80}, {35, 125, 55}},
     {{8, 12, 45}, {45, 70, 140}, {235, 240, 250}, {25, 75, 90}, {8, 30, 40}},
 });
 
@@ -41,17 +41,16 @@ struct Circle {
   }
 };
 
-io::Image draw_scene(int64_t index, int64_t side) {
+io::Image draw_scene(int64_t index, const Palette& palette, int64_t side) {
   const uint64_t key = random_key(0, kIdentity);
   uint32_t draws = 0;
   const auto between = [&](float low, float high) {
     const uint32_t bits = philox(key, {static_cast<uint32_t>(index), draws++, 0, 0}).a;
     return std::lerp(low, high, static_cast<float>(bits >> 8) * 0x1p-24F);
   };
-  const Palette& palette = kPalettes[index % kPalettes.size()];
-  const Circle disc{between(0.22F, 0.78F), between(0.22F, 0.42F), between(0.12F, 0.18F)};
-  const Circle far_hill{between(0.0F, 1.0F), between(1.42F, 1.54F), 0.9F};
-  const Circle near_hill{1 - far_hill.x, between(1.78F, 1.88F), 1.1F};
+  const Circle disc{between(0.34F, 0.66F), between(0.36F, 0.54F), between(0.2F, 0.27F)};
+  const Circle far_hill{between(0.0F, 1.0F), between(1.48F, 1.58F), 0.9F};
+  const Circle near_hill{1 - far_hill.x, between(1.82F, 1.9F), 1.1F};
 
   io::Image image({side, side, 3});
   const auto pixels = static_cast<float>(side);
@@ -82,7 +81,10 @@ class DemoSet final : public io::Pictures {
   }
 
   const Summary& summary() const override { return summary_; }
-  io::Image read(int64_t index) const override { return io::fit_image(draw_scene(index, fit_.side), fit_); }
+  io::Image read(int64_t index) const override {
+    const Palette& palette = kPalettes[index % std::max<int64_t>(summary_.label_dim, 1)];
+    return io::fit_image(draw_scene(index, palette, fit_.side), fit_);
+  }
 
  private:
   io::Fit fit_;

@@ -4,8 +4,9 @@
 
 namespace topgan::training {
 
-// Little landscapes that are drawn on demand: a sun or moon over two hills, by day, at sunset or at night,
-// which are its classes. Bold shapes in usual places, so that a tiny network learns them within minutes.
+// Little landscapes that are drawn on demand: a sunset over two hills. Bold shapes in usual places and one
+// palette, so that a tiny network learns them within minutes. With labels, day and night are two more
+// classes.
 std::unique_ptr<io::Pictures> make_demo_set(const io::PictureOptions& options);
 
 }  // namespace topgan::training

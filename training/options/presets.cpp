@@ -72,12 +72,12 @@ Flags demo_flags() {
   Flags flags = no_flags();
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, const char*>>{
            {"cbase", "512"},
-           {"cmax", "64"},
+           {"cmax", "32"},
            {"batch", "16"},
-           {"gamma", "1"},
+           {"gamma", "3"},
            {"lrate", "0.008"},
            {"topk", "0.99"},
-           {"kimg", "30"},
+           {"kimg", "50"},
            {"tick", "2"},
        }) {
     flags.set(name, value);

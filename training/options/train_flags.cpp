@@ -106,6 +106,7 @@ const std::vector<Section>& sections() {
       {"mbstd-group", kBatch, "Images that share the discriminator's minibatch statistic"},
       {"precision", Choice{{"fp32", "bf16", "fp16"}}, "Of the largest blocks, by default fp16 on a GPU only"},
       {"ops", Choice{{"fast", "reference"}}, "The project's kernels, or plain LibTorch", "fast"},
+      {"cuda-graphs", kSwitch, "Replay each phase from CUDA graphs, which saves the host's time"},
       {"deterministic", kSwitch, "Fix cuDNN's algorithms, so that GPU runs repeat bit for bit"},
       {"nobench", kSwitch, "Don't let cuDNN time its algorithms"},
       {"allow-tf32", kSwitch, "Let float32 layers round to TF32"},

@@ -48,9 +48,9 @@ class FolderReporter : public Reporter {
         console_(console),
         folder_(plan.folder),
         total_images_(Schedule(plan.settings.flags()).total_images),
+        earlier_seconds_(logged_seconds(folder_)),
         logs_(folder_, plan.context.tick,
               plan.settings.given.is_given("topk") ? std::optional(recipe.batch) : std::nullopt, console),
-        earlier_seconds_(logged_seconds(folder_)),
         grid_(set, trainer.averaged_generator(), recipe.seed),
         health_(recipe.ada),
         logged_images_(plan.context.images_seen),
@@ -132,8 +132,8 @@ class FolderReporter : public Reporter {
   Console& console_;
   RunFolder folder_;
   int64_t total_images_;
+  double earlier_seconds_;  // Read before the logs drop an unfinished tick, whose time counts too.
   Logs logs_;
-  double earlier_seconds_;
   Grid grid_;
   HealthWatch health_;
   int64_t logged_images_;

@@ -1,0 +1,59 @@
+#include "training/run/compute.h"
+
+#include "ops/runtime.h"
+#include "ops/self_check.h"
+#include "training/options/settings.h"
+
+namespace topgan::training {
+namespace {
+
+bool kernels_are_sound(const networks::Compute& compute, launch::Communicator& communicator,
+                       Console& console) {
+  const std::vector<std::string> faults = ops::check_kernels(compute.device, compute.half);
+  const std::string own_report =
+      faults.empty()
+          ? ""
+          : concat("on ", ops::device_name(compute.device), ", the kernel ", join(faults, "; "),
+                   ". Training goes on with --ops=reference, which is slower. Please report this.");
+  std::vector<std::string> reports = communicator.all_gather(own_report);
+  std::erase(reports, "");
+  if (!reports.empty() && communicator.rank() == 0) console.warn(reports.front());
+  return reports.empty();
+}
+
+}  // namespace
+
+networks::Compute choose_compute(const Flags& flags, at::Device device, launch::Communicator& communicator,
+                                 Console& console) {
+  at::Context& libtorch = at::globalContext();
+  libtorch.setDeterministicCuDNN(flags.get<bool>("deterministic"));
+  libtorch.setBenchmarkCuDNN(!flags.get<bool>("deterministic") && !flags.get<bool>("nobench"));
+  libtorch.setAllowTF32CuDNN(flags.get<bool>("allow-tf32"));
+  if (flags.get<bool>("allow-tf32")) libtorch.setAllowTF32CuBLAS(true);
+
+  const std::map<std::string, at::ScalarType> types = {
+      {"fp32", at::kFloat}, {"bf16", at::kBFloat16}, {"fp16", at::kHalf}};
+  const networks::Compute compute{.device = device, .half = types.at(precision(flags, device.is_cuda()))};
+  const bool fast = flags.get<std::string>("ops") == "fast" &&
+                    (device.is_cpu() || kernels_are_sound(compute, communicator, console));
+  ops::set_implementation(fast ? ops::Implementation::kFast : ops::Implementation::kReference);
+  // The reference's gathers would otherwise add their gradients atomically.
+  if (!fast && flags.get<bool>("deterministic")) libtorch.setDeterministicAlgorithms(true, true);
+
+  if (device.is_cuda() && compute.half == at::kBFloat16 && communicator.rank() == 0 &&
+      !at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8()) {
+    console.warn(ops::device_name(device) +
+                 " has no bf16 convolutions, so --precision=fp16 is far faster on it.");
+  }
+  return compute;
+}
+
+void choose_replay(const Flags& flags, at::Device device, Trainer& trainer, Console& console) {
+  if (!flags.get<bool>("cuda-graphs")) return;
+  auto recorder =
+      ops::implementation() == ops::Implementation::kFast ? ops::make_graph_recorder(device) : nullptr;
+  if (recorder) return trainer.replay_with(std::move(recorder));
+  console.warn("--cuda-graphs has no effect without a GPU and the fast ops.");
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,18 @@
+// How a worker computes, as the flags choose.
+#pragma once
+
+#include "base/flags.h"
+#include "training/run/console.h"
+#include "training/trainer.h"
+
+namespace topgan::training {
+
+// Sets up LibTorch and the ops. On an accelerator it first checks the fast kernels; if any process finds a
+// fault, all go on with the reference, since replicas must stay bit-equal.
+networks::Compute choose_compute(const Flags& flags, at::Device device, launch::Communicator& communicator,
+                                 Console& console);
+
+// Applies --cuda-graphs.
+void choose_replay(const Flags& flags, at::Device device, Trainer& trainer, Console& console);
+
+}  // namespace topgan::training
