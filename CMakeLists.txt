@@ -20,7 +20,7 @@ add_subdirectory(training)
 add_subdirectory(inference)
 add_subdirectory(tools)
 
-if(TOPGAN_BENCH AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(TOPGAN_BENCH)
   add_subdirectory(bench)
 endif()
 if(TOPGAN_TESTS)
