@@ -50,7 +50,7 @@ void print_help() {
 }  // namespace topgan::bench
 
 int main(int argc, char** argv) {
-  using namespace topgan::bench;
-  benchmark::Initialize(&argc, argv, print_help);
-  return topgan::tools::run_command(bench_command(), argc, argv, run_benchmarks);
+  benchmark::Initialize(&argc, argv, topgan::bench::print_help);
+  return topgan::tools::run_command(topgan::bench::bench_command(), argc, argv,
+                                    topgan::bench::run_benchmarks);
 }

@@ -8,8 +8,8 @@ namespace topgan::training {
 
 using ops::Distribution;
 
-KeyedDraws::KeyedDraws(Recipe recipe, const networks::Compute& compute, const LabelTable& labels)
-    : recipe_(std::move(recipe)),
+KeyedDraws::KeyedDraws(const Recipe& recipe, const networks::Compute& compute, const LabelTable& labels)
+    : recipe_(recipe),
       real_(compute.real),
       labels_{labels.values.defined() ? labels.values.to(compute.device) : at::Tensor(), labels.label_dim},
       iteration_(at::zeros({}, compute.options().dtype(at::kLong))) {}

@@ -34,7 +34,7 @@ class Draws {
 // matter which process asks, and there is no state to save.
 class KeyedDraws final : public Draws {
  public:
-  KeyedDraws(Recipe recipe, const networks::Compute& compute, const LabelTable& labels);
+  KeyedDraws(const Recipe& recipe, const networks::Compute& compute, const LabelTable& labels);
 
   void start_iteration(int64_t iteration) override { iteration_.fill_(iteration); }
   Latents latents(Round round, int64_t num_ws) const override;

@@ -17,8 +17,9 @@ at::Tensor updated_mean(const at::Tensor& mean, const at::Tensor& lengths) {
 
 }  // namespace
 
-Losses::Losses(Recipe recipe, const Passes& passes, const Tally& tally, launch::Communicator& communicator)
-    : recipe_(std::move(recipe)),
+Losses::Losses(const Recipe& recipe, const Passes& passes, const Tally& tally,
+               launch::Communicator& communicator)
+    : recipe_(recipe),
       passes_(passes),
       tally_(tally),
       communicator_(communicator),

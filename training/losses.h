@@ -19,7 +19,7 @@ struct PhaseState {
 
 class Losses {
  public:
-  Losses(Recipe recipe, const Passes& passes, const Tally& tally, launch::Communicator& communicator);
+  Losses(const Recipe& recipe, const Passes& passes, const Tally& tally, launch::Communicator& communicator);
 
   // Every how many iterations a phase runs; 0 for never.
   int64_t interval(Phase phase) const;

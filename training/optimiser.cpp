@@ -3,6 +3,8 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/function_hook.h>
 
+#include <ranges>
+
 #include "ops/adam.h"
 
 namespace topgan::training {
@@ -53,14 +55,13 @@ Optimiser::~Optimiser() {
 }
 
 void Optimiser::make_buckets(int64_t bucket_bytes) {
-  const std::vector<at::Tensor>& trained = parameters_.trained();
   int64_t end = gradients_.numel();
   int64_t members = 0;
-  for (auto parameter = trained.rbegin(); parameter != trained.rend(); ++parameter) {
-    torch::autograd::impl::set_post_acc_grad_hooks(*parameter,
+  for (const at::Tensor& parameter : std::views::reverse(parameters_.trained())) {
+    torch::autograd::impl::set_post_acc_grad_hooks(parameter,
                                                    std::make_unique<CompletionHook>(*this, buckets_.size()));
     ++members;
-    const int64_t begin = parameter->storage_offset();
+    const int64_t begin = parameter.storage_offset();
     if (begin == 0 || (end - begin) * gradients_.element_size() >= bucket_bytes) {
       buckets_.push_back({gradients_.slice(0, begin, end), std::exchange(members, 0)});
       end = begin;

@@ -112,7 +112,7 @@ void Trainer::replay_with(std::unique_ptr<ops::GraphRecorder> recorder) {
   parts_->d_optimiser.stop_overlapping();
 }
 
-void Trainer::iterate(const RealBatch& batch, LoopContext& context) {
+void Trainer::iterate(const RealBatch& reals, LoopContext& context) {
   // A GPU's own autograd thread numbers the nodes that it creates apart from this one, and those numbers
   // decide the order of sums. They would differ in a resumed process.
   c10::AutogradState& autograd = c10::AutogradState::get_tls_state();
@@ -124,10 +124,10 @@ void Trainer::iterate(const RealBatch& batch, LoopContext& context) {
   context.topk_k = topk_count(recipe.topk, recipe.batch, context.topk_epoch());
   parts.losses.set_topk(context.topk_k);
   parts.draws->start_iteration(context.iteration);
-  const RealBatch reals = parts.replayer.in_fixed_memory(batch);
+  const RealBatch batch = parts.replayer.in_fixed_memory(reals);
 
   for (const Phase phase : kPhases) {
-    if (parts.is_due(phase, context.iteration)) parts.run_phase(phase, reals, context);
+    if (parts.is_due(phase, context.iteration)) parts.run_phase(phase, batch, context);
   }
   parts.absorb_tally(context);
   parts.update_average(context.images_seen);

@@ -45,17 +45,17 @@ class KernelTest : public ::testing::TestWithParam<const Kernels*> {
  protected:
   void SetUp() override {
     at::manual_seed(1);
-    override_kernels(device_.type(), GetParam());
+    override_kernels(device.type(), GetParam());
   }
-  void TearDown() override { override_kernels(device_.type(), nullptr); }
+  void TearDown() override { override_kernels(device.type(), nullptr); }
 
-  int64_t between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random_); }
+  int64_t between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(engine); }
   bool coin() { return between(0, 1) == 1; }
   int64_t some_channels() { return std::to_array({1, 2, 3, 4, 5, 8, 16, 19, 24, 72})[between(0, 9)]; }
 
   // Contiguous, channels-last, strided, or channels-last but not on a 16-byte boundary.
   at::Tensor image(at::IntArrayRef shape, at::ScalarType type) {
-    const at::Tensor values = at::randn(shape).to(device_, type);
+    at::Tensor values = at::randn(shape).to(device, type);
     switch (between(0, 4)) {
       case 0:
         return values;
@@ -71,7 +71,7 @@ class KernelTest : public ::testing::TestWithParam<const Kernels*> {
   }
 
   at::Tensor term(at::IntArrayRef shape, const at::Tensor& like) const {
-    return at::randn(shape).to(device_, real_type(like));
+    return at::randn(shape).to(device, real_type(like));
   }
 
   // The fast op in the first input's type, against the reference in float64, through the second derivative.
@@ -102,9 +102,8 @@ class KernelTest : public ::testing::TestWithParam<const Kernels*> {
     }
   }
 
-  at::Device device_ = testing::test_device();
-  std::mt19937 random_{
-      1};  // NOLINT(bugprone-random-generator-seed): the problems must be the same every time.
+  at::Device device = testing::test_device();
+  std::mt19937 engine{1};
 };
 
 TEST_P(KernelTest, BiasActWithEveryActivation) {
@@ -151,7 +150,7 @@ TEST_P(KernelTest, BiasActWithEveryTerm) {
 
 TEST_P(KernelTest, ClippedValuesPassNoGradientEvenIfTheClampRoundsDown) {
   for (const at::ScalarType type : kTypes) {
-    const at::Tensor x = at::tensor({-300.0, 100.0, 300.0}).to(device_, type).unsqueeze(0).requires_grad_();
+    const at::Tensor x = at::tensor({-300.0, 100.0, 300.0}).to(device, type).unsqueeze(0).requires_grad_();
     const at::Tensor y = bias_act(x, {}, {.clamp = 256 / kSqrt2});
     EXPECT_TRUE(is_close(torch::autograd::grad({y.sum()}, {x})[0], at::tensor({0, 1, 0}).unsqueeze(0), 0))
         << type;
@@ -160,8 +159,7 @@ TEST_P(KernelTest, ClippedValuesPassNoGradientEvenIfTheClampRoundsDown) {
 
 TEST_P(KernelTest, HalfPrecisionRoundsAsLibTorchDoes) {
   for (const at::ScalarType type : {at::kHalf, at::kBFloat16}) {
-    const at::Tensor every_value =
-        at::arange(-32768, 32768).to(device_, at::kShort).view(type).view({-1, 64});
+    const at::Tensor every_value = at::arange(-32768, 32768).to(device, at::kShort).view(type).view({-1, 64});
     for (const float gain : {1.0F, 1.5F, 0.37F}) {
       const at::Tensor expected = (every_value.to(at::kFloat) * gain).to(type);
       const at::Tensor got = bias_act(every_value, {}, {.gain = gain});
@@ -263,7 +261,7 @@ TEST_P(KernelTest, ModulatedConv2d) {
 TEST_P(KernelTest, AdamUpdate) {
   for (const at::ScalarType type : {at::kDouble, at::kFloat}) {
     for (const int64_t size : {7, 20000}) {
-      const at::Tensor state = at::randn({3, size}).to(device_, type);
+      const at::Tensor state = at::randn({3, size}).to(device, type);
       state[2].abs_();
       state[1].narrow(0, 2, 3).copy_(at::tensor({NAN, INFINITY, -INFINITY}));
       const auto updated = [&](Implementation path) {
@@ -283,7 +281,7 @@ TEST_P(KernelTest, AdamUpdate) {
 
 TEST_P(KernelTest, RandomValuesDependOnlyOnKeyStepAndSample) {
   const auto draw = [&](Distribution distribution, uint64_t key, int64_t step, int64_t first, int64_t count) {
-    return keyed_random(distribution, key, at::scalar_tensor(step, at::kLong).to(device_), first,
+    return keyed_random(distribution, key, at::scalar_tensor(step, at::kLong).to(device), first,
                         {count, 10001});
   };
   const at::Tensor normal = draw(Distribution::kNormal, 5, 9, 0, 5);
@@ -305,18 +303,18 @@ TEST_P(KernelTest, AugmentParametersAgreeBetweenTables) {
   const Tensors draws = {at::empty({300, 3, 8, 8}), at::scalar_tensor(0.6, at::kDouble),
                          at::rand({300, kTransforms, kUniformsPerTransform}),
                          at::randn({300, kTransforms, kNormalsPerTransform})};
-  const auto parameters = [&](at::Device device) {
-    return augment_parameters(draws[0].to(device), everything, draws[1].to(device), draws[2].to(device),
-                              draws[3].to(device));
+  const auto parameters = [&](at::Device where) {
+    return augment_parameters(draws[0].to(where), everything, draws[1].to(where), draws[2].to(where),
+                              draws[3].to(where));
   };
-  const at::Tensor got = parameters(device_);
+  const at::Tensor got = parameters(device);
   override_kernels(at::kCPU, usable_cpu_kernels().back());
   EXPECT_TRUE(is_close(got, parameters(at::kCPU), 1e-12));
 }
 
 TEST_P(KernelTest, PassesTheCheckAtTheStartOfARun) {
   for (const at::ScalarType half : {at::kHalf, at::kBFloat16})
-    EXPECT_EQ(check_kernels(device_, half), std::vector<std::string>());
+    EXPECT_EQ(check_kernels(device, half), std::vector<std::string>());
 }
 
 INSTANTIATE_TEST_SUITE_P(Tables, KernelTest, ::testing::ValuesIn(tables_to_test()),

@@ -65,8 +65,8 @@ TEST(Processes, MayOutnumberThePathLengthSamples) {
 }
 
 struct SmallRun {
-  explicit SmallRun(Recipe given, const networks::Compute& compute = {})
-      : recipe(std::move(given)), trainer(recipe, compute, alone, testing::small_labels()) {}
+  explicit SmallRun(const Recipe& given, const networks::Compute& compute = {})
+      : recipe(given), trainer(recipe, compute, alone, testing::small_labels()) {}
 
   void iterate(int count) {
     while (count-- > 0) trainer.iterate(testing::small_reals(recipe, alone, context.iteration), context);
