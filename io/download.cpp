@@ -81,12 +81,18 @@ std::optional<fs::path> find_download(const std::string& url, const fs::path& ca
 }
 
 fs::path download(const std::string& url, const fs::path& cache_dir, const Progress& progress) {
-  if (auto found = find_download(url, cache_dir)) return *std::move(found);
   fs::path path = cache_folder(cache_dir) / "downloads" / (prefix_of(url) + file_name_of(url));
+  // A cache that the user has named may be meant for a machine without the Python tools' one.
+  const auto found = find_download(url, cache_dir);
+  if (found && (cache_dir.empty() || found->parent_path() == path.parent_path())) return *found;
   try {
     make_folders(path.parent_path());
     remove_abandoned(path.parent_path());
-    fetch_with_retries(url, path, progress);
+    if (found) {
+      write_file(path, MappedFile(*found).contents());
+    } else {
+      fetch_with_retries(url, path, progress);
+    }
   } catch (const HttpError& error) {
     throw UserError("Cannot download ", url, ": ", error.what(),
                     ".\nCheck the address, or get the file another way and save it as\n  ",

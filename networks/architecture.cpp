@@ -3,6 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include <array>
+#include <bit>
+
+#include "base/text.h"
 
 namespace topgan::networks {
 namespace {
@@ -88,10 +91,38 @@ void read(const json& source, T& value) {
   }
 }
 
+// Far beyond any real network, but such that building one can't divide by zero or ask for a negative size.
+void check_ranges(const Architecture& architecture) {
+  const auto check = [](const char* name, int64_t value, int64_t low, int64_t high = 1 << 20) {
+    if (value < low || value > high) throw std::invalid_argument(concat(name, " is ", value));
+  };
+  const auto& [image, generator, discriminator] = architecture;
+  check("the resolution", image.resolution, 4,
+        std::has_single_bit(static_cast<uint64_t>(image.resolution)) ? 1 << 20 : 0);
+  check("the number of image channels", image.channels, 1);
+  check("label_dim", image.label_dim, 0);
+  check("z_dim", generator.z_dim, 1);
+  check("w_dim", generator.w_dim, 1);
+  check("cmap_dim", discriminator.cmap_dim.value_or(1), 1);
+  check("mbstd_channels", discriminator.mbstd_channels, 0);
+  for (const MappingSpec& mapping : {generator.mapping, discriminator.mapping}) {
+    check("a mapping's depth", mapping.layers, 0, 1000);
+    for (const auto& width : {mapping.embed_features, mapping.layer_features})
+      check("a mapping's width", width.value_or(1), 1);
+  }
+  for (const BlocksSpec& blocks : {generator.blocks, discriminator.blocks}) {
+    for (const int64_t resolution : {int64_t{4}, image.resolution})
+      check("a block's width", blocks.channels(resolution), 1);
+  }
+}
+
 }  // namespace
 
 void to_json(nlohmann::json& json, const Architecture& architecture) { json = written(architecture); }
 
-void from_json(const nlohmann::json& json, Architecture& architecture) { read(json, architecture); }
+void from_json(const nlohmann::json& json, Architecture& architecture) {
+  read(json, architecture);
+  check_ranges(architecture);
+}
 
 }  // namespace topgan::networks

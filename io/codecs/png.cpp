@@ -40,28 +40,37 @@ void append_bytes(png_structp png, png_bytep source, size_t count) {
   static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<const char*>(source), count);
 }
 
+// The chunk may follow the pixels, where libpng would reach it only by decoding them.
+std::string_view find_exif(std::string_view contents) {
+  constexpr size_t kSignature = 8;
+  constexpr size_t kHeader = 8;
+  constexpr size_t kChecksum = 4;
+  for (size_t at = kSignature; at + kHeader <= contents.size();) {
+    const size_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(&contents[at]));
+    if (contents.substr(at + 4, 4) == "eXIf") return contents.substr(at + kHeader, length);
+    at += kHeader + length + kChecksum;
+  }
+  return {};
+}
+
 }  // namespace
 
 codecs::Stored codecs::decode_png(std::string_view contents, const Request& request) {
+  Stored stored;
+  if (const std::string_view exif = find_exif(contents); !exif.empty())
+    stored.orientation = exif_orientation(exif);
   const PngReader reader;
   const auto& [png, info] = reader;
   if (info == nullptr) throw std::bad_alloc();
   png_set_read_fn(png, &contents, read_bytes);
   // Text and profiles are of no use here, and may unpack to gigabytes.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"), 1);
   png_read_info(png, info);
   png_set_expand(png);
   png_set_strip_16(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
 
-  Stored stored;
-  png_uint_32 exif_size = 0;
-  png_bytep exif = nullptr;
-  if (png_get_eXIf_1(png, info, &exif_size, &exif) != 0) {
-    stored.orientation = exif_orientation({reinterpret_cast<const char*>(exif), exif_size});
-  }
   stored.prepare(
       {png_get_image_width(png, info), png_get_image_height(png, info), png_get_channels(png, info)},
       request);

@@ -65,6 +65,10 @@ Stored decode_tiff(std::string_view contents, const Request& request) {
     throw UserError("this kind of TIFF cannot be read (", reason.data(), "); save it as PNG");
   }
 
+  if ((field<uint32_t>(tiff, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE) != 0) {
+    throw UserError("it begins with a thumbnail, as camera raw files do; save it as JPEG or PNG");
+  }
+
   const auto width = field<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH, 0);
   const auto height = field<uint32_t>(tiff, TIFFTAG_IMAGELENGTH, 0);
   const bool grey = field<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB) <= PHOTOMETRIC_MINISBLACK;
@@ -84,9 +88,10 @@ Stored decode_tiff(std::string_view contents, const Request& request) {
   const uint16_t* extras = nullptr;
   TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
   const bool straight = grey && extra_count > 0 && extras[0] == EXTRASAMPLE_UNASSALPHA;
+  const bool opaque = extra_count > 0 && extras[0] == EXTRASAMPLE_UNSPECIFIED;  // Padding, or a saved mask.
   uint8_t* out = stored.image.pixels.data();
   for (const uint32_t pixel : raster) {
-    const uint32_t alpha = TIFFGetA(pixel);
+    const uint32_t alpha = opaque ? 255 : TIFFGetA(pixel);
     for (int64_t c = 0; c < stored.image.channels; ++c) {
       const uint32_t value = (pixel >> (8 * c)) & 0xFF;
       *out++ = static_cast<uint8_t>(

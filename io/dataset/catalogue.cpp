@@ -22,7 +22,8 @@ constexpr auto kPictureExtensions = std::to_array<std::string_view>(
 // Most of these pass for TIFF files, but would decode to their thumbnail.
 constexpr auto kRawExtensions =
     std::to_array<std::string_view>({".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".iiq", ".nef", ".nrw",
-                                     ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw"});
+                                     ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw", ".dcr", ".erf", ".fff",
+                                     ".gpr", ".kdc", ".mef", ".mos", ".mrw", ".rwl", ".sr2", ".srf", ".x3f"});
 
 enum class Role : uint8_t { kPicture, kRaw, kLabels, kOther };
 

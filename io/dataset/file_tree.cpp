@@ -47,6 +47,8 @@ class FolderTree final : public FileTree {
         add({prefix + name, watch(entry.path())});
       } else if (!is_system_name(name)) {
         list(prefix + name + '/', ancestors);
+      } else {
+        add({prefix + name, 0});  // Not entered, but counted among what is ignored.
       }
       if (files().size() > kMaxFiles) {
         throw UserError(root_.string(), " is past the limit of ", kMaxFiles,

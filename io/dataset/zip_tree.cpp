@@ -53,9 +53,7 @@ class ZipTree final : public FileTree {
   explicit ZipTree(const fs::path& path) : path_(path) {
     const uint64_t size = watch(path);
     read_file(path, 0);  // Gives the system's reason if it cannot be read at all.
-    if (declared_entries(path, size) > kMaxFiles) {
-      throw UserError(path.string(), " is past the limit of ", kMaxFiles, " entries. Pack fewer pictures.");
-    }
+    check_count(declared_entries(path, size));
     readers_[0].archive = open_archive(path);
     list(readers_[0].archive.get(), kFreeExpansionBytes + (kMaxExpansion * size));
   }
@@ -81,8 +79,14 @@ class ZipTree final : public FileTree {
   }
 
  private:
+  void check_count(uint64_t entries) const {
+    if (entries <= kMaxFiles) return;
+    throw UserError(path_.string(), " is past the limit of ", kMaxFiles, " entries. Pack fewer pictures.");
+  }
+
   void list(zip_t* archive, uint64_t room) {
     const auto count = static_cast<uint64_t>(zip_get_num_entries(archive, 0));
+    check_count(count);
     for (uint64_t index = 0; index < count; ++index) {
       zip_stat_t entry;
       if (zip_stat_index(archive, index, 0, &entry) != 0) throw ReadError(path_, zip_strerror(archive));

@@ -102,7 +102,7 @@ Model read_snapshot(const std::filesystem::path& path) {
   Model model{.source = path.string(), .metadata = file.metadata};
   try {
     io::parse_json(file.metadata.at(kArchitectureKey), model.source).get_to(model.architecture);
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const std::exception& error) {
     throw damaged(path, concat("its architecture can't be read (", error.what(), ")"));
   }
   for (const char* key : {kVersionKey, kArchitectureKey, kChecksumKey}) model.metadata.erase(key);

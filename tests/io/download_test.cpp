@@ -27,7 +27,10 @@ class Download : public ::testing::Test {
 TEST_F(Download, ReusesWhatThePythonToolsCached) {
   const fs::path file = scratch / "python/downloads/893afcc699dd2c759cf97dd9e0adf008_any name";
   testing::save(file, "model");
-  EXPECT_EQ(download("http://127.0.0.1:1/model.pkl", cache), file);
+  EXPECT_EQ(download("http://127.0.0.1:1/model.pkl", {}), file);
+  const fs::path copy = download("http://127.0.0.1:1/model.pkl", cache);
+  EXPECT_EQ(copy.parent_path(), cache / "downloads");
+  EXPECT_EQ(read_file(copy), "model");
   EXPECT_FALSE(find_download("http://127.0.0.1:1/other.pkl", cache));
 }
 

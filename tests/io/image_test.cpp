@@ -5,6 +5,8 @@
 #include <jpeglib.h>
 // clang-format on
 
+#include <tiffio.h>
+
 #include <cmath>
 
 #include "io/files.h"
@@ -90,9 +92,40 @@ TEST(Png, ComesUpright) {
   constexpr size_t kHeaderEnd = 33;
   const std::string turn_left(
       "\0\0\0\32eXIfII*\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\10\0\0\0\0\0\0\0\242\302\3\33", 38);
-  const Image image = decode_image(encode_png(stored).insert(kHeaderEnd, turn_left));
-  EXPECT_EQ(image.shape(), (ImageShape{1, 2, 1}));
-  EXPECT_THAT(image.pixels, ::testing::ElementsAre(stored.pixels[1], stored.pixels[0]));
+  constexpr size_t kLastChunk = 12;
+  for (const size_t place : {kHeaderEnd, encode_png(stored).size() - kLastChunk}) {
+    const Image image = decode_image(encode_png(stored).insert(place, turn_left));
+    EXPECT_EQ(image.shape(), (ImageShape{1, 2, 1}));
+    EXPECT_THAT(image.pixels, ::testing::ElementsAre(stored.pixels[1], stored.pixels[0]));
+  }
+}
+
+// One orange pixel, whose fourth sample is 0.
+std::string encode_tiff(uint16_t meaning_of_fourth, uint32_t file_type = 0) {
+  const testing::ScratchFolder scratch;
+  TIFF* tiff = TIFFOpen((scratch / "a.tif").c_str(), "w");
+  for (const auto& [tag, value] :
+       std::initializer_list<std::pair<uint32_t, uint32_t>>{{TIFFTAG_SUBFILETYPE, file_type},
+                                                            {TIFFTAG_IMAGEWIDTH, 1},
+                                                            {TIFFTAG_IMAGELENGTH, 1},
+                                                            {TIFFTAG_BITSPERSAMPLE, 8},
+                                                            {TIFFTAG_SAMPLESPERPIXEL, 4},
+                                                            {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB},
+                                                            {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG}}) {
+    TIFFSetField(tiff, tag, value);
+  }
+  TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &meaning_of_fourth);
+  std::array<uint8_t, 4> pixel = {200, 90, 30, 0};
+  TIFFWriteScanline(tiff, pixel.data(), 0, 0);
+  TIFFClose(tiff);
+  return read_file(scratch / "a.tif");
+}
+
+TEST(Tiff, TakesOnlyAlphaForAlphaAndNoThumbnailForThePicture) {
+  EXPECT_THAT(decode_image(encode_tiff(EXTRASAMPLE_UNASSALPHA)).pixels,
+              ::testing::ElementsAre(255, 255, 255));
+  EXPECT_THAT(decode_image(encode_tiff(EXTRASAMPLE_UNSPECIFIED)).pixels, ::testing::ElementsAre(200, 90, 30));
+  EXPECT_THROW(decode_image(encode_tiff(EXTRASAMPLE_UNSPECIFIED, FILETYPE_REDUCEDIMAGE)), UserError);
 }
 
 TEST(Jpeg, ComesUpright) {

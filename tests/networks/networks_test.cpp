@@ -139,6 +139,19 @@ TEST(Networks, InitialWeightsFollowTheSeedAndTheMultiplier) {
   EXPECT_NEAR(weight(1).std().item<double>(), 100, 2);
 }
 
+TEST(Architecture, RefusesSizesThatNoNetworkCanHave) {
+  const nlohmann::json sound = small_architecture(Topology::kOrig, 32);
+  for (const char* field :
+       {"/image/resolution", "/image/channels", "/generator/w_dim", "/generator/blocks/channel_base",
+        "/discriminator/blocks/channel_max", "/discriminator/cmap_dim"}) {
+    for (const int64_t value : {int64_t{0}, int64_t{-1}}) {
+      nlohmann::json broken = sound;
+      broken[nlohmann::json::json_pointer(field)] = value;
+      EXPECT_THROW(broken.get<Architecture>(), std::invalid_argument) << field;
+    }
+  }
+}
+
 TEST(Architecture, SurvivesJson) {
   Architecture architecture = small_architecture(Topology::kOrig, 32);
   architecture.generator.mapping = {3, 5, 7, 0.1};
