@@ -50,6 +50,11 @@ ClusterSeat torchrun_seat(const Variables& variables) {
   seat.local_rank = variables.number("LOCAL_RANK", 0, seat.local_size - 1);
   if (variables.has("TORCHELASTIC_RESTART_COUNT"))
     seat.restarts = variables.number("TORCHELASTIC_RESTART_COUNT", 0);
+  // The file lies in a temporary folder of this launch, with a subfolder per attempt.
+  if (variables.has("TORCHELASTIC_ERROR_FILE")) {
+    const std::string error_file = variables.text("TORCHELASTIC_ERROR_FILE");
+    seat.launch_id = error_file.substr(0, error_file.rfind("/attempt_"));
+  }
   seat.host = variables.text("MASTER_ADDR");
   seat.port = variables.number("MASTER_PORT", 1, kLastPort);
   seat.starter_serves_port = variables.environment("TORCHELASTIC_USE_AGENT_STORE") == "True";

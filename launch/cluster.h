@@ -16,6 +16,7 @@ struct ClusterSeat {
   int local_size = 1;
   std::optional<int> cores;  // Those that srun has set aside for this process.
   int restarts = 0;          // How often torchrun has started this machine's processes before.
+  std::string launch_id;     // The same in each of those attempts, and in no other launch. Empty if unknown.
 
   // Where the processes meet. Rank 0 serves that port, unless torchrun does.
   std::string host;

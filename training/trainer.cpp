@@ -49,6 +49,7 @@ struct Trainer::Parts {
     optimiser.reduce();
     const at::Tensor non_finite = optimiser.step(trains_generator(phase) ? ++context.generator_updates
                                                                          : ++context.discriminator_updates);
+    context.spoilt_streaks[static_cast<int64_t>(phase)].add_(1).mul_(non_finite > 0);
     // Every process finds the same count.
     if (communicator.rank() == 0) tally.record(Statistic::kNonFiniteGradients, non_finite);
     stopwatch.stop();

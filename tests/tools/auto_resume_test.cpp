@@ -168,6 +168,45 @@ TEST_F(AutoResumeTest, AFineTuningJobNoLongerNeedsItsSource) {
   EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "training_options")["fine_tuning"], true);
 }
 
+TEST_F(AutoResumeTest, NorDoesAJobWithoutAnOutdirNeedItsSource) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008", "--outdir=training-runs"})), 0));
+  const fs::path source = last_snapshot(run_folder(0, "training-runs"));
+  const auto job = [&](const char* length) {
+    return bare_train({"--resume=" + source.string(), "--auto-resume", "--device=cpu", length});
+  };
+  ASSERT_TRUE(ended(run(job("--kimg=0.016")), 0));
+  fs::remove(source);
+  EXPECT_TRUE(ended(run(job("--kimg=0.024")), 0, {"at 0.016 kimg"}));
+}
+
+TEST_F(AutoResumeTest, ASnapshotThatCannotBeReadIsNotTakenForDamaged) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008"})), 0));
+  fs::create_symlink(scratch / "unmounted", snapshot_at(run_folder(), 16));
+  EXPECT_TRUE(ended(run(train({"--kimg=0.024", "--auto-resume"})), 2, {"Cannot read", "Try again"}));
+}
+
+TEST_F(AutoResumeTest, NamesARunOfItsJobThatIsFurtherAlongAndForgetsKeep) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.024"})), 0));
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008", "--keep=1"})), 0));
+  EXPECT_TRUE(ended(run(train({"--kimg=0.016", "--auto-resume"})), 0, {"further along, at 0.024 kimg"}));
+  EXPECT_THAT(saved_images(run_folder(1)), ElementsAre(8, 16));
+}
+
+TEST_F(AutoResumeTest, ARestartByTorchrunLeavesAnOlderRunAlone) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008"})), 0));
+  Command restarted = train({"--kimg=0.016", "--keep=1"});
+  restarted.environment.insert({{"RANK", "0"},
+                                {"WORLD_SIZE", "1"},
+                                {"LOCAL_RANK", "0"},
+                                {"LOCAL_WORLD_SIZE", "1"},
+                                {"MASTER_ADDR", "127.0.0.1"},
+                                {"MASTER_PORT", concat(free_port())},
+                                {"TORCHELASTIC_RESTART_COUNT", "1"},
+                                {"TORCHELASTIC_ERROR_FILE", "launch/attempt_1/0/error.json"}});
+  ASSERT_TRUE(ended(run(restarted), 0, {"Starting afresh"}));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8));
+}
+
 TEST_F(AutoResumeTest, ANewRunPointsToAnUnfinishedOneOnItsData) {
   ASSERT_TRUE(ended(run(train({"--gamma=1", "--kimg=0.016"})), 0));
   fs::remove(snapshot_at(run_folder(), 16));

@@ -124,6 +124,12 @@ TEST_F(FaultTest, GradientsThatStayNonFiniteStopTheRun) {
   EXPECT_THAT(logged(run_folder(), "Gradients/non_finite"), AllOf(Contains(1), Each(Le(1))));
 }
 
+TEST_F(FaultTest, GradientsThatStayNonFiniteInOneRegulariserDoSoToo) {
+  EXPECT_TRUE(
+      ended(run(train({"--gamma=1e300", "--tick=1", "--snap=1", "--kimg=2"})), 2, {"8 updates of Dreg"}));
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8));
+}
+
 TEST_F(FaultTest, AReplicaThatDiffersIsNamedAndNotSaved) {
   EXPECT_TRUE(
       ended(run_faulty("drift", {}), 1, {"replica of process 1 differs", " of shape [", "values, by up to"}));

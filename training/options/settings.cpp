@@ -149,6 +149,7 @@ Settings continued_settings(const Flags& typed, const Settings& earlier) {
   settings.job = job_of(typed);
   settings.given =
       with_roles(earlier.given, {Role::kFiles, Role::kJob, Role::kLength, Role::kLogging, Role::kExecution});
+  settings.given.erase("keep");  // Only the command at hand may delete snapshots.
   const auto changes = [&](const char* name) {
     return typed.is_given(name) && typed.value(name) != earlier.flags().value(name);
   };

@@ -91,6 +91,7 @@ void Checkpoints::write(const LoopContext& context, SnapshotKind kind) {
   if (communicator_.rank() != 0) return;
 
   check_state(everything);
+  check_gradients(context);
   model.metadata = to_metadata({plan_.settings, context, kind});
   const std::filesystem::path path = folder_.snapshot_path(context.images_seen);
   networks::write_snapshot(path, model);

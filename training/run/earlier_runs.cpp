@@ -1,5 +1,6 @@
 #include "training/run/earlier_runs.h"
 
+#include "io/files.h"
 #include "networks/weights/snapshot.h"
 #include "training/options/schedule.h"
 
@@ -61,9 +62,17 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
 
 std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder,
                                                      std::vector<std::string>& notes) {
+  // A mount that fails for a moment must not make the job start again from nothing.
+  std::error_code unlisted;
+  const fs::directory_iterator entries(folder.path(), unlisted);
+  if (unlisted) throw io::ReadError(folder.path(), unlisted.message());
   for (const SnapshotFile& file : folder.snapshots()) {
     try {
       return networks::read_snapshot(file.path);
+    } catch (const io::ReadError& error) {
+      if (std::error_code ignored; fs::is_directory(file.path, ignored)) continue;
+      throw UserError(error.what(),
+                      " It may well be sound. Try again, or move it away to use an earlier one.");
     } catch (const networks::NewerSnapshot&) {
       throw;
     } catch (const UserError& error) {
@@ -71,6 +80,18 @@ std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder,
     }
   }
   return std::nullopt;
+}
+
+std::vector<std::string> describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen) {
+  std::vector<std::string> notes;
+  for (const RunFolder& folder : folders) {
+    const std::vector<SnapshotFile> snapshots = folder.snapshots();
+    if (snapshots.empty() || snapshots.front().images_seen <= images_seen) continue;
+    notes.push_back(concat("Warning: another run of this job is further along, at ",
+                           kimg_of(snapshots.front().images_seen),
+                           " kimg. To continue that one, use --resume=", snapshots.front().path.string()));
+  }
+  return notes;
 }
 
 std::vector<std::string> describe_unfinished(const std::vector<RunFolder>& folders, const Settings& fresh,

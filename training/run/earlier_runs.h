@@ -16,9 +16,12 @@ namespace topgan::training {
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const Flags& typed,
                                       DataOpener& data);
 
-// Adds a note for each damaged one that it passes over.
+// Adds a note for each damaged one that it passes over. Throws UserError for one that can't be read at all.
 std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder,
                                                      std::vector<std::string>& notes);
+
+// A warning for each of the folders that has a snapshot past `images_seen`.
+std::vector<std::string> describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen);
 
 // For a run that starts afresh: the newest few unfinished runs on its data, how each differs from it, and the
 // command that continues each.

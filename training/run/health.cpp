@@ -4,14 +4,17 @@
 
 #include <cmath>
 
+#include "training/phase.h"
+
 namespace topgan::training {
 namespace {
 
-constexpr double kLargestWeight = 1e12;
+constexpr double kLargestWeight = 1e6;  // The mapping's, which are the largest, start near 100.
 
 // Half precision overflows now and then in a healthy run, but not in a third of this many updates.
 constexpr double kSpoiltShare = 1.0 / 3;
 constexpr int64_t kSpoiltUpdates = 16;
+constexpr int64_t kSpoiltStreak = 8;
 
 constexpr int64_t kTicksBeforeWarning = 3;
 constexpr double kCollapsedDiversity = 0.1;
@@ -39,7 +42,17 @@ void check_state(const networks::NamedTensors& state) {
     const bool is_moment = name.find("_adam.") != std::string::npos;
     if (!std::isfinite(peak)) throw Diverged(name + " holds non-finite values");
     if (peak > kLargestWeight && !is_moment)
-      throw Diverged(concat(name, " has reached ", peak, ", nearly non-finite"));
+      throw Diverged(concat(name, " has reached ", peak, ", on its way to non-finite"));
+  }
+}
+
+void check_gradients(const LoopContext& context) {
+  const at::Tensor streaks = context.spoilt_streaks.cpu();
+  for (const Phase phase : kPhases) {
+    const auto streak = streaks[static_cast<int64_t>(phase)].item<int64_t>();
+    if (streak < kSpoiltStreak) continue;
+    throw Diverged(concat("gradients were non-finite time and again, in the last ", streak, " updates of ",
+                          name_of(phase)));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "networks/parameters.h"
+#include "training/loop_context.h"
 #include "training/recipe.h"
 #include "training/run/logs.h"
 
@@ -15,8 +16,12 @@ class Diverged : public UserError {
   explicit Diverged(const std::string& sign);
 };
 
-// Throws Diverged for a tensor that is not finite, or a weight so large that its square soon won't be.
+// Throws Diverged for a tensor that is not finite, or a weight too large for training to recover from.
 void check_state(const networks::NamedTensors& state);
+
+// Throws Diverged if some phase's gradients stay non-finite. A regulariser's are too few to show in a tick's
+// share.
+void check_gradients(const LoopContext& context);
 
 // Follows the ticks of one run.
 class HealthWatch {

@@ -75,6 +75,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
 
   Flags again = typed_;
   again.set("auto-resume", "true");
+  if (parent != typed_.get<std::string>("outdir")) again.set("outdir", parent.string());
   plan.continue_command = command_text(program_, again);
   if (placement_.seat) plan.continue_command += concat("  # under ", placement_.seat->starter, ", as before");
   if (const auto hours = typed_.find<double>("max-hours")) plan.deadline = started_at_ + (3600 * *hours);
@@ -90,6 +91,9 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
     if (const auto snapshot = newest_sound_snapshot(folder, decision.notes)) {
       decision.folder = folder;
       carry_on(decision, *snapshot, Start::kContinueInPlace);
+      const std::vector<RunFolder> older(std::ranges::find(own, folder) + 1, own.end());
+      std::ranges::copy(describe_further_along(older, decision.plan.context.images_seen),
+                        std::back_inserter(decision.notes));
       return decision;
     }
   }
@@ -121,8 +125,11 @@ std::vector<RunFolder> Planner::own_folders(const std::vector<RunFolder>& folder
   const bool auto_resumes = typed_.get<bool>("auto-resume");
   if (!auto_resumes && !restarting) return {};
   std::vector<RunFolder> own = folders_of_job(folders, typed_, data_);
-  // torchrun has started this program again, and the newest folder is the one that it made before.
-  if (!auto_resumes && !own.empty()) return {own.front()};
+  // torchrun has started this program again. Its earlier attempt may have died before it made a folder.
+  std::erase_if(own, [&](const RunFolder& folder) {
+    return !auto_resumes && (launch_id().empty() || !exists(folder.launch_path()) ||
+                             io::read_file(folder.launch_path()) != launch_id());
+  });
   return own;
 }
 
@@ -211,6 +218,7 @@ void Planner::occupy_folder(Decision& decision) {
   }
   folder_->remove_unfinished_files();
   folder_->write_settings(plan.settings);
+  if (!launch_id().empty()) io::write_file(folder_->launch_path(), launch_id());
   console_.copy_to(folder_->log_path());
   plan.folder = folder_->path();
 }
@@ -224,7 +232,13 @@ void Planner::lock(const RunFolder& folder) {
 
 std::filesystem::path Planner::outdir() {
   if (folder_) return folder_->path().parent_path();
-  if (typed_.is_given("outdir") || !typed_.is_given("resume") || !continues_resumed_model()) {
+  try {
+    if (typed_.is_given("outdir") || !typed_.is_given("resume") || !continues_resumed_model()) {
+      return typed_.get<std::string>("outdir");
+    }
+  } catch (const UserError&) {
+    // The job may have snapshots of its own by now, and no longer need that model.
+    if (!typed_.get<bool>("auto-resume")) throw;
     return typed_.get<std::string>("outdir");
   }
   const networks::Model& model = resumed_model();

@@ -36,6 +36,7 @@ class Planner {
   void occupy_folder(Decision& decision);
   void lock(const RunFolder& folder);
 
+  std::string launch_id() const { return placement_.seat ? placement_.seat->launch_id : ""; }
   std::filesystem::path outdir();
   const networks::Model& resumed_model();
   bool continues_resumed_model();

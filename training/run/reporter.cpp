@@ -83,6 +83,7 @@ class FolderReporter : public Reporter {
     logged_images_ = context.images_seen;
 
     check_state(trainer_.state());
+    check_gradients(context);
     for (const std::string& warning : health_.review(report)) console_.warn(warning);
   }
 

@@ -27,6 +27,9 @@ class RunFolder {
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path lock_path() const { return path_ / ".lock"; }
+  std::filesystem::path launch_path() const {
+    return path_ / ".launch";
+  }  // Names the torchrun that last used it.
   std::filesystem::path log_path() const { return path_ / "log.txt"; }
   std::filesystem::path stats_path() const { return path_ / "stats.jsonl"; }
   std::filesystem::path grid_path(int64_t images_seen) const;
