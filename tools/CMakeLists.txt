@@ -4,16 +4,17 @@ target_include_directories(topgan_cli SYSTEM PRIVATE $<TARGET_PROPERTY:topgan::l
 target_link_libraries(topgan_cli PUBLIC topgan_base PRIVATE ${TORCH_ROOT}/lib/libc10.so)
 target_compile_definitions(topgan_cli PRIVATE TOPGAN_VERSION="${PROJECT_VERSION}")
 
-add_executable(dataset_tool dataset_tool/main.cpp)
-target_link_libraries(dataset_tool PRIVATE topgan_cli topgan_io)
-
-add_executable(train train/main.cpp)
-target_link_libraries(train PRIVATE topgan_cli topgan_run)
-
-add_executable(generate generate/main.cpp)
-target_link_libraries(generate PRIVATE topgan_cli topgan_inference topgan_launch topgan_weights)
-topgan_use_libtorch(generate)
-
-add_executable(convert convert/main.cpp)
-target_link_libraries(convert PRIVATE topgan_cli topgan_run)
-topgan_use_libtorch(convert)
+# Each folder with a main.cpp is a command.
+set(commands_without_tensors dataset_tool report)
+file(GLOB mains CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.cpp)
+foreach(main IN LISTS mains)
+  cmake_path(GET main PARENT_PATH command)
+  file(GLOB sources CONFIGURE_DEPENDS ${command}/*.cpp)
+  add_executable(${command} ${sources})
+  if(command IN_LIST commands_without_tensors)
+    target_link_libraries(${command} PRIVATE topgan_cli topgan_io topgan_report)
+  else()
+    target_link_libraries(${command} PRIVATE topgan_cli topgan_inference topgan_metrics topgan_run)
+    topgan_use_libtorch(${command})
+  endif()
+endforeach()

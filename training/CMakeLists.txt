@@ -6,4 +6,5 @@ topgan_use_libtorch(topgan_training)
 topgan_compile_together(topgan_training)
 
 add_subdirectory(data)
+add_subdirectory(report)
 add_subdirectory(run)

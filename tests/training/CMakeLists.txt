@@ -10,3 +10,4 @@ target_compile_definitions(training_tests PRIVATE REPLICA_JOB="$<TARGET_FILE:rep
 add_dependencies(training_tests replica_job)
 topgan_compile_together(training_tests)
 add_subdirectory(run)
+add_subdirectory(report)

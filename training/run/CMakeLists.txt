@@ -6,6 +6,6 @@ add_library(topgan_run STATIC
   checkpoints.cpp compute.cpp console.cpp data_opener.cpp disk_use.cpp earlier_runs.cpp file_lock.cpp grid.cpp health.cpp
   interruptions.cpp log_file.cpp logs.cpp plan.cpp planner.cpp replicas.cpp reporter.cpp run_folder.cpp
   saved_state.cpp summary.cpp)
-target_link_libraries(topgan_run PUBLIC topgan_training topgan_data topgan_weights topgan_launch)
+target_link_libraries(topgan_run PUBLIC topgan_training topgan_data topgan_metrics topgan_report topgan_weights topgan_launch)
 topgan_use_libtorch(topgan_run)
 topgan_compile_together(topgan_run)

@@ -23,6 +23,12 @@ class Reporter {
   virtual void log_tick(const LoopContext& /*context*/) {}
   virtual void draw_grid(const LoopContext& /*context*/) {}
 
+  // The results of metrics, by their keys in metric-NAME.jsonl.
+  virtual void log_scores(const LoopContext& /*context*/, const std::map<std::string, double>& /*scores*/) {}
+
+  // Brings report.html up to date with the run folder.
+  virtual void write_report() {}
+
   // The time since log_tick counts as maintenance.
   virtual void start_tick_clock() {}
 };

@@ -1,0 +1,1 @@
+add_library(topgan_metrics INTERFACE)
