@@ -1,4 +1,4 @@
-add_library(topgan_cli STATIC cli/command.cpp)
+add_library(topgan_cli STATIC cli/command.cpp cli/operands.cpp)
 # Only LibTorch's error type and version, so that a command without tensors starts without loading the rest.
 target_include_directories(topgan_cli SYSTEM PRIVATE $<TARGET_PROPERTY:topgan::libtorch,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(topgan_cli PUBLIC topgan_base PRIVATE ${TORCH_ROOT}/lib/libc10.so)

@@ -14,6 +14,7 @@ struct Command {
   std::string summary;  // One sentence.
   std::string example;  // Its arguments.
   std::vector<Flag> flags;
+  std::string operands;  // For the help, such as "MODEL FILE", if it is run with operands.h.
 };
 
 // Flags are written --name=value or --name value, and a switch may stand alone. Throws UserError.
