@@ -2,6 +2,14 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+set(TOPGAN_TEST_PYTHONPATH "" CACHE STRING "Folders of the Python packages that the tests use, with colons between")
+# The folder above LibTorch holds Python's torch, if it came from a wheel.
+cmake_path(GET TORCH_ROOT PARENT_PATH torch_packages)
+string(JOIN : python_path ${TOPGAN_TEST_PYTHONPATH} ${torch_packages})
+# Tests run side by side, and a thread that spins at a barrier would take the core of the one that it waits for.
+set(test_properties TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive
+    ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_append:${python_path})
+
 # topgan_add_tests(NAME [LIBTORCH] SOURCES … LIBRARIES …)
 # Suites named *Conformance read the reference data, and get the label `conformance`.
 function(topgan_add_tests name)
@@ -12,10 +20,8 @@ function(topgan_add_tests name)
     topgan_use_libtorch(${name})
   endif()
   set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES)
-  # Tests run side by side, and a thread that spins at a barrier would take the core of the one that it waits for.
-  set(properties TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
-  gtest_discover_tests(${name} ${discovery} TEST_FILTER "-*Conformance.*" PROPERTIES ${properties})
-  gtest_discover_tests(${name} ${discovery} TEST_FILTER "*Conformance.*" PROPERTIES ${properties} LABELS conformance)
+  gtest_discover_tests(${name} ${discovery} TEST_FILTER "-*Conformance.*" PROPERTIES ${test_properties})
+  gtest_discover_tests(${name} ${discovery} TEST_FILTER "*Conformance.*" PROPERTIES ${test_properties} LABELS conformance)
 endfunction()
 
 add_subdirectory(support)
