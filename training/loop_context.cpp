@@ -25,6 +25,7 @@ void for_fields(auto& context, const auto& visit) {
   visit("augment_p", context.augment_p);
   visit("ada_signs", context.ada_signs);
   visit("pl_mean", context.pl_mean);
+  visit("lecam_sums", context.lecam_sums);
   visit("spoilt_streaks", context.spoilt_streaks);
 }
 
@@ -60,6 +61,7 @@ LoopContext::LoopContext(at::Device device, double initial_augment_p)
   augment_p = at::full({}, initial_augment_p, tick_statistics.options());
   ada_signs = at::zeros({2}, tick_statistics.options());
   pl_mean = at::zeros({}, tick_statistics.options());
+  lecam_sums = at::zeros({2, 2}, tick_statistics.options());
   spoilt_streaks = at::zeros({kPhases.size()}, tick_statistics.options());
 }
 
@@ -72,9 +74,7 @@ void to_json(nlohmann::json& json, const LoopContext& context) {
 }
 
 void from_json(const nlohmann::json& json, LoopContext& context) {
-  nlohmann::json fields = json;
-  fields.emplace("spoilt_streaks", std::array<int, kPhases.size()>{});  // The one field that may be absent.
-  for_fields(context, [&](const char* name, auto& field) { read(fields.at(name), field); });
+  for_fields(context, [&](const char* name, auto& field) { read(json.at(name), field); });
   const nlohmann::json none = {0, 0, 0};
   for (int64_t row = 0; row < context.tick_statistics.size(0); ++row) {
     read(json.at("tick_statistics").value(std::string(kStatisticNames.at(row)), none),

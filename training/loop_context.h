@@ -26,8 +26,8 @@ struct LoopContext {
   at::Tensor augment_p;
   at::Tensor ada_signs;  // The count and the sum of the real logits' signs since the last adjustment.
   at::Tensor pl_mean;
-  at::Tensor
-      spoilt_streaks;  // For each phase, how many of its latest updates in a row had non-finite gradients.
+  at::Tensor lecam_sums;       // For fakes and for reals, the decaying count and sum of D's scores.
+  at::Tensor spoilt_streaks;   // For each phase, its latest updates in a row with non-finite gradients.
   at::Tensor tick_statistics;  // See statistics.h. The loop clears it when a tick ends.
 
   double topk_epoch() const { return static_cast<double>(images_seen) / topk_epoch_images; }

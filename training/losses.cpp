@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
+#include "training/lecam.h"
 #include "training/topk.h"
 
 namespace topgan::training {
@@ -157,12 +158,23 @@ void Losses::path_length(const PhaseState& state) const {
 void Losses::discriminator_main(const PhaseState& state) const {
   const std::vector<Round> own = rounds(Phase::kDmain);
   for (const Round& round : own) {
-    const at::Tensor fake_losses = at::softplus(fake_logits(round, true, state));
-    state.optimiser.backward(fake_losses.sum() / recipe_.batch, false);
-    const at::Tensor real_losses = at::softplus(-real_logits(round, reals_of(round, state), state));
-    tally_.record(Statistic::kDiscriminatorLoss, fake_losses.detach() + real_losses.detach());
-    state.optimiser.backward(real_losses.sum() / recipe_.batch, &round == &own.back());
+    const Verdict fakes = backward_verdict(Origin::kFake, fake_logits(round, true, state), false, state);
+    const Verdict reals = backward_verdict(Origin::kReal, real_logits(round, reals_of(round, state), state),
+                                           &round == &own.back(), state);
+    tally_.record(Statistic::kDiscriminatorLoss, fakes.logistic + reals.logistic);
+    if (fakes.lecam.defined()) tally_.record(Statistic::kLecamLoss, fakes.lecam + reals.lecam);
   }
+}
+
+Losses::Verdict Losses::backward_verdict(Origin origin, const at::Tensor& logits, bool last,
+                                         const PhaseState& state) const {
+  const at::Tensor logistic = at::softplus(origin == Origin::kFake ? logits : -logits);
+  const at::Tensor lecam =
+      recipe_.lecam_weight == 0
+          ? at::Tensor()
+          : lecam_penalties(origin, logits, state.context.lecam_sums) * recipe_.lecam_weight;
+  state.optimiser.backward((lecam.defined() ? logistic + lecam : logistic).sum() / recipe_.batch, last);
+  return {logistic, lecam};
 }
 
 void Losses::r1(const PhaseState& state) const {

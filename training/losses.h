@@ -38,12 +38,18 @@ class Losses {
   // The loss from the values of the whole batch. `round` tells which of them are new.
   using Objective = std::function<at::Tensor(const at::Tensor& values, Round round)>;
 
+  // D's losses per sample of one origin. `lecam` is undefined if that is off.
+  struct Verdict {
+    at::Tensor logistic, lecam;
+  };
+
   std::vector<Round> rounds(Phase phase) const;
   at::Tensor backward_over_batch(Phase phase, const Measure& measure, const Objective& objective,
                                  Optimiser& optimiser) const;
   at::Tensor fake_logits(Round round, bool live, const PhaseState& state) const;
   RealBatch reals_of(Round round, const PhaseState& state) const;
   at::Tensor real_logits(Round round, const RealBatch& reals, const PhaseState& state) const;
+  Verdict backward_verdict(Origin origin, const at::Tensor& logits, bool last, const PhaseState& state) const;
 
   void generator_main(const PhaseState& state) const;
   void generator_top_k(const PhaseState& state) const;

@@ -35,6 +35,7 @@ struct Recipe {
   int64_t frozen_d_layers = 0;
 
   double r1_gamma = 10;
+  double lecam_weight = 0;
   double pl_weight = 2;
   double style_mixing_prob = 0.9;
   TopkSpec topk;

@@ -23,6 +23,7 @@ enum class Statistic : uint8_t {
   kGeneratorRegulariser,
   kR1Penalty,
   kDiscriminatorRegulariser,
+  kLecamLoss,
   kNonFiniteGradients,  // One value per update: how many of the gradient's elements were not finite.
 };
 
@@ -30,7 +31,7 @@ enum class Statistic : uint8_t {
 inline constexpr auto kStatisticNames = std::to_array<std::string_view>(
     {"Loss/scores/fake", "Loss/signs/fake", "Loss/scores/real", "Loss/signs/real", "Loss/scores/kept",
      "Loss/scores/dropped", "Loss/G/loss", "Loss/D/loss", "Loss/pl_penalty", "Loss/G/reg", "Loss/r1_penalty",
-     "Loss/D/reg", "Gradients/non_finite"});
+     "Loss/D/reg", "Loss/D/lecam", "Gradients/non_finite"});
 
 struct Moments {
   int64_t count = 0;

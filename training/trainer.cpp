@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "training/lecam.h"
 #include "training/losses.h"
 #include "training/replayer.h"
 #include "training/stopwatch.h"
@@ -65,6 +66,7 @@ struct Trainer::Parts {
     }
     context.tick_statistics += tally.statistics();
     if (recipe.ada) context.ada_signs += tally.row(Statistic::kRealSign).narrow(0, 0, 2);
+    if (recipe.lecam_weight != 0) update_lecam_sums(context.lecam_sums, tally);
     tally.buffer().zero_();
   }
 

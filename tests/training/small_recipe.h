@@ -5,7 +5,7 @@
 
 namespace topgan::testing {
 
-// A tiny run in which everything happens within a few iterations: both regularisers, labels, every
+// A tiny run in which everything happens within a few iterations: every regulariser, labels, every
 // augmentation, the ADA controller and a k that falls.
 inline training::Recipe small_recipe(int64_t batch, int64_t batch_gpu, int64_t mbstd_group) {
   const networks::BlocksSpec blocks{networks::Topology::kSkip, 64, 8, 4, 256};
@@ -17,6 +17,7 @@ inline training::Recipe small_recipe(int64_t batch, int64_t batch_gpu, int64_t m
       .mbstd_group = mbstd_group,
       .g_reg_interval = 2,
       .d_reg_interval = 3,
+      .lecam_weight = 0.3,
       .topk = {.gamma = 0.8},
       .ema_kimg = 0.05,
       .augment = training::augment_preset("bgcfnc"),

@@ -6,6 +6,7 @@
 #include "tests/support/tensors.h"
 #include "tests/training/small_recipe.h"
 #include "training/draws.h"
+#include "training/lecam.h"
 #include "training/optimiser.h"
 #include "training/statistics.h"
 #include "training/topk.h"
@@ -51,7 +52,7 @@ TEST(Processes, NeitherTheirNumberNorAccumulationChangesTheUpdate) {
   const json& context = alone.at("context");
   EXPECT_EQ(context.at("topk_k"), 6);
   EXPECT_NE(context.at("augment_p"), 0.5);
-  for (const char* name : {"Loss/scores/dropped", "Loss/pl_penalty", "Loss/r1_penalty"}) {
+  for (const char* name : {"Loss/scores/dropped", "Loss/pl_penalty", "Loss/r1_penalty", "Loss/D/lecam"}) {
     EXPECT_GT(context.at("tick_statistics").at(name).at(2), 0) << name;
   }
   for (const auto& [processes, batch_gpu] : {std::pair(1, 4), {2, 6}, {2, 2}, {3, 4}, {3, 2}}) {
@@ -129,6 +130,41 @@ TEST(Trainer, KeepsTheStrengthWithinItsBounds) {
     run.iterate(2);
     EXPECT_EQ(run.context.augment_p.item<double>(), bound);
   }
+}
+
+TEST(Lecam, PenalisesScoresBeyondTheOtherSidesRunningMean) {
+  const at::Tensor sums = LoopContext(at::kCPU).lecam_sums;
+  const auto add_iteration = [&](double fake, double real) {
+    const Tally tally(at::kCPU, 1);
+    tally.record(Statistic::kFakeScore, at::tensor({fake - 1, fake + 1}));
+    tally.record(Statistic::kRealScore, at::tensor({real}));
+    update_lecam_sums(sums, tally);
+  };
+  const at::Tensor logits = at::tensor({-3.0, 0.0, 4.0});
+  EXPECT_TRUE(lecam_penalties(Origin::kReal, logits, sums).equal(at::zeros_like(logits)));
+
+  add_iteration(-2, 1);
+  add_iteration(NAN, 7);
+  EXPECT_TRUE(is_close(lecam_penalties(Origin::kReal, logits, sums), at::tensor({0.0, 4.0, 36.0}), 1e-12));
+  EXPECT_TRUE(is_close(lecam_penalties(Origin::kFake, logits, sums), at::tensor({16.0, 1.0, 0.0}), 1e-12));
+
+  add_iteration(-2, 2.99);  // (0.99 × 1 + 2.99) / 1.99 = 2
+  EXPECT_TRUE(is_close(lecam_penalties(Origin::kFake, logits, sums), at::tensor({25.0, 4.0, 0.0}), 1e-12));
+}
+
+TEST(Lecam, KeepsTheScoresOfRealsAndFakesCloser) {
+  const auto gap = [](double weight) {
+    Recipe recipe = testing::small_recipe(4, 4, 2);
+    recipe.augment.reset();
+    recipe.r1_gamma = 0;
+    recipe.lecam_weight = weight;
+    SmallRun run(recipe);
+    run.iterate(40);
+    const auto statistics = read_statistics(run.context.tick_statistics);
+    EXPECT_EQ(statistics.contains("Loss/D/lecam"), weight != 0);
+    return statistics.at("Loss/scores/real").mean - statistics.at("Loss/scores/fake").mean;
+  };
+  EXPECT_LT(gap(3), gap(0) / 2);
 }
 
 TEST(LoopContext, KeepsEveryBitThroughJson) {

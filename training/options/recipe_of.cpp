@@ -26,6 +26,7 @@ Recipe recipe_of(const Settings& settings, int processes) {
                 .learning_rate = flags.get<double>("lrate"),
                 .frozen_d_layers = flags.get<int64_t>("freezed"),
                 .r1_gamma = flags.get<double>("gamma"),
+                .lecam_weight = flags.get<double>("lecam"),
                 .topk = {.gamma = flags.find<double>("topk").value_or(1),
                          .min_fraction = flags.get<double>("topk-min")},
                 .ema_kimg = flags.get<double>("ema-kimg"),

@@ -52,6 +52,7 @@ const std::vector<Section>& sections() {
       {"batch", kBatch, "Images per iteration, over all processes"},
       {"lrate", kPositive, "Learning rate of both networks"},
       {"gamma", Real{}, "Weight of the R1 penalty"},
+      {"lecam", Real{}, "Weight of the LeCam penalty, which reins in D on a small set", "0"},
       {"ema-kimg", Real{}, "Half-life of the averaged generator"},
       {"nkimg", Real{.max = 1e9}, "Start the count of images here, in thousands", "0"},
       {"topk", kFraction, "Turn top-k on: k shrinks by this factor per epoch"},
