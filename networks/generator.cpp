@@ -101,7 +101,7 @@ at::Tensor Generator::broadcast(const at::Tensor& w, double psi, std::optional<i
   return at::cat({repeated(at::lerp(w_avg_, w, psi), truncated), repeated(w, num_ws() - truncated)}, 1);
 }
 
-at::Tensor Generator::synthesize(const at::Tensor& ws, const NoiseSource& noise) const {
+at::Tensor Generator::synthesize(const at::Tensor& ws, const NoiseSource& noise, const Refit& refit) const {
   const int64_t w_dim = architecture_.generator.w_dim;
   TORCH_CHECK(ws.dim() == 3 && ws.size(1) == num_ws() && ws.size(2) == w_dim, "ws must be [N, ", num_ws(),
               ", ", w_dim, "], not ", ws.sizes());
@@ -109,16 +109,19 @@ at::Tensor Generator::synthesize(const at::Tensor& ws, const NoiseSource& noise)
   const std::vector<Block>& blocks = layers_->blocks;
   const bool residual = architecture_.generator.blocks.topology == Topology::kResnet;
 
+  int64_t resolution = 4;
+  const auto fitted = [&](const at::Tensor& x) { return refit ? refit(x, resolution) : x; };
+
   // `styled` always carries the styles of `modulation`, which belongs to the next layer to run.
   ops::Modulation modulation = blocks[0].conv1.modulation(rows);
   at::Tensor styled =
-      ops::scale_channels(layers_->start.expand({ws.size(0), -1, -1, -1}), modulation.styles());
+      ops::scale_channels(fitted(layers_->start.expand({ws.size(0), -1, -1, -1})), modulation.styles());
   at::Tensor unstyled;  // Only residual blocks need the features as they are.
   at::Tensor image;
-  for (auto block = blocks.begin(); block != blocks.end(); ++block) {
+  for (auto block = blocks.begin(); block != blocks.end(); ++block, resolution *= 2) {
     if (block->conv0) {
       const ops::Modulation own = std::exchange(modulation, block->conv1.modulation(rows));
-      styled = (*block->conv0)(styled, own, noise, {modulation.styles()})[0];
+      styled = (*block->conv0)(styled, own, noise, refit, {modulation.styles()})[0];
     }
 
     const ops::Modulation own = modulation;
@@ -131,17 +134,17 @@ at::Tensor Generator::synthesize(const at::Tensor& ws, const NoiseSource& noise)
 
     std::vector<at::Tensor> outputs;
     if (residual) {
-      const at::Tensor branch = block->conv1(styled, own, noise, {})[0];
-      unstyled = block->skip ? (*block->skip)(unstyled.to(block->type)) + branch : branch;
+      const at::Tensor branch = block->conv1(styled, own, noise, refit, {})[0];
+      unstyled = block->skip ? fitted((*block->skip)(unstyled.to(block->type))) + branch : branch;
       outputs = ops::bias_act_scaled(unstyled, {}, {}, next_styles);
     } else {
-      outputs = block->conv1(styled, own, noise, next_styles);
+      outputs = block->conv1(styled, own, noise, refit, next_styles);
     }
     styled = outputs.front();
 
     if (block->torgb) {
       const at::Tensor detail = (*block->torgb)(outputs.back());
-      image = image.defined() ? ops::upsample2d(image, resample_filter()) + detail : detail;
+      image = image.defined() ? fitted(ops::upsample2d(image, resample_filter())) + detail : detail;
     }
   }
   return image;

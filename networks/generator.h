@@ -16,6 +16,10 @@ using NoiseSource = std::function<at::Tensor(int64_t layer, const at::Tensor& co
 inline at::Tensor constant_noise(int64_t /*layer*/, const at::Tensor& constant) { return constant; }
 inline at::Tensor no_noise(int64_t /*layer*/, const at::Tensor& /*constant*/) { return {}; }
 
+// For pictures of another size: brings [N, C, h, w] to the size that the block of this resolution is to have.
+// It may only pick and repeat pixels, and must leave alone what has that size already.
+using Refit = std::function<at::Tensor(const at::Tensor& x, int64_t resolution)>;
+
 class Generator {
  public:
   Generator(const Architecture& architecture, const Compute& compute, uint64_t seed = 0);
@@ -29,7 +33,8 @@ class Generator {
   at::Tensor broadcast(const at::Tensor& w, double psi = 1, std::optional<int64_t> cutoff = {}) const;
 
   // ws to images [N, C, R, R], nominally in [−1, 1].
-  at::Tensor synthesize(const at::Tensor& ws, const NoiseSource& noise = constant_noise) const;
+  at::Tensor synthesize(const at::Tensor& ws, const NoiseSource& noise = constant_noise,
+                        const Refit& refit = {}) const;
 
   int64_t num_ws() const;
   const at::Tensor& w_avg() const { return w_avg_; }

@@ -31,12 +31,19 @@ ops::Modulation StyleLayer::modulation(const std::vector<at::Tensor>& scaled_ws)
 }
 
 std::vector<at::Tensor> StyleLayer::operator()(const at::Tensor& styled, const ops::Modulation& modulation,
-                                               const NoiseSource& noise,
+                                               const NoiseSource& noise, const Refit& refit,
                                                const std::vector<at::Tensor>& next_styles) const {
   ops::BiasActTerms terms{.bias = bias_};
-  if (noise_const_.defined()) terms.noise = noise(spec_.row, noise_const_);
+  if (noise_const_.defined()) {
+    terms.noise =
+        noise(spec_.row,
+              refit ? refit(noise_const_.unsqueeze(0).unsqueeze(0), spec_.resolution)[0][0] : noise_const_);
+  }
   if (terms.noise.defined()) terms.noise_strength = noise_strength_;
-  return modulation.apply(styled.to(spec_.type), resampling_, terms, activation_, next_styles);
+  const at::Tensor input = styled.to(spec_.type);
+  if (!refit || spec_.up == 1) return modulation.apply(input, resampling_, terms, activation_, next_styles);
+  const at::Tensor convolved = modulation.apply(input, resampling_, {}, {}, {})[0];
+  return ops::bias_act_scaled(refit(convolved, spec_.resolution), terms, activation_, next_styles);
 }
 
 ToRgb::ToRgb(Parameters& parameters, const std::string& name, const Architecture& architecture,

@@ -35,7 +35,7 @@ class StyleLayer {
 
   // The output times each of `next_styles`; without any, the output itself.
   std::vector<at::Tensor> operator()(const at::Tensor& styled, const ops::Modulation& modulation,
-                                     const NoiseSource& noise,
+                                     const NoiseSource& noise, const Refit& refit,
                                      const std::vector<at::Tensor>& next_styles) const;
 
  private:
