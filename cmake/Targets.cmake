@@ -29,4 +29,6 @@ function(topgan_compile_together target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" APART)
   set_property(SOURCE ${arg_APART} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+  # CMake includes them by absolute paths, which through __FILE__ would keep checkouts from sharing a cache.
+  target_compile_options(${target} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 endfunction()
