@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <thread>
 
@@ -39,7 +38,7 @@ Ending ending_without_a_word(const Job& job, const std::string& who, int wait_st
     return failure(who, concat("exited unexpectedly with status ", WEXITSTATUS(wait_status), '.'));
   }
   const int signal = WTERMSIG(wait_status);
-  std::string what = concat("was killed by SIG", sigabbrev_np(signal), '.');
+  std::string what = concat("was killed by ", signal_name(signal), '.');
   if (signal == SIGKILL) what += " The system does that when it runs out of memory.";
   if (signal == SIGKILL && job.memory_advice) what += " If that was why: " + job.memory_advice();
   return failure(who, what);

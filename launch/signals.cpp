@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 
 namespace topgan::launch {
 namespace {
@@ -34,6 +35,17 @@ sigset_t stop_signal_set() {
   sigemptyset(&set);
   for (const int signal : kStopSignals) sigaddset(&set, signal);
   return set;
+}
+
+std::string signal_name(int signal) {
+  // Many clusters have a C library from before sigabbrev_np.
+  static const std::map<int, std::string> names = {
+      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGHUP, "SIGHUP"},
+      {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},   {SIGKILL, "SIGKILL"}, {SIGPIPE, "SIGPIPE"},
+      {SIGQUIT, "SIGQUIT"}, {SIGSEGV, "SIGSEGV"}, {SIGTERM, "SIGTERM"}, {SIGUSR1, "SIGUSR1"},
+      {SIGUSR2, "SIGUSR2"}, {SIGXCPU, "SIGXCPU"}};
+  const auto found = names.find(signal);
+  return found != names.end() ? found->second : "signal " + std::to_string(signal);
 }
 
 StopSignalCatcher::StopSignalCatcher(std::atomic<int>* copy) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,9 @@ int stop_signal();
 constexpr int stopped_status(int signal) { return 128 + signal; }
 
 sigset_t stop_signal_set();
+
+// Such as "SIGTERM"; for a rare one, "signal 31".
+std::string signal_name(int signal);
 
 // Records the stop signals while it exists, those that were blocked until now too.
 class StopSignalCatcher {

@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <cstring>
-
 #include "launch/signals.h"
 #include "networks/weights/model_file.h"
 #include "networks/weights/transfer.h"
@@ -56,8 +54,8 @@ int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopCo
       " at ", kimg, " kimg. ", snapshot.empty() ? "There was nothing to save yet" : "Saved in " + snapshot,
       ". To continue:\n  ", plan.continue_command);
   if (!stop->data_fault.empty()) throw UserError(stop->data_fault, "\nStopped", ending);
-  console.say(concat("Stopped by ",
-                     stop->signal != 0 ? concat("SIG", sigabbrev_np(stop->signal)) : "--max-hours", ending));
+  console.say(
+      concat("Stopped by ", stop->signal != 0 ? launch::signal_name(stop->signal) : "--max-hours", ending));
   return stop->signal != 0 ? launch::stopped_status(stop->signal) : 0;
 }
 
