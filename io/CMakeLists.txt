@@ -1,7 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET GLOBAL
   libarchive libcrypto libexif libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7)
-find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 
 add_library(topgan_io STATIC
   download.cpp files.cpp hash.cpp http.cpp image.cpp json.cpp resize.cpp safetensors.cpp
@@ -10,9 +9,17 @@ add_library(topgan_io STATIC
   dataset/labels.cpp dataset/pack.cpp dataset/pictures.cpp dataset/survey.cpp dataset/zip_tree.cpp
   pickle/array.cpp pickle/reader.cpp pickle/value.cpp)
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
-target_include_directories(topgan_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(topgan_io PUBLIC topgan_base nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE PkgConfig::io_libraries)
+
+# conda-forge has no stb.
+find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+if(STB_INCLUDE_DIR)
+  target_include_directories(topgan_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+  set_source_files_properties(codecs/stb.cpp PROPERTIES COMPILE_DEFINITIONS TOPGAN_WITH_STB)
+else()
+  message(NOTICE "topgan: this build cannot read GIF or BMP, because it is without stb_image.h.")
+endif()
 
 option(TOPGAN_DOWNLOADS "Download models when libcurl is present" ON)
 if(TOPGAN_DOWNLOADS)

@@ -5,6 +5,8 @@
 #include "base/user_error.h"
 #include "io/codecs/codecs.h"
 
+#ifdef TOPGAN_WITH_STB
+
 // The static analyser is spared the library's own code.
 #ifndef __clang_analyzer__
 #define STB_IMAGE_IMPLEMENTATION
@@ -70,3 +72,12 @@ Stored decode_with_stb(std::string_view contents, const Request& request) {
 }
 
 }  // namespace topgan::io::codecs
+
+#else
+
+auto topgan::io::codecs::decode_with_stb(std::string_view /*contents*/, const Request& /*request*/)
+    -> Stored {
+  throw UserError("this build reads no GIF or BMP, because it is without stb_image; save it as PNG");
+}
+
+#endif
