@@ -42,7 +42,7 @@ void enable_workers() {
   });
 }
 
-int run_job(const Flags& command_line, const std::string& program) {
+JobOutcome run_job(const Flags& command_line, const std::string& program) {
   const Flags& typed = own_flags().emplace(complete_flags(command_line));
   const launch::Placement placement = place(typed);
   Console console;
@@ -56,12 +56,14 @@ int run_job(const Flags& command_line, const std::string& program) {
     return less_memory_advice(
         split_of(recipe_of(plan.value().settings, placement.processes), placement.processes));
   };
-  return launch::run_job({.placement = placement,
-                          .prepare = prepare,
-                          .timeout = std::chrono::duration<double>(typed.get<double>("timeout")),
-                          .max_restarts = static_cast<int>(typed.get<int64_t>("max-restarts")),
-                          .report = [&](const std::string& message) { console.complain(message); },
-                          .memory_advice = memory_advice});
+  const int status =
+      launch::run_job({.placement = placement,
+                       .prepare = prepare,
+                       .timeout = std::chrono::duration<double>(typed.get<double>("timeout")),
+                       .max_restarts = static_cast<int>(typed.get<int64_t>("max-restarts")),
+                       .report = [&](const std::string& message) { console.complain(message); },
+                       .memory_advice = memory_advice});
+  return {status, planner.folder() ? planner.folder()->path() : ""};
 }
 
 }  // namespace topgan::training

@@ -1,6 +1,7 @@
 // A whole training job, from flags to an exit status.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "base/flags.h"
@@ -10,7 +11,13 @@ namespace topgan::training {
 // Call this first in main. In a process that run_job started, it trains and exits.
 void enable_workers();
 
-// Takes values of train_flags(). `program` is the first word of the commands that it prints.
-int run_job(const Flags& command_line, const std::string& program);
+struct JobOutcome {
+  int status;
+  std::filesystem::path
+      folder;  // Empty if none was made or found, and in all but rank 0 of torchrun or srun.
+};
+
+// Takes values of train_flags(). `program` begins the commands that it prints.
+JobOutcome run_job(const Flags& command_line, const std::string& program);
 
 }  // namespace topgan::training

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "base/invocation.h"
 #include "io/files.h"
 #include "networks/weights/snapshot.h"
 #include "tools/cli/command.h"
@@ -61,7 +62,7 @@ void print_info(const networks::Model& model) {
     const training::SavedState state = training::read_saved_state(model.metadata, model.source);
     print("Progress:", static_cast<double>(state.context.images_seen) / 1000, " kimg, ADA strength ",
           state.context.augment_p.item<double>());
-    print("Options:", training::command_text("train", state.settings.given));
+    print("Options:", training::command_text(invocation("train"), state.settings.given));
     print("Good for:", "generating, fine-tuning, and continuing its run exactly");
   } else {
     print("Good for:",

@@ -1,3 +1,4 @@
+#include "base/invocation.h"
 #include "tools/cli/command.h"
 #include "training/job.h"
 #include "training/options/train_flags.h"
@@ -11,6 +12,7 @@ int main(int argc, char** argv) {
       .summary = "Trains StyleGAN2-ADA, with top-k if asked. Without flags, runs a demo.",
       .example = "--data=faces.zip --outdir=runs --gpus=2 --topk=0.97 --auto-resume",
       .flags = training::train_flags()};
-  return tools::run_command(command, argc, argv,
-                            [&](const topgan::Flags& flags) { return training::run_job(flags, argv[0]); });
+  return tools::run_command(command, argc, argv, [&](const topgan::Flags& flags) {
+    return training::run_job(flags, topgan::invocation()).status;
+  });
 }

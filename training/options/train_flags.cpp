@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
+#include "base/invocation.h"
 #include "training/augment_spec.h"
 #include "training/options/presets.h"
 
@@ -119,17 +119,6 @@ const std::vector<Section>& sections() {
   return table;
 }
 
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("-_=./,:+@").find(letter) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
-}
-
 }  // namespace
 
 const std::vector<Flag>& train_flags() {
@@ -181,7 +170,7 @@ std::vector<std::string> differences(const Flags& before, const Flags& after) {
 }
 
 std::string command_text(const std::string& program, const Flags& flags) {
-  std::vector<std::string> words = {shell_word(program)};
+  std::vector<std::string> words = {program};
   for (const Flag& flag : train_flags()) {
     const auto found = flags.given().find(flag.name);
     if (found == flags.given().end()) continue;

@@ -31,7 +31,7 @@ Flags job_of(const Flags& typed);
 // A line such as "--gamma: 1 -> 2" for each flag whose value differs.
 std::vector<std::string> differences(const Flags& before, const Flags& after);
 
-// A command that a shell can be given as it is.
+// A command that a shell can be given as it is. `program` must be quoted already.
 std::string command_text(const std::string& program, const Flags& flags);
 
 }  // namespace topgan::training

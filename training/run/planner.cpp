@@ -62,6 +62,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   Plan& plan = decision.plan;
   for (const std::string& note : decision.notes) console_.say(note);
   if (decision.is_finished()) {
+    folder_ = decision.folder;
     console_.say(concat("This job has already finished. A --kimg above ", kimg_of(plan.context.images_seen),
                         " takes it further."));
     return std::nullopt;

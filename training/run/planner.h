@@ -17,12 +17,15 @@ namespace topgan::training {
 // It holds the run folder's lock, so it must live as long as the job.
 class Planner {
  public:
-  // `program` is the first word of the commands that are printed.
+  // `program` begins the commands that are printed.
   Planner(Flags typed, launch::Placement placement, std::string program, Console& console);
 
   // Nothing after a dry run, or for a job that has finished. `restarting` continues the job that has just
   // failed, with or without --auto-resume. Throws UserError.
   std::optional<Plan> prepare(bool restarting);
+
+  // The folder that prepare has taken, or in which it found the job finished.
+  const std::optional<RunFolder>& folder() const { return folder_; }
 
  private:
   struct Decision;
