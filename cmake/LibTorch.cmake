@@ -9,7 +9,11 @@ if(NOT TORCH_ROOT)
   execute_process(
     COMMAND python3 -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     OUTPUT_VARIABLE python_torch OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  set(TORCH_ROOT "${python_torch}" CACHE PATH "" FORCE)
+  # Failing that, the one that ./run has installed.
+  file(GLOB cached_torch $ENV{XDG_CACHE_HOME}/topgan/torch-*[0-9]/torch $ENV{HOME}/.cache/topgan/torch-*[0-9]/torch)
+  set(candidates ${cached_torch} ${python_torch})
+  list(POP_BACK candidates found_torch)
+  set(TORCH_ROOT "${found_torch}" CACHE PATH "" FORCE)
 endif()
 if(NOT EXISTS "${TORCH_ROOT}/lib/libtorch_cpu.so")
   message(FATAL_ERROR "LibTorch was not found. Set TORCH_ROOT to the folder that holds lib/libtorch_cpu.so, "

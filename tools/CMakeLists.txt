@@ -4,6 +4,16 @@ target_include_directories(topgan_cli SYSTEM PRIVATE $<TARGET_PROPERTY:topgan::l
 target_link_libraries(topgan_cli PUBLIC topgan_base PRIVATE ${TORCH_ROOT}/lib/libc10.so)
 target_compile_definitions(topgan_cli PRIVATE TOPGAN_VERSION="${PROJECT_VERSION}")
 
+# Linked as an object, because a weak reference draws nothing out of an archive.
+add_library(topgan_version OBJECT cli/version.cpp)
+topgan_use_libtorch(topgan_version)
+target_compile_definitions(topgan_version PRIVATE "TOPGAN_CUDA_ARCHITECTURES=\"$<JOIN:${CMAKE_CUDA_ARCHITECTURES}, >\"")
+
+# Installed, the commands lie in one folder with their libraries. Their search path is edited in place then, so it
+# needs the room; and it is of the older kind, which also serves what those libraries load in their turn.
+set(CMAKE_BUILD_RPATH $ORIGIN)
+add_link_options(LINKER:--disable-new-dtags)
+
 # Each folder with a main.cpp is a command.
 set(commands_without_tensors dataset_tool report)
 file(GLOB mains CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.cpp)
@@ -11,10 +21,26 @@ foreach(main IN LISTS mains)
   cmake_path(GET main PARENT_PATH command)
   file(GLOB sources CONFIGURE_DEPENDS ${command}/*.cpp)
   add_executable(${command} ${sources})
+  list(APPEND commands ${command})
   if(command IN_LIST commands_without_tensors)
     target_link_libraries(${command} PRIVATE topgan_cli topgan_io topgan_report)
   else()
-    target_link_libraries(${command} PRIVATE topgan_cli topgan_inference topgan_metrics topgan_run)
+    target_link_libraries(${command} PRIVATE topgan_version topgan_cli topgan_inference topgan_metrics topgan_run)
     topgan_use_libtorch(${command})
   endif()
 endforeach()
+
+list(JOIN commands , command_list)
+add_custom_command(OUTPUT commands.inc DEPENDS ${commands} topgan/list_commands.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} -DCOMMANDS=${command_list} -DOUTPUT=commands.inc
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/topgan/list_commands.cmake)
+add_executable(topgan topgan/dispatcher.cpp commands.inc)
+target_link_libraries(topgan PRIVATE topgan_base)
+target_include_directories(topgan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(topgan PRIVATE TOPGAN_PRIVATE_FOLDER="${TOPGAN_PRIVATE_FOLDER}")
+set_target_properties(topgan PROPERTIES BUILD_RPATH $ORIGIN/../${TOPGAN_PRIVATE_FOLDER})
+# So that build/bin/topgan finds the commands in the same way.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+file(CREATE_LINK ../bin ${PROJECT_BINARY_DIR}/${TOPGAN_PRIVATE_FOLDER} SYMBOLIC)
+
+set(TOPGAN_COMMANDS ${commands} PARENT_SCOPE)

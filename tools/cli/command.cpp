@@ -10,6 +10,9 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/invocation.h"
+#include "tools/cli/version.h"
+
 namespace topgan::tools {
 namespace {
 
@@ -34,7 +37,7 @@ std::string description(const Flag& flag) {
 enum class Use : uint8_t { kParsing, kHelp };
 
 cxxopts::Options declare(const Command& command, Use use) {
-  cxxopts::Options options(command.name, command.summary);
+  cxxopts::Options options(invocation(command.name), command.summary);
   for (const Flag& flag : command.flags) {
     const auto value =
         use == Use::kHelp && is_switch(flag) ? cxxopts::value<bool>() : cxxopts::value<std::string>();
@@ -47,12 +50,20 @@ cxxopts::Options declare(const Command& command, Use use) {
 std::string help(const Command& command) {
   cxxopts::Options options = declare(command, Use::kHelp);
   options.add_options()("h,help", "Print this help")("version", "Print the version");
-  options.set_width(kHelpWidth).custom_help("[FLAGS]");
+  options.set_width(kHelpWidth)
+      .custom_help(command.operands.empty() ? "[FLAGS]" : command.operands + " [FLAGS]");
   std::vector<std::string> headings = {""};
   for (const Flag& flag : command.flags) {
     if (std::ranges::count(headings, flag.heading) == 0) headings.push_back(flag.heading);
   }
-  return concat(options.help(headings), "\nExample:\n  ", command.name, " ", command.example, "\n");
+  return concat(options.help(headings), "\nExample:\n  ", invocation(command.name), " ", command.example,
+                "\n");
+}
+
+std::string version() {
+  return "topgan " TOPGAN_VERSION "\nLibTorch " TORCH_VERSION "\n" +
+         (describe_computing != nullptr ? describe_computing()
+                                        : "CUDA, NCCL and kernels: none in this command\n");
 }
 
 // The flag that `-n` or `--name` stands for.
@@ -114,7 +125,7 @@ int run_command(const Command& command, int argc, const char* const* argv,
     if (asks("--help") || asks("-h")) {
       std::cout << help(command);
     } else if (asks("--version")) {
-      std::cout << command.name << " (topgan) " TOPGAN_VERSION ", LibTorch " TORCH_VERSION "\n";
+      std::cout << version();
     } else {
       return body(parse_arguments(command, arguments));
     }

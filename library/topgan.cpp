@@ -1,0 +1,87 @@
+#include "topgan/topgan.h"
+
+#include <ATen/Context.h>
+
+#include <cmath>
+
+#include "inference/sampler.h"
+#include "launch/placement.h"
+#include "networks/pixels.h"
+#include "networks/weights/model_file.h"
+#include "training/job.h"
+#include "training/options/train_flags.h"
+#include "training/run/run_folder.h"
+
+namespace topgan {
+namespace {
+
+// Unlike the commands, this leaves the program's threads and allocator as they are.
+networks::Compute compute_on(const std::string& device) {
+  Flags flags = training::no_flags();
+  flags.set("device", device);
+  const auto choice = flags.get<std::string>("device");
+  at::globalContext().setAllowTF32CuDNN(false);
+  return {
+      .device =
+          launch::place({.device = choice}, launch::find_hardware(choice != "cpu"), std::nullopt).device(0)};
+}
+
+}  // namespace
+
+void enable_workers() { training::enable_workers(); }
+
+TrainingRun train(const Options& options) {
+  Flags flags = training::no_flags();
+  for (const auto& [name, text] : options) flags.set(name, text);
+  const auto [status, folder] = training::run_job(flags, "topgan train");
+  if (folder.empty()) return {.status = status};
+  const auto snapshots = training::RunFolder(folder).snapshots();
+  return {.status = status, .folder = folder, .snapshot = snapshots.empty() ? "" : snapshots.front().path};
+}
+
+void write_png(const std::filesystem::path& path, const Picture& picture) {
+  const io::ImageShape shape{.width = picture.width, .height = picture.height, .channels = picture.channels};
+  const bool is_whole =
+      shape.width > 0 && shape.height > 0 && shape.width * shape.height <= io::kMaxImagePixels &&
+      (shape.channels == 1 || shape.channels == 3) && shape.bytes() == std::ssize(picture.pixels);
+  if (!is_whole) {
+    throw UserError("Cannot write ", path.string(), ": ", picture.pixels.size(), " bytes are no picture of ",
+                    shape.width, "x", shape.height, " pixels in ", shape.channels, " channels (1 or 3).");
+  }
+  io::Image image(shape);
+  image.pixels = picture.pixels;
+  io::write_png(path, image);
+}
+
+struct Model::State {
+  networks::Generator generator;
+};
+
+Model::Model(const std::string& source, const std::string& device) {
+  const networks::Compute compute = compute_on(device);
+  state_ =
+      std::make_shared<const State>(State{networks::load_generator(networks::open_model(source), compute)});
+}
+
+int Model::resolution() const { return static_cast<int>(state_->generator.architecture().image.resolution); }
+
+int Model::classes() const { return static_cast<int>(state_->generator.architecture().image.label_dim); }
+
+std::vector<Picture> Model::generate(const std::vector<uint32_t>& seeds, const Sampling& sampling) const {
+  if (!std::isfinite(sampling.truncation))
+    throw UserError("The truncation must be a finite number, such as 0.7.");
+  const inference::Sampler sampler(state_->generator, {.psi = sampling.truncation, .label = sampling.label});
+  std::vector<Picture> pictures;
+  while (pictures.size() < seeds.size()) {
+    const auto rest = std::span(seeds).subspan(pictures.size());
+    for (const at::Tensor& pixels :
+         sampler.pictures(rest.first(std::min(sampler.batch_size(), rest.size()))).unbind()) {
+      io::Image image = networks::to_image(pixels);
+      pictures.push_back(
+          {resolution(), resolution(), static_cast<int>(image.channels), std::move(image.pixels)});
+    }
+  }
+  return pictures;
+}
+
+}  // namespace topgan

@@ -1,0 +1,45 @@
+#include "tools/cli/version.h"
+
+#include <ATen/Context.h>
+
+#ifdef TOPGAN_WITH_CUDA
+#include <cuda_runtime_api.h>
+#include <torch/csrc/cuda/nccl.h>
+#endif
+
+#include "base/text.h"
+#include "ops/runtime.h"
+
+namespace topgan::tools {
+namespace {
+
+#ifdef TOPGAN_WITH_CUDA
+
+std::string cuda_release(int number) { return concat(number / 1000, '.', number % 1000 / 10); }
+
+std::string describe_cuda() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  const int64_t cudnn = at::Context::versionCuDNN();
+  const uint64_t nccl = torch::cuda::nccl::version();
+  return concat("CUDA ", cuda_release(CUDART_VERSION),
+                driver == 0 ? ", no driver" : ", driver for " + cuda_release(driver), "\ncuDNN ",
+                cudnn / 10000, '.', cudnn / 100 % 100, '.', cudnn % 100, "\nNCCL ", nccl >> 32, '.',
+                (nccl >> 16) & 0xFFFF, '.', nccl & 0xFFFF, "\nCUDA kernels: " TOPGAN_CUDA_ARCHITECTURES "\n");
+}
+
+#else
+
+std::string describe_cuda() {
+  return "CUDA none\nNCCL none\nCUDA kernels: none, as this build is CPU-only\n";
+}
+
+#endif
+
+}  // namespace
+
+std::string describe_computing() {
+  return concat(describe_cuda(), "CPU kernels: ", ops::kernels_name(at::kCPU), '\n');
+}
+
+}  // namespace topgan::tools

@@ -1,0 +1,69 @@
+// The one command that an installation puts on the PATH: `topgan NAME …` becomes the program NAME.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
+#include <vector>
+
+#include "base/user_error.h"
+
+namespace topgan::tools {
+namespace {
+
+struct Entry {
+  std::string name;
+  std::string summary;
+};
+
+const std::vector<Entry> kCommands = {
+#include "commands.inc"  // Written by list_commands.cmake.
+};
+
+std::string usage() {
+  std::string text =
+      "Usage:\n  topgan COMMAND [FLAGS]\n  topgan COMMAND --help\n  topgan --version\n\nCommands:\n";
+  for (const Entry& entry : kCommands)
+    text += formatted("  %-26s %s\n", entry.name.c_str(), entry.summary.c_str());
+  return text + "\nExample:\n  topgan train --data=photos --gpus=2 --auto-resume\n";
+}
+
+// Returns only by throwing. The process stays the same, so signals and the exit status are the command's own.
+[[noreturn]] void become(const std::string& typed, const std::string& own_name,
+                         std::vector<std::string> arguments) {
+  std::string command = typed;
+  std::ranges::replace(command, '-', '_');
+  if (std::ranges::find(kCommands, command, &Entry::name) == kCommands.end()) {
+    throw UserError("topgan has no command \"", typed, "\".\n\n", usage());
+  }
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const auto program = prefix / TOPGAN_PRIVATE_FOLDER / command;
+  std::string name = concat(own_name, ' ', command);  // See base/invocation.h.
+  std::vector<char*> words = {name.data()};
+  for (std::string& argument : arguments) words.push_back(argument.data());
+  words.push_back(nullptr);
+  execv(program.c_str(), words.data());
+  const int error = errno;
+  throw UserError(
+      "Cannot start ", program.string(), ": ", std::strerror(error),
+      ". Move the whole installation, or link to bin/topgan; a copy of that file alone can't work.\n");
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) try {
+  const std::string first = argc > 1 ? argv[1] : "--help";
+  if (first == "help" && argc > 2) topgan::tools::become(argv[2], argv[0], {"--help"});
+  if (first == "--help" || first == "-h" || first == "help") {
+    std::cout << topgan::tools::usage();
+    return 0;
+  }
+  if (first == "--version") topgan::tools::become("train", argv[0], {"--version"});
+  topgan::tools::become(first, argv[0], {argv + 2, argv + argc});
+} catch (const topgan::UserError& error) {
+  std::cerr << "Error: " << error.what();
+  return topgan::UserError::kExitStatus;
+}
