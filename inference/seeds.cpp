@@ -1,9 +1,7 @@
 #include "inference/seeds.h"
 
 #include <charconv>
-#include <cmath>
 #include <optional>
-#include <random>
 #include <sstream>
 
 #include "base/user_error.h"
@@ -18,13 +16,6 @@ std::optional<uint32_t> parse_seed(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return seed;
-}
-
-// In [−1, 1), from 53 random bits.
-double signed_uniform(std::mt19937& bits) {
-  const uint64_t high = bits() >> 5;
-  const uint64_t low = bits() >> 6;
-  return std::ldexp(static_cast<double>((high << 26) | low), -52) - 1;
 }
 
 }  // namespace
@@ -46,22 +37,6 @@ std::vector<uint32_t> parse_seeds(std::string_view list, std::string_view flag) 
     for (uint64_t seed = *first; seed <= *last; ++seed) seeds.push_back(static_cast<uint32_t>(seed));
   }
   return seeds;
-}
-
-// Marsaglia's polar method, handing out the second value of each pair first.
-std::vector<double> seeded_normals(uint32_t seed, size_t count) {
-  std::mt19937 bits(seed);
-  std::vector<double> normals;
-  while (normals.size() < count) {
-    const double x = signed_uniform(bits);
-    const double y = signed_uniform(bits);
-    const double square = (x * x) + (y * y);
-    if (square >= 1 || square == 0) continue;
-    const double scale = std::sqrt(-2 * std::log(square) / square);
-    normals.insert(normals.end(), {scale * y, scale * x});
-  }
-  normals.resize(count);
-  return normals;
 }
 
 }  // namespace topgan::inference

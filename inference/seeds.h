@@ -5,14 +5,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/seeded_normals.h"
+
 namespace topgan::inference {
+
+using topgan::seeded_normals;
 
 inline constexpr size_t kMaxSeeds = 10'000'000;
 
 // A list such as "0-9,85", whose ranges include both ends. Throws UserError, which names `flag`.
 std::vector<uint32_t> parse_seeds(std::string_view list, std::string_view flag);
-
-// numpy.random.RandomState(seed).randn(count).
-std::vector<double> seeded_normals(uint32_t seed, size_t count);
 
 }  // namespace topgan::inference

@@ -3,8 +3,8 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
-#include <thread>
 
+#include "io/fetch.h"
 #include "io/files.h"
 #include "io/hash.h"
 #include "io/http.h"
@@ -34,35 +34,6 @@ std::string file_name_of(const std::string& url) {
   return name;
 }
 
-// What interrupted downloads left. One that is still going writes far more often than this.
-void remove_abandoned(const fs::path& folder) {
-  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::minutes(10);
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().extension() == kUnfinishedSuffix && entry.last_write_time(ignored) < long_ago)
-      fs::remove(entry, ignored);
-  }
-}
-
-void fetch_with_retries(const std::string& url, const fs::path& path, const Progress& progress) {
-  constexpr int kAttempts = 5;
-  constexpr int kAttemptsWithoutAnswer = 2;  // An offline machine should hear so quickly.
-  constexpr std::chrono::milliseconds kFirstPause(250);
-  bool answered = false;
-  for (int attempt = 1;; ++attempt) {
-    try {
-      AtomicFile file(path);
-      http_get(url, [&](std::string_view bytes) { file.write(bytes); }, progress);
-      return file.commit();
-    } catch (const HttpError& error) {
-      answered |= error.kind != HttpError::Kind::kUnreachable;
-      if (error.kind == HttpError::Kind::kFinal || attempt >= (answered ? kAttempts : kAttemptsWithoutAnswer))
-        throw;
-    }
-    std::this_thread::sleep_for(kFirstPause * (1 << (attempt - 1)));
-  }
-}
-
 }  // namespace
 
 bool is_url(std::string_view text) { return text.starts_with("https://") || text.starts_with("http://"); }
@@ -86,12 +57,11 @@ fs::path download(const std::string& url, const fs::path& cache_dir, const Progr
   const auto found = find_download(url, cache_dir);
   if (found && (cache_dir.empty() || found->parent_path() == path.parent_path())) return *found;
   try {
-    make_folders(path.parent_path());
-    remove_abandoned(path.parent_path());
     if (found) {
+      make_folders(path.parent_path());
       write_file(path, MappedFile(*found).contents());
     } else {
-      fetch_with_retries(url, path, progress);
+      fetch_file(url, path, progress);
     }
   } catch (const HttpError& error) {
     throw UserError("Cannot download ", url, ": ", error.what(),

@@ -93,6 +93,8 @@ ArrayFile parse(std::string_view contents) {
 
 size_t size_of(ElementType type) { return info_of(type).size; }
 
+std::string_view name_of(ElementType type) { return info_of(type).name; }
+
 ArrayFile parse_safetensors(std::string_view contents, std::string_view name) {
   const auto refusal = [&](std::string_view reason) {
     // A fault in the JSON comes with advice to edit it, which is of no use here.

@@ -16,6 +16,7 @@ namespace topgan::io {
 enum class ElementType : uint8_t { kUint8, kInt32, kInt64, kFloat16, kBfloat16, kFloat32, kFloat64 };
 
 size_t size_of(ElementType type);
+std::string_view name_of(ElementType type);  // As in a header, such as "F32".
 
 struct ArrayView {
   ElementType type;

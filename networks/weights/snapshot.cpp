@@ -4,13 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "io/files.h"
 #include "io/hash.h"
 #include "io/json.h"
 #include "io/safetensors.h"
+#include "networks/weights/arrays.h"
 
 namespace topgan::networks {
 namespace {
@@ -19,34 +19,13 @@ constexpr auto kVersionKey = "format_version";
 constexpr auto kArchitectureKey = "architecture";
 constexpr auto kChecksumKey = "checksum";
 
-struct TypeName {
-  io::ElementType stored;
-  at::ScalarType live;
-  std::string_view name;
-};
-
-constexpr auto kTypes = std::to_array<TypeName>({{io::ElementType::kUint8, at::kByte, "U8"},
-                                                 {io::ElementType::kInt32, at::kInt, "I32"},
-                                                 {io::ElementType::kInt64, at::kLong, "I64"},
-                                                 {io::ElementType::kFloat16, at::kHalf, "F16"},
-                                                 {io::ElementType::kBfloat16, at::kBFloat16, "BF16"},
-                                                 {io::ElementType::kFloat32, at::kFloat, "F32"},
-                                                 {io::ElementType::kFloat64, at::kDouble, "F64"}});
-
-template <class Type>
-const TypeName& find_type(Type type, Type TypeName::* member) {
-  const auto found = std::ranges::find(kTypes, type, member);
-  TORCH_CHECK(found != kTypes.end(), "snapshots can't hold a tensor of this type");
-  return *found;
-}
-
 std::string checksum(const io::ArrayFile& file) {
   io::Hasher hasher;
   for (const auto& [key, value] : file.metadata) {
     if (key != kChecksumKey) hasher.add(key).add(value);
   }
   for (const auto& [name, array] : file.arrays) {
-    hasher.add(name).add(find_type(array.type, &TypeName::stored).name).add(join(array.shape, ","));
+    hasher.add(name).add(io::name_of(array.type)).add(join(array.shape, ","));
     hasher.add(array.bytes);
   }
   return hasher.digest().hex();
@@ -80,10 +59,7 @@ void write_snapshot(const std::filesystem::path& path, const Model& model) {
   io::ArrayFile file{.metadata = model.metadata};
   std::vector<at::Tensor> owners;
   for (const auto& [name, tensor] : model.tensors) {
-    const at::Tensor& stored = owners.emplace_back(stored_form(tensor));
-    file.arrays[name] = {.type = find_type(stored.scalar_type(), &TypeName::live).stored,
-                         .shape = stored.sizes().vec(),
-                         .bytes = io::bytes_of(bytes_of(stored))};
+    file.arrays[name] = array_of(owners.emplace_back(stored_form(tensor)));
   }
   file.metadata[kVersionKey] = std::to_string(kSnapshotVersion);
   file.metadata[kArchitectureKey] = nlohmann::json(model.architecture).dump();
@@ -106,10 +82,7 @@ Model read_snapshot(const std::filesystem::path& path) {
     throw damaged(path, concat("its architecture can't be read (", error.what(), ")"));
   }
   for (const char* key : {kVersionKey, kArchitectureKey, kChecksumKey}) model.metadata.erase(key);
-  for (const auto& [name, array] : file.arrays) {
-    model.tensors[name] = tensor_from_bytes(io::text_of(array.bytes), array.shape,
-                                            find_type(array.type, &TypeName::stored).live);
-  }
+  for (const auto& [name, array] : file.arrays) model.tensors[name] = tensor_of(array);
   return model;
 }
 

@@ -1,0 +1,108 @@
+#include "io/hub.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "base/flags.h"
+#include "io/fetch.h"
+#include "io/files.h"
+#include "io/http.h"
+#include "io/json.h"
+
+namespace topgan::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kCommitDigits = 40;
+
+// It holds refs/main, which names a commit, and snapshots/COMMIT/ with that commit's files.
+fs::path folder_of(const HubModel& model) {
+  const fs::path caches =
+      path_from_environment("XDG_CACHE_HOME", path_from_environment("HOME", ".") / ".cache");
+  const fs::path home = path_from_environment("HF_HOME", caches / "huggingface");
+  const size_t slash = model.name.find('/');
+  return path_from_environment("HF_HUB_CACHE", home / "hub") /
+         concat("models--", model.name.substr(0, slash), "--", model.name.substr(slash + 1));
+}
+
+std::string endpoint() {
+  std::string address = path_from_environment("HF_ENDPOINT", "https://huggingface.co");
+  while (address.ends_with('/')) address.pop_back();
+  return address;
+}
+
+bool is_commit(std::string_view text) {
+  return text.size() == kCommitDigits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool is_present(const fs::path& file) {
+  std::error_code absent;
+  return fs::is_regular_file(file, absent);
+}
+
+std::optional<std::string> cached_commit(const HubModel& model) {
+  const fs::path reference = folder_of(model) / "refs/main";
+  const std::string commit = is_present(reference) ? read_file(reference, kCommitDigits) : "";
+  return is_commit(commit) ? std::optional(commit) : std::nullopt;
+}
+
+std::string newest_commit(const HubModel& model) {
+  const std::string url = concat(endpoint(), "/api/models/", model.name, "/revision/main");
+  const nlohmann::json answer = parse_json(fetch_text(url), url);
+  const auto commit = answer.find("sha");
+  if (commit == answer.end() || !commit->is_string() || !is_commit(commit->get<std::string>())) {
+    throw HttpError(HttpError::Kind::kFinal, "the server's answer names no commit");
+  }
+  return *commit;
+}
+
+}  // namespace
+
+bool is_hub_name(std::string_view text) {
+  const auto is_part = [](std::string_view part) {
+    return !part.empty() && !part.starts_with('.') && std::ranges::all_of(part, [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+    });
+  };
+  const size_t slash = text.find('/');
+  return slash != std::string_view::npos && is_part(text.substr(0, slash)) && is_part(text.substr(slash + 1));
+}
+
+std::optional<fs::path> find_hub_model(const HubModel& model) {
+  const auto commit = cached_commit(model);
+  if (!commit) return {};
+  const fs::path snapshot = folder_of(model) / "snapshots" / *commit;
+  const bool is_whole =
+      std::ranges::all_of(model.files, [&](auto& file) { return is_present(snapshot / file); });
+  return is_whole ? std::optional(snapshot) : std::nullopt;
+}
+
+fs::path download_hub_model(const HubModel& model, const Progress& progress) {
+  if (const auto found = find_hub_model(model)) return *found;
+  const fs::path folder = folder_of(model);
+  try {
+    if (parse_switch(path_from_environment("HF_HUB_OFFLINE", "0").string()).value_or(false)) {
+      throw HttpError(HttpError::Kind::kFinal, "HF_HUB_OFFLINE is set");
+    }
+    // Files are asked for by commit, so that they belong together even if the model changes meanwhile.
+    const auto cached = cached_commit(model);
+    const std::string commit = cached ? *cached : newest_commit(model);
+    fs::path snapshot = folder / "snapshots" / commit;
+    for (const std::string& file : model.files) {
+      if (is_present(snapshot / file)) continue;
+      fetch_file(concat(endpoint(), "/", model.name, "/resolve/", commit, "/", file), snapshot / file,
+                 progress);
+    }
+    make_folders(folder / "refs");
+    write_file(folder / "refs/main", commit);
+    return snapshot;
+  } catch (const HttpError& error) {
+    throw UserError("Cannot download ", model.name, " from ", endpoint(), ": ", error.what(), ".");
+  } catch (const WriteError& error) {
+    throw UserError(error.what(), " HF_HOME puts the hub's models elsewhere.");
+  }
+}
+
+}  // namespace topgan::io

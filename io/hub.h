@@ -1,0 +1,28 @@
+// Models from the Hugging Face hub, in the cache that its Python library uses, so that each finds what the
+// other has fetched. HF_ENDPOINT, HF_HOME, HF_HUB_CACHE and HF_HUB_OFFLINE mean what they do there.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/progress.h"
+
+namespace topgan::io {
+
+struct HubModel {
+  std::string name;  // Such as "facebook/dinov2-small".
+  std::vector<std::string> files;
+};
+
+// Whether the text has the form owner/model.
+bool is_hub_name(std::string_view text);
+
+// The folder in the cache that has all of the files, if there is one.
+std::optional<std::filesystem::path> find_hub_model(const HubModel& model);
+
+// The same, downloading those that are missing. What is cached is never updated. Throws UserError.
+std::filesystem::path download_hub_model(const HubModel& model, const Progress& progress = {});
+
+}  // namespace topgan::io
