@@ -1,0 +1,52 @@
+// What the example, which ./check builds and runs, does not reach.
+#include <gmock/gmock.h>
+#include <topgan/topgan.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "tests/support/files.h"
+
+namespace topgan {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+Model small_model() {
+  return Model(testing::source_path("tests/tools/version1/snapshot.safetensors"), "cpu");
+}
+
+template <class Action>
+void expect_refusal(const Action& action, const std::string& message) {
+  EXPECT_THAT(action, ThrowsMessage<std::runtime_error>(HasSubstr(message)));
+}
+
+TEST(Library, GivesAPictureForEachSeedInOrder) {
+  const Model model = small_model();
+  std::vector<uint32_t> seeds(70);  // Several batches, and a part of one.
+  std::iota(seeds.begin(), seeds.end(), 0);
+  const std::vector<Picture> pictures = model.generate(seeds, {.label = 0});
+  ASSERT_EQ(pictures.size(), seeds.size());
+  EXPECT_EQ(std::ssize(pictures[0].pixels), model.resolution() * model.resolution() * pictures[0].channels);
+  EXPECT_EQ(pictures[69].pixels, model.generate({64, 65, 66, 67, 68, 69}, {.label = 0}).back().pixels);
+  EXPECT_NE(pictures[69].pixels, pictures[68].pixels);
+  EXPECT_TRUE(model.generate({}, {.label = 0}).empty());
+}
+
+TEST(Library, ThrowsMessagesForMistakes) {
+  const testing::ScratchFolder scratch;
+  expect_refusal([] { train({{"bacth", "4"}}); }, "Did you mean --batch?");
+  expect_refusal([&] { return Model(scratch / "absent.pkl", "cpu"); }, "absent.pkl");
+  expect_refusal([] { return Model("unread", "tpu"); }, "auto, cuda");
+  expect_refusal([] { small_model().generate({0}, {.truncation = NAN, .label = 0}); }, "finite");
+  expect_refusal([&] { write_png(scratch / "a.png", {2, 2, 3, {1, 2, 3}}); }, "3 bytes are no picture");
+}
+
+TEST(Library, WillNotTrainWithoutWorkers) {
+  const auto attempt = [] { train({{"device", "cpu"}}); };
+  EXPECT_THAT(attempt, ThrowsMessage<std::logic_error>(HasSubstr("enable_workers must be called first")));
+}
+
+}  // namespace
+}  // namespace topgan
