@@ -1,0 +1,20 @@
+# docker build -t topgan .
+# docker run --rm --init --gpus=all --shm-size=1g --user="$(id -u):$(id -g)" -v "$PWD:/data" topgan train --data=photos
+
+FROM nvidia/cuda:13.0.2-devel-ubuntu24.04 AS build
+# No GPU is visible during a build. These cover the T4, A100, RTX 30 and 40, and H100, with PTX for later cards.
+ARG CUDAARCHS="75-real;80-real;90"
+COPY . /src
+RUN --mount=type=cache,target=/root/.cache \
+    TOPGAN_CMAKE_FLAGS=-DTOPGAN_BENCH=OFF /src/run build && cmake --install /src/build --prefix /opt/topgan
+
+# The installation brings its libraries, CUDA's among them. The container runtime brings the driver.
+FROM ubuntu:24.04
+RUN apt-get update -qq \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ca-certificates ffmpeg \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /opt/topgan /opt/topgan
+ENV PATH=/opt/topgan/bin:$PATH TOPGAN_CACHE_DIR=/data/.cache/topgan NVIDIA_DRIVER_CAPABILITIES=compute,utility
+WORKDIR /data
+ENTRYPOINT ["topgan"]
+CMD ["--help"]

@@ -1,0 +1,31 @@
+# What ./run would install with apt, for a machine without root. See docs/installing.md.
+name: topgan
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28  # The oldest C library that LibTorch runs on.
+  - cmake
+  - ninja
+  - ccache
+  - pkg-config
+  - python=3.12
+  - pip
+  - benchmark
+  - cxxopts
+  - nlohmann_json
+  - isa-l
+  - libarchive
+  - libcurl
+  - libexif
+  - libjpeg-turbo
+  - libpng
+  - libtiff
+  - libwebp-base
+  - libzip
+  - openssl
+  - xxhash
+  - zlib
+variables:
+  TOPGAN_APT: "0"
