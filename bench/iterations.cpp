@@ -1,8 +1,8 @@
 // Whole training iterations. One of them costs Gmain + Dmain + Greg / 4 + Dreg / 16, with the updates.
-#include <ATen/DeviceAccelerator.h>
 #include <sys/resource.h>
 
 #include "bench/harness.h"
+#include "training/gpu_memory.h"
 #include "training/trainer.h"
 
 namespace topgan::bench {
@@ -96,10 +96,7 @@ void run_workload(benchmark::State& state, const Workload& workload, const Targe
   state.counters["s/kimg"] = seconds * 1000 / static_cast<double>(workload.batch);
   state.counters["GFLOP/s"] = workload.gflop / seconds;
   state.counters["process_peak_GB"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e9;
-  if (!target.device.is_cuda()) return;
-  const auto peak = at::accelerator::getDeviceStats(target.device.index()).allocated_bytes.front().peak;
-  at::accelerator::resetPeakStats(target.device.index());
-  state.counters["gpu_peak_GB"] = static_cast<double>(peak) / 1e9;
+  if (target.device.is_cuda()) state.counters["gpu_peak_GB"] = training::peak_gpu_bytes(target.device) / 1e9;
 }
 
 }  // namespace

@@ -6,12 +6,15 @@
 #include <map>
 
 #include "base/random.h"
+#include "io/resize.h"
 #include "networks/pixels.h"
 
 namespace topgan::training {
 namespace {
 
 constexpr int64_t kMaxDiversitySamples = 16;
+constexpr int64_t kPreviewSide = 1024;
+constexpr int64_t kFewestPreviewCells = 4;
 
 // An 8K screen's worth of large pictures would take a CPU minutes.
 int64_t cells_across(int64_t screen_pixels, int64_t fewest, const networks::Generator& generator) {
@@ -76,9 +79,22 @@ double Grid::diversity() const {
   return spread(networks::to_pixels(images)) / std::max(real_spread_, 1.0);
 }
 
+io::Image Grid::preview(const io::Image& grid) const {
+  const int64_t side = preview_cells() * set_.image_spec().resolution;
+  io::Image corner({side, side, grid.channels});
+  for (int64_t y = 0; y < side; ++y) std::copy_n(grid.at(0, y), side * grid.channels, corner.at(0, y));
+  return io::fit_image(std::move(corner), {.side = std::min(side, kPreviewSide), .channels = grid.channels});
+}
+
 int64_t Grid::bytes() const {
   const networks::ImageSpec& image = set_.image_spec();
-  return columns_ * rows_ * image.resolution * image.resolution * image.channels;
+  const int64_t preview_side = std::min(preview_cells() * image.resolution, kPreviewSide);
+  return ((columns_ * rows_ * image.resolution * image.resolution) + (preview_side * preview_side)) *
+         image.channels;
+}
+
+int64_t Grid::preview_cells() const {
+  return std::clamp(kPreviewSide / set_.image_spec().resolution, kFewestPreviewCells, rows_);
 }
 
 at::Tensor Grid::real_pixels(int64_t count) const {

@@ -23,9 +23,14 @@ class Grid {
   // for a generator that has collapsed, and not finite for one that overflows.
   double diversity() const;
 
+  // A grid's top left corner, in whole cells and at most 1024 pixels across, for logs that hold pictures.
+  io::Image preview(const io::Image& grid) const;
+
+  // Of a grid and its preview.
   int64_t bytes() const;
 
  private:
+  int64_t preview_cells() const;
   at::Tensor real_pixels(int64_t count) const;
   at::Tensor generate(int64_t first, int64_t count) const;
   io::Image tiled(const at::Tensor& pixels) const;

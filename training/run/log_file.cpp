@@ -11,8 +11,8 @@
 namespace topgan::training {
 
 // The file is opened anew each time: cloud drives upload on close, and remove_lines replaces it.
-void LogFile::append(std::string_view line) {
-  unwritten_.append(line).push_back('\n');
+void LogFile::append_bytes(std::string_view bytes) {
+  unwritten_.append(bytes);
   const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   while (descriptor >= 0 && !unwritten_.empty()) {
     const ssize_t count = write(descriptor, unwritten_.data(), unwritten_.size());
@@ -21,7 +21,8 @@ void LogFile::append(std::string_view line) {
   }
   const int reason = errno;
   if (descriptor >= 0) close(descriptor);
-  if (!unwritten_.empty()) throw io::WriteError(path_, std::generic_category().message(reason));
+  if (descriptor < 0 || !unwritten_.empty())
+    throw io::WriteError(path_, std::generic_category().message(reason));
 }
 
 void LogFile::remove_lines(const std::function<bool(const std::string& line)>& is_stale) const {

@@ -7,14 +7,15 @@
 
 namespace topgan::training {
 
-// A file of lines that only grows. Several processes may add to it.
+// A file that only grows. Several processes may add to it.
 class LogFile {
  public:
   explicit LogFile(std::filesystem::path path) : path_(std::move(path)) {}
 
-  // Throws io::WriteError. What could not be written waits for the next call, so a disk that was full for a
-  // while costs no line.
-  void append(std::string_view line);
+  // Both throw io::WriteError. What could not be written waits for the next call, so a disk that was full for
+  // a while costs no line.
+  void append(std::string_view line) { append_bytes(std::string(line) + '\n'); }
+  void append_bytes(std::string_view bytes);
 
   // Removes the lines that `is_stale` picks, and a last one that was cut off.
   void remove_lines(const std::function<bool(const std::string& line)>& is_stale) const;

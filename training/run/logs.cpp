@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include <chrono>
 #include <fstream>
 
 #include "io/files.h"
+#include "training/run/plan.h"
 
 namespace topgan::training {
 namespace {
@@ -21,18 +21,16 @@ std::optional<double> logged_mean(const std::string& line, const char* name) {
 
 class TickLines : public LogSink {
  public:
-  TickLines(const RunFolder& folder, std::optional<int64_t> topk_batch, Console& console)
-      : log_(folder.log_path()), topk_batch_(topk_batch), console_(console) {}
-
-  void rewind(int64_t tick) override {
-    log_.remove_lines([&](const std::string& line) {
+  TickLines(const RunFolder& folder, int64_t first_tick, std::optional<int64_t> topk_batch, Console& console)
+      : topk_batch_(topk_batch), console_(console) {
+    LogFile(folder.log_path()).remove_lines([&](const std::string& line) {
       std::string word;
       int64_t number = 0;
-      return (std::istringstream(line) >> word >> number) && word == "tick" && number >= tick;
+      return (std::istringstream(line) >> word >> number) && word == "tick" && number >= first_tick;
     });
   }
 
-  void write(const TickReport& report) override {
+  void write_tick(int64_t /*images_seen*/, const TickReport& report) override {
     std::string line = formatted(
         "tick %-5.0f kimg %-8.1f time %-12s sec/tick %-7.1f sec/kimg %-7.2f maintenance %-6.1f cpumem %-6.2f "
         "gpumem %-6.2f augment %.3f",
@@ -46,54 +44,81 @@ class TickLines : public LogSink {
   }
 
  private:
-  LogFile log_;
   std::optional<int64_t> topk_batch_;
   Console& console_;
 };
 
 class StatsLines : public LogSink {
  public:
-  explicit StatsLines(const RunFolder& folder) : file_(folder.stats_path()) {}
-
-  void rewind(int64_t tick) override {
+  StatsLines(const RunFolder& folder, int64_t first_tick, Console& console)
+      : file_(folder.stats_path()), console_(console) {
     file_.remove_lines([&](const std::string& line) {
       const auto logged = logged_mean(line, "Progress/tick");
-      return !logged || *logged >= static_cast<double>(tick);
+      return !logged || *logged >= static_cast<double>(first_tick);
     });
+    file_.append_bytes("");
   }
 
-  void write(const TickReport& report) override {
+  void write_tick(int64_t /*images_seen*/, const TickReport& report) override {
     nlohmann::json line;
     for (const auto& [name, moments] : report.values) {
       line[name] = {{"num", moments.count}, {"mean", moments.mean}, {"std", moments.deviation}};
     }
-    line["timestamp"] =
-        std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-    file_.append(line.dump());
+    line["timestamp"] = wall_clock();
+    try {
+      file_.append(line.dump());
+      is_failing_ = false;
+    } catch (const io::WriteError& error) {
+      if (!std::exchange(is_failing_, true)) console_.warn(error.what());
+    }
   }
 
  private:
   LogFile file_;
+  Console& console_;
+  bool is_failing_ = false;
 };
 
 }  // namespace
 
-Logs::Logs(const RunFolder& folder, int64_t first_tick, std::optional<int64_t> topk_batch, Console& console)
-    : console_(console) {
-  entries_.push_back({std::make_unique<StatsLines>(folder)});
-  entries_.push_back({std::make_unique<TickLines>(folder, topk_batch, console)});
-  for (const Entry& entry : entries_) entry.sink->rewind(first_tick);
+void Logs::add(const std::string& name, const std::function<std::unique_ptr<LogSink>()>& open) {
+  succeeds(name, [&] { entries_.push_back({name, open()}); });
 }
 
-void Logs::write(const TickReport& report) {
-  for (Entry& entry : entries_) {
-    try {
-      entry.sink->write(report);
-      entry.is_failing = false;
-    } catch (const io::WriteError& error) {
-      if (!std::exchange(entry.is_failing, true)) console_.warn(error.what());
-    }
+void Logs::write_tick(int64_t images_seen, const TickReport& report) {
+  for_each_sink([&](LogSink& sink) { sink.write_tick(images_seen, report); });
+}
+
+void Logs::write_scores(int64_t images_seen, const NamedScores& scores) {
+  for_each_sink([&](LogSink& sink) { sink.write_scores(images_seen, scores); });
+}
+
+void Logs::write_picture(int64_t images_seen, const std::string& name, const io::Image& image) {
+  for_each_sink([&](LogSink& sink) { sink.write_picture(images_seen, name, image); });
+}
+
+void Logs::for_each_sink(const std::function<void(LogSink&)>& write) {
+  std::erase_if(entries_,
+                [&](const Entry& entry) { return !succeeds(entry.name, [&] { write(*entry.sink); }); });
+}
+
+bool Logs::succeeds(const std::string& name, const std::function<void()>& action) {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    console_.warn(concat("Training goes on without ", name, ". ", error.what()));
+    return false;
   }
+}
+
+std::unique_ptr<LogSink> open_tick_lines(const RunFolder& folder, int64_t first_tick,
+                                         std::optional<int64_t> topk_batch, Console& console) {
+  return std::make_unique<TickLines>(folder, first_tick, topk_batch, console);
+}
+
+std::unique_ptr<LogSink> open_stats_lines(const RunFolder& folder, int64_t first_tick, Console& console) {
+  return std::make_unique<StatsLines>(folder, first_tick, console);
 }
 
 double logged_seconds(const RunFolder& folder) {

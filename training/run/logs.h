@@ -1,52 +1,47 @@
-// The record of each tick, and the places that it goes.
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "training/run/console.h"
+#include "training/run/log_sink.h"
 #include "training/run/run_folder.h"
-#include "training/statistics.h"
 
 namespace topgan::training {
 
-struct TickReport {
-  std::map<std::string, Moments> values;  // By their names in stats.jsonl.
-
-  void set(const std::string& name, double value) { values[name] = {.count = 1, .mean = value}; }
-  double mean(const std::string& name) const { return values.at(name).mean; }
-};
-
-class LogSink {
+// All of a run's sinks as one. A sink that fails is reported and dropped, and training goes on.
+class Logs : public LogSink {
  public:
-  virtual ~LogSink() = default;
+  explicit Logs(Console& console) : console_(console) {}
 
-  // Drops the ticks from this one on, which the run is about to go through again.
-  virtual void rewind(int64_t tick) = 0;
+  // The name is for the warning, which also comes if `open` throws.
+  void add(const std::string& name, const std::function<std::unique_ptr<LogSink>()>& open);
 
-  // May throw io::WriteError.
-  virtual void write(const TickReport& report) = 0;
-};
-
-// All of a run's sinks. One that fails is reported, and training goes on.
-class Logs {
- public:
-  // With `topk_batch`, the tick line shows k out of it.
-  Logs(const RunFolder& folder, int64_t first_tick, std::optional<int64_t> topk_batch, Console& console);
-
-  void write(const TickReport& report);
+  void write_tick(int64_t images_seen, const TickReport& report) override;
+  void write_scores(int64_t images_seen, const NamedScores& scores) override;
+  void write_picture(int64_t images_seen, const std::string& name, const io::Image& image) override;
 
  private:
   struct Entry {
+    std::string name;
     std::unique_ptr<LogSink> sink;
-    bool is_failing = false;
   };
+
+  void for_each_sink(const std::function<void(LogSink&)>& write);
+  bool succeeds(const std::string& name, const std::function<void()>& action);
 
   Console& console_;
   std::vector<Entry> entries_;
 };
+
+// The tick lines of the console and log.txt. With `topk_batch`, they show k out of it.
+std::unique_ptr<LogSink> open_tick_lines(const RunFolder& folder, int64_t first_tick,
+                                         std::optional<int64_t> topk_batch, Console& console);
+
+// stats.jsonl. Lines that meet a full disk wait for room, since the report is made from them.
+std::unique_ptr<LogSink> open_stats_lines(const RunFolder& folder, int64_t first_tick, Console& console);
 
 // The training time that the folder's last logged tick shows.
 double logged_seconds(const RunFolder& folder);

@@ -1,6 +1,5 @@
 #include "training/run/reporter.h"
 
-#include <ATen/DeviceAccelerator.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -8,8 +7,12 @@
 
 #include "io/files.h"
 #include "launch/signals.h"
+#include "training/gpu_memory.h"
 #include "training/options/schedule.h"
+#include "training/report/page.h"
+#include "training/report/resume_note.h"
 #include "training/run/disk_use.h"
+#include "training/run/event_log.h"
 #include "training/run/grid.h"
 #include "training/run/health.h"
 #include "training/run/logs.h"
@@ -20,6 +23,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr double kGibibyte = 1 << 30;
+constexpr int64_t kKimg = 1000;
 
 double seconds_between(Clock::time_point from, Clock::time_point to) {
   return std::chrono::duration<double>(to - from).count();
@@ -32,15 +36,34 @@ double resident_bytes() {
   return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
-// Since the last call.
-double peak_gpu_bytes(at::Device device) {
-  if (!device.is_cuda()) return 0;
-  const auto peak = at::accelerator::getDeviceStats(device.index()).allocated_bytes.front().peak;
-  at::accelerator::resetPeakStats(device.index());
-  return static_cast<double>(peak);
+// The run folder whose history this run carries on, if its snapshot still lies in one.
+std::optional<EarlierEvents> earlier_history(const Plan& plan) {
+  if (plan.start != Start::kContinue && plan.start != Start::kContinueInPlace) return std::nullopt;
+  const int64_t images_seen = plan.context.images_seen;
+  if (plan.start == Start::kContinueInPlace) return EarlierEvents{plan.folder, images_seen};
+  std::error_code missing;
+  const RunFolder source(std::filesystem::canonical(plan.model, missing).parent_path());
+  if (missing || !exists(source.stats_path(), missing)) return std::nullopt;
+  return EarlierEvents{source.path(), images_seen};
 }
 
-class FolderReporter : public Reporter {
+ResumeNote resume_note_of(const Plan& plan, const std::optional<EarlierEvents>& earlier) {
+  ResumeNote note = earlier ? read_resume_note(earlier->folder) : ResumeNote();
+  std::error_code unknown;
+  if (plan.start != Start::kContinueInPlace) {
+    note.start_kimg = kimg_of(plan.context.images_seen);
+    note.earlier_folder = earlier ? proximate(earlier->folder, plan.folder, unknown) : "";
+  }
+  note.command = plan.continue_command;
+  note.working_folder = std::filesystem::current_path(unknown);
+  // Steps are whole numbers, so ticks of less than a kimg would share them.
+  if (note.images_per_step <= 0) {
+    note.images_per_step = Schedule(plan.settings.flags()).tick_images < kKimg ? 1 : kKimg;
+  }
+  return note;
+}
+
+class FolderReporter final : public Reporter {
  public:
   FolderReporter(const Plan& plan, const Recipe& recipe, const Trainer& trainer, const TrainingSet& set,
                  Console& console)
@@ -49,17 +72,28 @@ class FolderReporter : public Reporter {
         folder_(plan.folder),
         total_images_(Schedule(plan.settings.flags()).total_images),
         earlier_seconds_(logged_seconds(folder_)),
-        logs_(folder_, plan.context.tick,
-              plan.settings.given.is_given("topk") ? std::optional(recipe.batch) : std::nullopt, console),
+        logs_(console),
         grid_(set, trainer.averaged_generator(), recipe.seed),
         health_(recipe.ada),
         logged_images_(plan.context.images_seen),
         drawn_images_(plan.context.images_seen) {
+    const std::optional<EarlierEvents> earlier = earlier_history(plan);
+    const ResumeNote note = resume_note_of(plan, earlier);
+    const auto topk_batch = plan.settings.given.is_given("topk") ? std::optional(recipe.batch) : std::nullopt;
+    logs_.add("stats.jsonl", [&] { return open_stats_lines(folder_, plan.context.tick, console); });
+    logs_.add("tick lines", [&] { return open_tick_lines(folder_, plan.context.tick, topk_batch, console); });
+    logs_.add("TensorBoard's events",
+              [&] { return open_event_log(folder_.path(), note.images_per_step, earlier); });
+    warn_if_unwritten([&] { write_resume_note(folder_.path(), note); });
+
     report_disk_use(plan, trainer.state(), grid_.bytes(), console);
     if (plan.start != Start::kContinueInPlace) {
-      write_grid(folder_.path() / "reals.png", grid_.reals());
-      write_fakes(folder_.path() / "fakes_init.png");
+      const bool is_logged = !earlier;  // Or else the logs have the earlier run's grids.
+      write_grid(folder_.path() / "reals.png", grid_.reals(), "reals", is_logged);
+      write_fakes(folder_.path() / "fakes_init.png", is_logged);
     }
+    console.say("Report:       " + (folder_.path() / kReportName).string());
+    write_report();
   }
 
   void show_progress(const LoopContext& context) override {
@@ -79,7 +113,7 @@ class FolderReporter : public Reporter {
     report.set("Progress/diversity", grid_.diversity());
     report.set("Resources/cpu_mem_gb", resident_bytes() / kGibibyte);
     report.set("Resources/peak_gpu_mem_gb", peak_gpu_bytes(context.augment_p.device()) / kGibibyte);
-    logs_.write(report);
+    logs_.write_tick(context.images_seen, report);
     logged_images_ = context.images_seen;
 
     check_state(trainer_.state());
@@ -90,6 +124,22 @@ class FolderReporter : public Reporter {
   void draw_grid(const LoopContext& context) override {
     if (std::exchange(drawn_images_, context.images_seen) == context.images_seen) return;
     write_fakes(folder_.grid_path(context.images_seen));
+    write_report();
+  }
+
+  void log_scores(const LoopContext& context, const NamedScores& scores) override {
+    logs_.write_scores(context.images_seen, scores);
+  }
+
+  // Each report is whole in itself, so the next one is tried even after a failure.
+  void write_report() override {
+    try {
+      write_page(folder_.path() / kReportName, {read_history(folder_.path())});
+      report_is_failing_ = false;
+    } catch (const std::exception& error) {
+      if (!std::exchange(report_is_failing_, true))
+        console_.warn(concat("The report is out of date. ", error.what()));
+    }
   }
 
   void start_tick_clock() override {
@@ -112,13 +162,20 @@ class FolderReporter : public Reporter {
   }
 
   // A stop must not wait for a grid.
-  void write_fakes(const std::filesystem::path& path) {
-    if (const auto image = grid_.fakes([] { return launch::stop_signal() != 0; })) write_grid(path, *image);
+  void write_fakes(const std::filesystem::path& path, bool is_logged = true) {
+    if (const auto image = grid_.fakes([] { return launch::stop_signal() != 0; }))
+      write_grid(path, *image, "fakes", is_logged);
   }
 
-  void write_grid(const std::filesystem::path& path, const io::Image& image) {
+  void write_grid(const std::filesystem::path& path, const io::Image& image, const std::string& name,
+                  bool is_logged) {
+    warn_if_unwritten([&] { io::write_png(path, image); });
+    if (is_logged) logs_.write_picture(drawn_images_, name, grid_.preview(image));
+  }
+
+  void warn_if_unwritten(const std::function<void()>& write) {
     try {
-      io::write_png(path, image);
+      write();
     } catch (const io::WriteError& error) {
       console_.warn(error.what());
     }
@@ -139,6 +196,7 @@ class FolderReporter : public Reporter {
   HealthWatch health_;
   int64_t logged_images_;
   int64_t drawn_images_;
+  bool report_is_failing_ = false;
 };
 
 }  // namespace

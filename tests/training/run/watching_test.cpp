@@ -1,10 +1,16 @@
 // What a run tells its user: grids, warnings and logs.
 #include <gmock/gmock.h>
 
+#include <set>
+
+#include "io/event_file.h"
 #include "io/files.h"
 #include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "training/run/event_log.h"
 #include "training/run/grid.h"
 #include "training/run/health.h"
+#include "training/run/logs.h"
 #include "training/run/summary.h"
 #include "training/topk.h"
 
@@ -95,6 +101,24 @@ TEST_F(GridTest, ShowsOneClassPerRow) {
   EXPECT_FALSE(grid.fakes([] { return true; }));
 }
 
+TEST_F(GridTest, APreviewOfLargePicturesIsTheShrunkenCorner) {
+  DataOptions options = labelled_pictures(scratch.path());
+  options.resolution = 512;
+  const TrainingSet large_set(options);
+  const networks::Generator large_generator(
+      {.image = large_set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}},
+      {});
+  const Grid large(large_set, large_generator, 0);
+  const io::Image reals = large.reals();
+  const io::Image preview = large.preview(reals);
+  ASSERT_EQ(preview.shape(), (io::ImageShape{1024, 1024, 1}));
+  for (int64_t cell = 0; cell < 16; ++cell) {
+    const int64_t x = (cell % 4 * 256) + 160;
+    const int64_t y = (cell / 4 * 256) + 160;
+    EXPECT_EQ(*preview.at(x, y), *reals.at(2 * x, 2 * y));
+  }
+}
+
 TEST_F(GridTest, DiversityVanishesWhenTheGeneratorIgnoresItsLatents) {
   const double untrained = grid.diversity();
   const at::NoGradGuard no_grad;
@@ -110,6 +134,48 @@ TEST(LogFile, KeepsWhatItCouldNotWrite) {
   std::filesystem::remove(scratch / "log.txt");
   log.append("two");
   EXPECT_EQ(io::read_file(scratch / "log.txt"), "one\ntwo\n");
+}
+
+TEST(Logs, DropsASinkThatFailsAndKeepsTheOthers) {
+  const testing::ScratchFolder lost;
+  const testing::ScratchFolder scratch;
+  Console console;
+  console.copy_to(scratch / "log.txt");
+  Logs logs(console);
+  logs.add("events", [&] { return open_event_log(lost.path(), 1, std::nullopt); });
+  logs.add("stats", [&] { return open_stats_lines(RunFolder(scratch.path()), 0, console); });
+  std::filesystem::remove_all(lost.path());
+  logs.write_tick(8, tick(0, 1));
+  std::filesystem::create_directory(lost.path());
+  logs.write_tick(16, tick(0, 1));
+  EXPECT_EQ(testing::occurrences(io::read_file(scratch / "log.txt"), "goes on without events. Cannot write"),
+            1);
+  EXPECT_TRUE(is_empty(lost.path()));
+  EXPECT_EQ(testing::occurrences(io::read_file(scratch / "stats.jsonl"), "\n"), 2);
+}
+
+TEST(EventLog, MovesOnFromALargeFileAndCutsOnlyItsOwn) {
+  const testing::ScratchFolder scratch;
+  const std::string foreign = io::scalars_event({.step = 100, .position = 100}, {{"loss", 1}});
+  io::write_file(scratch / "events.out.tfevents.1.host", foreign);
+  const auto contents = [&] {
+    std::vector<std::string> files;
+    for (const auto& path :
+         std::set<std::filesystem::path>(std::filesystem::directory_iterator(scratch.path()), {}))
+      files.push_back(io::read_file(path));
+    return files;
+  };
+  const auto log = open_event_log(scratch.path(), 1, std::nullopt);
+  log->write_scores(8, {{std::string(16 << 20, 'x'), 1}});
+  log->write_scores(16, {{"fid5k", 1}});
+  ASSERT_THAT(contents(), SizeIs(3));
+  EXPECT_THAT(contents()[2], HasSubstr("Metrics/fid5k"));
+
+  open_event_log(scratch.path(), 1, EarlierEvents{scratch.path(), 8});
+  ASSERT_THAT(contents(), SizeIs(4));
+  EXPECT_EQ(contents()[0], foreign);
+  EXPECT_GT(contents()[1].size(), 16U << 20);
+  EXPECT_THAT(contents()[2], ::testing::Not(HasSubstr("Metrics/fid5k")));
 }
 
 }  // namespace

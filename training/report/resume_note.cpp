@@ -1,0 +1,31 @@
+#include "training/report/resume_note.h"
+
+#include <nlohmann/json.hpp>
+
+#include "io/files.h"
+#include "io/json.h"
+
+namespace topgan::training {
+namespace {
+
+constexpr const char* kResumeNoteName = "resume.json";
+
+}  // namespace
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumeNote, start_kimg, earlier_folder, command, working_folder,
+                                   images_per_step)
+
+ResumeNote read_resume_note(const std::filesystem::path& folder) {
+  try {
+    return io::parse_json(io::read_file(folder / kResumeNoteName), kResumeNoteName).get<ResumeNote>();
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+void write_resume_note(const std::filesystem::path& folder, const ResumeNote& note) {
+  io::write_file(folder / kResumeNoteName,
+                 nlohmann::json(note).dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,115 @@
+#include "training/run/event_log.h"
+
+#include <charconv>
+
+#include "io/event_file.h"
+#include "io/files.h"
+#include "training/run/log_file.h"
+#include "training/run/plan.h"
+
+namespace topgan::training {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A cloud drive uploads the whole file after each write.
+constexpr size_t kEventFileBytes = size_t{16} << 20;
+
+constexpr std::string_view kEventFilePrefix = "events.out.tfevents.";
+
+std::string event_file_name(int64_t seconds) { return concat(kEventFilePrefix, seconds, ".topgan"); }
+
+// By the time in their names. Event files of other programs are left out.
+std::map<int64_t, fs::path> event_files(const fs::path& folder) {
+  std::map<int64_t, fs::path> files;
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.filename();
+    if (!name.starts_with(kEventFilePrefix)) continue;
+    int64_t seconds = 0;
+    std::from_chars(name.data() + kEventFilePrefix.size(), name.data() + name.size(), seconds);
+    if (name == event_file_name(seconds)) files[seconds] = entry;
+  }
+  return files;
+}
+
+// Not every reader heeds a restart event, so stale events go from the files too. The files themselves stay,
+// for a TensorBoard that has them open.
+void cut_events(const fs::path& folder, int64_t images_seen) {
+  for (const auto& [seconds, path] : event_files(folder)) {
+    const size_t kept = io::events_up_to(io::MappedFile(path).contents(), images_seen).size();
+    if (kept < file_size(path)) resize_file(path, kept);
+  }
+}
+
+void copy_events(const EarlierEvents& earlier, const fs::path& folder) {
+  for (const auto& [seconds, path] : event_files(earlier.folder)) {
+    const io::MappedFile file(path);
+    const std::string_view kept = io::events_up_to(file.contents(), earlier.images_seen);
+    io::write_file(folder / path.filename(), kept);
+  }
+}
+
+class EventLog : public LogSink {
+ public:
+  EventLog(fs::path folder, int64_t images_per_step, const std::optional<EarlierEvents>& earlier)
+      : folder_(std::move(folder)), images_per_step_(images_per_step) {
+    io::EventTime start = time_at(earlier ? earlier->images_seen : 0);
+    if (earlier) ++start.step;
+    write(io::restart_event(start));
+  }
+
+  void write_tick(int64_t images_seen, const TickReport& report) override {
+    std::map<std::string, double> scalars;
+    for (const auto& [name, moments] : report.values) scalars[name] = moments.mean;
+    write(io::scalars_event(time_at(images_seen), scalars));
+  }
+
+  void write_scores(int64_t images_seen, const NamedScores& scores) override {
+    std::map<std::string, double> scalars;
+    for (const auto& [key, score] : scores) scalars["Metrics/" + key] = score;
+    write(io::scalars_event(time_at(images_seen), scalars));
+  }
+
+  void write_picture(int64_t images_seen, const std::string& name, const io::Image& image) override {
+    write(io::image_event(time_at(images_seen), "Pictures/" + name, image));
+  }
+
+ private:
+  io::EventTime time_at(int64_t images_seen) const {
+    return {.step = images_seen / images_per_step_, .position = images_seen, .wall_seconds = wall_clock()};
+  }
+
+  void write(const std::string& record) {
+    if (!file_ || file_bytes_ >= kEventFileBytes) start_file();
+    file_->append_bytes(record);
+    file_bytes_ += record.size();
+  }
+
+  // Readers go by the order of the names, which must hold within a second and under any machine's clock.
+  void start_file() {
+    auto seconds = static_cast<int64_t>(wall_clock());
+    if (const auto files = event_files(folder_); !files.empty()) {
+      seconds = std::max(seconds, files.rbegin()->first + 1);
+    }
+    file_.emplace(folder_ / event_file_name(seconds));
+    file_->append_bytes(io::version_event(wall_clock()));
+    file_bytes_ = 0;
+  }
+
+  fs::path folder_;
+  int64_t images_per_step_;
+  std::optional<LogFile> file_;
+  size_t file_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<LogSink> open_event_log(const fs::path& folder, int64_t images_per_step,
+                                        const std::optional<EarlierEvents>& earlier) {
+  const bool are_own = earlier && equivalent(earlier->folder, folder);
+  cut_events(folder, are_own ? earlier->images_seen : -1);
+  if (earlier && !are_own) copy_events(*earlier, folder);
+  return std::make_unique<EventLog>(folder, images_per_step, earlier);
+}
+
+}  // namespace topgan::training

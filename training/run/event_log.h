@@ -1,0 +1,22 @@
+// The sink for TensorBoard.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "training/run/log_sink.h"
+
+namespace topgan::training {
+
+// The events that a run takes over: those of a folder, its own or another, up to a snapshot.
+struct EarlierEvents {
+  std::filesystem::path folder;
+  int64_t images_seen = 0;
+};
+
+// Leaves in `folder` the earlier events and no others, then starts a new file after them.
+std::unique_ptr<LogSink> open_event_log(const std::filesystem::path& folder, int64_t images_per_step,
+                                        const std::optional<EarlierEvents>& earlier);
+
+}  // namespace topgan::training
