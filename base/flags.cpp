@@ -86,8 +86,9 @@ struct Parser {
   }
 
   FlagValue operator()(const Flag::Choice& type) const {
-    std::string choice = lower_case(text);
-    if (std::ranges::count(type.names, choice) > 0) return choice;
+    const std::string choice = lower_case(text);
+    const auto found = std::ranges::find(type.names, choice, lower_case);
+    if (found != type.names.end()) return *found;
     throw UserError(refusal("one of " + join(type.names, ", ")).what(), " Did you mean --", name, "=",
                     nearest(choice, type.names), "?");
   }

@@ -24,6 +24,7 @@ const Command& example() {
        {"mirror", Flag::Switch{}, "Mirror"},
        {"dry-run", Flag::Switch{}, "Only check", "", 'n'},
        {"cfg", Flag::Choice{{"auto", "paper256"}}, "Preset", "auto"},
+       {"easing", Flag::Choice{{"easeInOutQuad"}}, "Pace"},
        {"outdir", Flag::Text{"DIR"}, "Where to write"}}};
   return command;
 }
@@ -44,6 +45,10 @@ TEST(Command, TakesValuesAfterAnEqualsSignOrASpace) {
   EXPECT_EQ(flags.get<double>("trunc"), -0.5);
   EXPECT_EQ(flags.get<std::string>("cfg"), "paper256");
   EXPECT_EQ(flags.get<std::string>("outdir"), "-a b=c\n");
+}
+
+TEST(Command, AChoiceKeepsItsOwnCapitals) {
+  EXPECT_EQ(parse({"--easing=EASEinoutquad"}).get<std::string>("easing"), "easeInOutQuad");
 }
 
 TEST(Command, SwitchesTakeAWordOrStandAlone) {
