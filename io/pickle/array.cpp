@@ -95,15 +95,24 @@ Array torch_storage(std::string_view bytes) {
           .bytes = bytes.substr(header.size() - keys.rest().size() + sizeof(int64_t))};
 }
 
+[[noreturn]] void fail_as_no_array() { throw UserError("it has something else where an array belongs"); }
+
+const Value& storage_of(const Value& tensor) {
+  if (!tensor.is_call_of("_rebuild_tensor_v2")) fail_as_no_array();
+  return tensor.argument(0);
+}
+
+Array view_of(Array storage, const Value& tensor) {
+  storage.offset = tensor.argument(1).as_integer();
+  storage.shape = extents_of(tensor.argument(2));
+  storage.strides = extents_of(tensor.argument(3));
+  return checked(std::move(storage));
+}
+
 Array torch_tensor(const Value& tensor) {
-  if (!tensor.is_call_of("_rebuild_tensor_v2") || !tensor.argument(0).is_call_of("_load_from_bytes")) {
-    throw UserError("it has something else where an array belongs");
-  }
-  Array array = torch_storage(tensor.argument(0).argument(0).as_string());
-  array.offset = tensor.argument(1).as_integer();
-  array.shape = extents_of(tensor.argument(2));
-  array.strides = extents_of(tensor.argument(3));
-  return checked(std::move(array));
+  const Value& storage = storage_of(tensor);
+  if (!storage.is_call_of("_load_from_bytes")) fail_as_no_array();
+  return view_of(torch_storage(storage.argument(0).as_string()), tensor);
 }
 
 // Calls `visit` with each element of the axes from `axis` on, in row-major order.
@@ -184,6 +193,14 @@ Array array_of(const Value& value) {
   const bool parameter =
       value.is_call_of("_rebuild_parameter") || value.is_call_of("_rebuild_parameter_with_state");
   return torch_tensor(parameter ? value.argument(0) : value);
+}
+
+// There a storage is the id ("storage", its type, its key, its device, its length).
+std::string_view storage_key(const Value& tensor) { return storage_of(tensor).at(2).as_string(); }
+
+Array array_of(const Value& tensor, std::string_view storage) {
+  return view_of({.type = type_named(storage_of(tensor).at(1).string, &TypeNames::torch), .bytes = storage},
+                 tensor);
 }
 
 double number_of(const Value& value) {

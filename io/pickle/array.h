@@ -27,6 +27,10 @@ struct Array {
 // Of a tensor, a parameter, an ndarray or a NumPy scalar. Throws UserError with the reason alone.
 Array array_of(const Value& value);
 
+// In the zip that torch.save writes, a tensor's storage is a file of its own, which this key names.
+std::string_view storage_key(const Value& tensor);
+Array array_of(const Value& tensor, std::string_view storage);
+
 // Of a Python or NumPy number.
 double number_of(const Value& value);
 

@@ -1,0 +1,120 @@
+#include "io/npz.h"
+
+#include <zip.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "io/dataset/zip_tree.h"
+#include "io/files.h"
+#include "io/pickle/value.h"
+
+namespace topgan::io {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+struct Description {
+  ElementType type;
+  std::string_view text;
+};
+
+constexpr auto kDescriptions = std::to_array<Description>(
+    {{ElementType::kFloat16, "<f2"}, {ElementType::kFloat32, "<f4"}, {ElementType::kFloat64, "<f8"}});
+
+[[noreturn]] void fail_as_damaged() { throw UserError("its array is damaged or cut off; copy it again"); }
+
+// The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (1, 18, 512), }.
+std::string_view field(std::string_view header, std::string_view key, char opening, char closing) {
+  const size_t colon = header.find(':', header.find(key));
+  const size_t start = header.find(opening, colon);
+  const size_t end = start == std::string_view::npos ? start : header.find(closing, start + 1);
+  if (end == std::string_view::npos) fail_as_damaged();
+  return header.substr(start + 1, end - start - 1);
+}
+
+NumpyArray parse_npy(std::string_view contents) {
+  constexpr size_t kLengthOffset = kMagic.size() + 2;
+  if (!contents.starts_with(kMagic) || contents.size() < kLengthOffset + 4) fail_as_damaged();
+  const size_t length_bytes = contents[kMagic.size()] == 1 ? 2 : 4;  // By the format's version.
+  size_t length = 0;
+  for (size_t i = length_bytes; i-- > 0;)
+    length = (length << 8) | static_cast<uint8_t>(contents[kLengthOffset + i]);
+  contents.remove_prefix(kLengthOffset + length_bytes);
+  if (length > contents.size()) fail_as_damaged();
+  const std::string_view header = contents.substr(0, length);
+
+  const std::string_view type = field(header, "descr", '\'', '\'');
+  const auto* const description = std::ranges::find(kDescriptions, type, &Description::text);
+  if (description == kDescriptions.end()) {
+    throw UserError("it holds numbers of the type ", pickle::printable(type), "; save them as float32");
+  }
+  NumpyArray array{.type = description->type,
+                   .fortran_order = field(header, "fortran_order", ':', ',').ends_with("True"),
+                   .bytes = std::string(contents.substr(length))};
+  size_t size = size_of(array.type);
+  std::istringstream extents{std::string(field(header, "shape", '(', ')'))};
+  for (int64_t extent = 0; extents >> extent; extents.ignore(1)) {
+    if (extent < 0 || __builtin_mul_overflow(size, extent, &size)) fail_as_damaged();
+    array.shape.push_back(extent);
+  }
+  if (size != array.bytes.size()) fail_as_damaged();
+  return array;
+}
+
+std::string encode_npy(const NumpyArray& array) {
+  constexpr size_t kAlignment = 64;
+  constexpr size_t kPrefixBytes = kMagic.size() + 4;
+  std::string header =
+      concat("{'descr': '", std::ranges::find(kDescriptions, array.type, &Description::type)->text,
+             "', 'fortran_order': ", array.fortran_order ? "True" : "False", ", 'shape': (");
+  for (const int64_t extent : array.shape) header += concat(extent, ", ");
+  header += "), }";
+  header.append(kAlignment - 1 - ((kPrefixBytes + header.size()) % kAlignment), ' ').push_back('\n');
+  return concat(kMagic, '\1', '\0', static_cast<char>(header.size() & 0xFF),
+                static_cast<char>(header.size() >> 8), header, array.bytes);
+}
+
+std::string read_entry(const FileTree& zip, const std::string& name) {
+  const auto& files = zip.files();
+  const auto found =
+      files.size() == 1 ? files.begin() : std::ranges::find(files, name + ".npy", &FileTree::File::name);
+  if (found == files.end() || !found->name.ends_with(".npy")) {
+    throw UserError("it has no array named ", name, "; write it with numpy.savez(FILE, ", name, "=...)");
+  }
+  return zip.read(found - files.begin());
+}
+
+}  // namespace
+
+NumpyArray read_npz(const std::filesystem::path& path, const std::string& name) {
+  const MappedFile file(path);
+  const std::unique_ptr<FileTree> zip = file.contents().starts_with("PK") ? open_zip(path) : nullptr;
+  try {
+    if (zip) return parse_npy(read_entry(*zip, name));
+    if (!file.contents().starts_with(kMagic))
+      throw UserError("it is not an .npz or .npy file, as NumPy writes them");
+    return parse_npy(file.contents());
+  } catch (const UserError& error) {
+    throw ReadError(path, error.what());
+  }
+}
+
+void write_npz(const std::filesystem::path& path, const std::string& name, const NumpyArray& array) {
+  const std::string contents = encode_npy(array);
+  // libzip writes beside the file and renames.
+  std::unique_ptr<zip_t, decltype(&zip_discard)> zip(
+      zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+  if (!zip) throw WriteError(path, "no zip can be made there");
+  zip_source_t* const source = zip_source_buffer(zip.get(), contents.data(), contents.size(), 0);
+  if (zip_file_add(zip.get(), (name + ".npy").c_str(), source, 0) < 0) {
+    zip_source_free(source);
+  } else if (zip_close(zip.get()) == 0) {
+    std::ignore = zip.release();  // Closing has freed it.
+    return;
+  }
+  throw WriteError(path, zip_strerror(zip.get()));
+}
+
+}  // namespace topgan::io

@@ -1,0 +1,25 @@
+// NumPy's files: an .npy holds one array, and an .npz is a zip of them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "io/safetensors.h"
+
+namespace topgan::io {
+
+struct NumpyArray {
+  ElementType type = ElementType::kFloat32;  // Floats of 16, 32 or 64 bits.
+  std::vector<int64_t> shape;
+  bool fortran_order = false;
+  std::string bytes;
+};
+
+// The array of that name in an .npz, or else the only one; or that of an .npy. Throws ReadError.
+NumpyArray read_npz(const std::filesystem::path& path, const std::string& name);
+
+// Atomic. Throws WriteError.
+void write_npz(const std::filesystem::path& path, const std::string& name, const NumpyArray& array);
+
+}  // namespace topgan::io
