@@ -1,15 +1,10 @@
-// Seeds mean what they do in NumPy, so that those which artists have noted keep their pictures.
 #pragma once
 
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
-#include "base/seeded_normals.h"
-
 namespace topgan::inference {
-
-using topgan::seeded_normals;
 
 inline constexpr size_t kMaxSeeds = 10'000'000;
 

@@ -1,1 +1,3 @@
-topgan_add_tests(inference_tests LIBTORCH SOURCES sampler_test.cpp LIBRARIES topgan_inference topgan_weights)
+topgan_add_tests(inference_tests LIBTORCH SOURCES animation_test.cpp canvas_test.cpp files_test.cpp sampler_test.cpp
+                 LIBRARIES topgan_inference)
+topgan_compile_together(inference_tests)

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/seeded_normals.h"
 #include "inference/seeds.h"
 #include "io/files.h"
 #include "io/safetensors.h"

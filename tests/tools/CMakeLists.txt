@@ -22,3 +22,11 @@ target_compile_definitions(train_tests PRIVATE
   TOPGAN_CONVERT="$<TARGET_FILE:convert>" TOPGAN_GENERATE="$<TARGET_FILE:generate>"
   TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>")
 topgan_compile_together(train_tests)
+
+set(generator_tools apply_factor blend_models closed_form_factorization export_weights generate projector
+    style_mixing)
+topgan_add_tests(generator_tools_tests LIBTORCH SOURCES generate_test.cpp model_tools_test.cpp projector_test.cpp
+                 LIBRARIES topgan_inference topgan_tiny_networks topgan_train_fixture)
+add_dependencies(generator_tools_tests ${generator_tools})
+target_compile_definitions(generator_tools_tests PRIVATE TOPGAN_COMMANDS="$<TARGET_FILE_DIR:generate>")
+topgan_compile_together(generator_tools_tests)

@@ -4,24 +4,38 @@
 #include <iostream>
 
 #include "base/flags.h"
-#include "base/progress_bar.h"
 #include "networks/weights/model_file.h"
+#include "tools/cli/shown_progress.h"
 
 namespace topgan::tools {
+
+inline Flag model_flag(const std::string& name) {
+  return {name, Flag::Text{"MODEL"}, "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"};
+}
 
 inline Flag cache_dir_flag() {
   return {"cache-dir", Flag::Text{"DIR"}, "Where downloads are kept (default: ~/.cache/topgan)"};
 }
 
-// The model that a flag names, downloaded in plain sight if need be.
-inline networks::Model open_model(const Flags& flags, std::string_view flag) {
-  const auto source = flags.get<std::string>(flag);
+// The model, downloaded in plain sight if need be.
+inline networks::Model open_model_at(const std::string& source, const Flags& flags) {
   const std::string cache_dir = flags.find<std::string>("cache-dir").value_or("");
   if (const auto url = networks::pending_download(source, cache_dir))
     std::cout << "Downloading " << *url << "\n" << std::flush;
-  ProgressBar bar;
-  return networks::open_model(source, cache_dir,
-                              [&](auto task, auto done, auto total) { bar.update(task, done, total); });
+  return networks::open_model(source, cache_dir, shown_progress());
+}
+
+// The same for the model that a flag names.
+inline networks::Model open_model(const Flags& flags, std::string_view flag) {
+  return open_model_at(flags.get<std::string>(flag), flags);
+}
+
+// Refuses an output that would take the place of a file that it is made from.
+inline void check_spares(const std::filesystem::path& output, const std::string& source) {
+  if (std::error_code absent; std::filesystem::equivalent(output, source, absent)) {
+    throw UserError(output.string(),
+                    " is an input, and the output would replace it. Write the output elsewhere.");
+  }
 }
 
 }  // namespace topgan::tools

@@ -5,6 +5,7 @@
 #include "base/invocation.h"
 #include "io/files.h"
 #include "networks/weights/snapshot.h"
+#include "networks/weights/stripping.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
 #include "training/run/saved_state.h"
@@ -18,8 +19,7 @@ Command convert_command() {
               "Turns a pickle into a snapshot, strips a model to its generator, or says what a file holds.",
           .example = "--source=network-snapshot-000400.pkl --dest=model.safetensors",
           .flags = {
-              {"source", Flag::Text{"MODEL"},
-               "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"},
+              model_flag("source"),
               {"dest", Flag::Text{"FILE"}, "The new .safetensors file"},
               {"generator-only", Flag::Switch{},
                "Keep only the averaged generator, which is all that generate needs"},
@@ -71,11 +71,6 @@ void print_info(const networks::Model& model) {
   if (const auto run = networks::describe_python_run(model)) std::cout << *run << "\n";
 }
 
-void strip_to_generator(networks::Model& model) {
-  std::erase_if(model.tensors, [](const auto& entry) { return !entry.first.starts_with("G_ema."); });
-  std::erase_if(model.metadata, [](const auto& entry) { return entry.first != networks::kOriginKey; });
-}
-
 void check_destination(const std::filesystem::path& path) {
   if (path.extension() != ".safetensors") {
     throw UserError(
@@ -96,7 +91,7 @@ int convert(const Flags& flags) {
   if (flags.get<bool>("info")) print_info(model);
   if (!destination) return 0;
 
-  if (flags.get<bool>("generator-only")) strip_to_generator(model);
+  if (flags.get<bool>("generator-only")) networks::keep_networks(model, {"G_ema"});
   io::make_folders(destination->parent_path());
   networks::write_snapshot(*destination, model);
   std::cout << "Wrote " << destination->string() << ": " << describe_tensors(model.tensors) << "\n";

@@ -1,0 +1,113 @@
+#include "inference/animation.h"
+
+#include <ATen/ATen.h>
+
+#include <numbers>
+
+#include "base/user_error.h"
+#include "inference/simplex_noise.h"
+
+namespace topgan::inference {
+namespace {
+
+double squared(double x) { return x * x; }
+
+// A ball that is dropped, and then bounces three times, each to 0.3 of the height before.
+double bounce(double t) {
+  constexpr std::array kLandings = {4.0 / 11, 8.0 / 11, 0.9, 1.0};
+  if (t < kLandings[0]) return squared(t / kLandings[0]);
+  size_t next = 1;
+  while (next + 1 < kLandings.size() && t >= kLandings[next]) ++next;
+  const double share = (t - kLandings[next - 1]) / (kLandings[next] - kLandings[next - 1]);
+  return 1 - (std::pow(0.3, next) * 4 * share * (1 - share));
+}
+
+double quarter_circle(double t) { return std::sqrt(1 - squared(1 - t)); }
+
+double share_of(int64_t part, int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+double psi_at(const Pacing& pacing, int64_t frame, int64_t length) {
+  return std::lerp(pacing.first_psi, pacing.last_psi, share_of(frame, length));
+}
+
+// Zero stays zero, which is what equal seeds lead to.
+at::Tensor unit(const at::Tensor& vector) { return vector / vector.norm().clamp_min(1e-30); }
+
+}  // namespace
+
+const std::map<std::string, Easing>& easings() {
+  static const std::map<std::string, Easing> named = {
+      {"linear", [](double t) { return t; }},
+      {"easeInOutQuad", [](double t) { return t < 0.5 ? 2 * squared(t) : 1 - (2 * squared(1 - t)); }},
+      {"bounceEaseOut", bounce},
+      {"circularEaseOut", quarter_circle},
+      {"circularEaseOut2", [](double t) { return std::sqrt(quarter_circle(t)); }}};
+  return named;
+}
+
+at::Tensor along_line(const at::Tensor& from, const at::Tensor& to, double t) {
+  return at::lerp(from, to, t);
+}
+
+at::Tensor along_arc(const at::Tensor& from, const at::Tensor& to, double t) {
+  constexpr double kParallel = 0.9995;  // Beyond this cosine, the arc's plane is ill defined.
+  const auto cosine = (unit(from) * unit(to)).sum().item<double>();
+  if (std::abs(cosine) > kParallel) return along_line(from, to, t);
+  const double angle = std::acos(cosine);
+  return ((from * std::sin((1 - t) * angle)) + (to * std::sin(t * angle))) / std::sin(angle);
+}
+
+Series interpolation(const Sampler& sampler, const Series& keys, Mix mix, const Pacing& pacing) {
+  const int64_t length = (keys.length - 1) * pacing.frames;
+  return {length, [=, &sampler](int64_t frame) -> Shot {
+            const int64_t key = frame / pacing.frames;
+            const at::Tensor from = keys.shot(key).latent;
+            const at::Tensor to = keys.shot(key + 1).latent;
+            const double t = pacing.easing(share_of(frame % pacing.frames, pacing.frames));
+            const double psi = psi_at(pacing, frame, length);
+            const auto noise_seed = static_cast<uint32_t>(frame);
+            if (sampler.space() == Space::kZ) return {mix(from, to, t), psi, noise_seed};
+            const at::Tensor ends = sampler.latents({{from, psi}, {to, psi}});
+            return {mix(ends[0], ends[1], t), 1, noise_seed};
+          }};
+}
+
+Loop noise_loop(int64_t z_dim, double diameter, uint32_t seed) {
+  std::vector<SimplexNoise> fields;
+  for (int64_t i = 0; i < z_dim; ++i) fields.emplace_back(seed + i);
+  return [fields = std::move(fields), radius = diameter / 2](double angle) {
+    std::vector<double> z;
+    for (const SimplexNoise& field : fields)
+      z.push_back(field(radius * (1 + std::cos(angle)), radius * (1 + std::sin(angle))));
+    return at::tensor(z, at::kDouble);
+  };
+}
+
+Loop circular_loop(const at::Tensor& anchors, double diameter) {
+  const at::Tensor centre = anchors[0];
+  const at::Tensor across = unit(centre - anchors[1]) * (diameter / 2);
+  const at::Tensor up = unit(centre - anchors[2]) * (diameter / 2);
+  return [=](double angle) { return centre + (across * std::sin(angle)) + (up * std::cos(angle)); };
+}
+
+Series around(const Loop& loop, const Pacing& pacing) {
+  return {pacing.frames, [=](int64_t frame) -> Shot {
+            const double angle = 2 * std::numbers::pi * pacing.easing(share_of(frame, pacing.frames));
+            return {loop(angle), psi_at(pacing, frame, pacing.frames), static_cast<uint32_t>(frame)};
+          }};
+}
+
+Series truncation_sweep(const Shot& shot, double start, double stop, double increment) {
+  constexpr double kSlack = 1e-6;  // 0.3 / 0.1 is just below 3.
+  const double steps = std::floor((std::abs(stop - start) / increment) + kSlack);
+  if (steps >= kMaxSteps)
+    throw UserError("That makes more than ", kMaxSteps, " frames. Give a larger --increment.");
+  const double step = std::copysign(increment, stop - start);
+  return {static_cast<int64_t>(steps) + 1, [=](int64_t frame) {
+            return Shot{shot.latent, start + (step * frame), static_cast<uint32_t>(frame)};
+          }};
+}
+
+}  // namespace topgan::inference

@@ -1,0 +1,48 @@
+// Paths through the latent space, frame by frame.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "inference/sampler.h"
+
+namespace topgan::inference {
+
+// The share of the way that is done after a share of the time, both from 0 to 1.
+using Easing = double (*)(double);
+const std::map<std::string, Easing>& easings();
+
+// The point at the share t of the way between two latents.
+using Mix = at::Tensor (*)(const at::Tensor& from, const at::Tensor& to, double t);
+at::Tensor along_line(const at::Tensor& from, const at::Tensor& to, double t);
+at::Tensor along_arc(const at::Tensor& from, const at::Tensor& to, double t);
+
+struct Pacing {
+  int64_t frames = 0;  // From one key to the next, or once around a loop.
+  Easing easing = easings().at("linear");
+  double first_psi = 1;  // Truncation runs evenly from this to the next, over the whole series.
+  double last_psi = first_psi;
+};
+
+// From key to key, in the sampler's space. It stops a frame short of the last key, so that a list which ends
+// as it began makes a seamless loop.
+Series interpolation(const Sampler& sampler, const Series& keys, Mix mix, const Pacing& pacing);
+
+// A closed path: the z at each angle.
+using Loop = std::function<at::Tensor(double angle)>;
+
+// Each component of z reads its own field of noise along a circle.
+Loop noise_loop(int64_t z_dim, double diameter, uint32_t seed);
+
+// Around the first of three z [3, z_dim], along the axes that lead to it from the other two.
+Loop circular_loop(const at::Tensor& anchors, double diameter);
+
+Series around(const Loop& loop, const Pacing& pacing);
+
+// One latent as truncation goes from `start` up or down to `stop`, both included. Throws UserError for more
+// than kMaxSteps frames.
+Series truncation_sweep(const Shot& shot, double start, double stop, double increment);
+
+inline constexpr int64_t kMaxSteps = 10'000'000;
+
+}  // namespace topgan::inference

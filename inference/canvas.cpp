@@ -1,0 +1,89 @@
+#include "inference/canvas.h"
+
+#include <ATen/ATen.h>
+
+#include <bit>
+#include <map>
+#include <sstream>
+
+#include "base/user_error.h"
+#include "io/image.h"
+
+namespace topgan::inference {
+namespace {
+
+using Extent = std::array<int64_t, 2>;  // Height and width.
+
+// One side at a block: from whole cells of the 4×4 start, it grows by equal factors up to `side`.
+int64_t side_at(int64_t resolution, int64_t side, int64_t model_resolution) {
+  if (resolution == model_resolution) return side;
+  const auto doublings = [](int64_t up_to) { return std::countr_zero(static_cast<uint64_t>(up_to / 4)); };
+  const int64_t cells = 4 * side / model_resolution;
+  const double factor = std::pow(static_cast<double>(side) / cells, 1.0 / doublings(model_resolution));
+  return static_cast<int64_t>(cells * std::pow(factor, doublings(resolution)));
+}
+
+// For each of `to` positions, the one of `from` that it shows. Where there are fewer, this crops.
+at::Tensor source_positions(int64_t from, int64_t to, const Canvas& canvas) {
+  const int64_t before = canvas.from_corner ? 0 : (to - from) >> 1;  // Rounds down, below zero too.
+  const at::Tensor positions = at::arange(-before, to - before, at::kLong);
+  if (!canvas.mirrored) return positions.remainder(from);
+  const at::Tensor phase = positions.remainder(2 * from);
+  return at::minimum(phase, (2 * from - 1) - phase);
+}
+
+at::Tensor extended(at::Tensor x, const Extent& extent, const Canvas& canvas) {
+  const auto [height, width] = extent;
+  if (x.size(2) == height && x.size(3) == width) return x;
+  if (2 * x.size(2) == height && 2 * x.size(3) == width) return at::upsample_nearest2d(x, extent);
+  if (canvas.mirrored) {
+    const double scale = static_cast<double>(std::min(height, width)) / std::min(x.size(2), x.size(3));
+    const auto scaled = [&](int64_t axis) { return std::max<int64_t>(1, x.size(axis) * scale); };
+    x = at::upsample_nearest2d(x, {scaled(2), scaled(3)});
+  }
+  const at::Tensor rows = source_positions(x.size(2), height, canvas).to(x.device());
+  const at::Tensor columns = source_positions(x.size(3), width, canvas).to(x.device());
+  // Channels last, as the ops want them.
+  return x.permute({0, 2, 3, 1}).index_select(1, rows).index_select(2, columns).permute({0, 3, 1, 2});
+}
+
+}  // namespace
+
+Canvas parse_canvas(std::string_view size, std::string_view scale_type) {
+  std::istringstream text{std::string(size)};
+  int32_t width = 0;
+  int32_t height = 0;
+  char between = 0;
+  if (!(text >> width >> between >> height) || !text.eof() || (between != '-' && between != 'x') ||
+      width < 1 || height < 1) {
+    throw UserError("--size takes a width and a height in pixels, as in 1920-1080, not \"", size, "\".");
+  }
+  return {width, height, scale_type.starts_with("symm"), scale_type.ends_with("side")};
+}
+
+networks::Refit refit_for(const Canvas& canvas, const networks::Architecture& architecture) {
+  const int64_t full = architecture.image.resolution;
+  if (std::min(canvas.width, canvas.height) < full / 4) {
+    throw UserError("A model of ", full, " pixels can't paint a side below ", full / 4,
+                    ". Give a larger --size.");
+  }
+  std::map<int64_t, Extent> extents;
+  for (int64_t resolution = 4; resolution <= full; resolution *= 2) {
+    const auto [height, width] = extents[resolution] = {side_at(resolution, canvas.height, full),
+                                                        side_at(resolution, canvas.width, full)};
+    const int64_t most_pixels = kMaxFeatureValues / architecture.generator.blocks.channels(resolution);
+    if (static_cast<double>(height) * width > most_pixels ||
+        canvas.width * canvas.height > io::kMaxImagePixels) {
+      throw UserError("--size=", canvas.width, "-", canvas.height, " is past the limit of ",
+                      io::kMaxImagePixels,
+                      " pixels, or of 4 GiB for one of this model's layers. Give a smaller size.");
+    }
+  }
+  // Only symmside extends the learned constant itself.
+  if (!(canvas.mirrored && canvas.from_corner) && full > 4) extents[4] = {4, 4};
+  return [canvas, extents](const at::Tensor& x, int64_t resolution) {
+    return extended(x, extents.at(resolution), canvas);
+  };
+}
+
+}  // namespace topgan::inference

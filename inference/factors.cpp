@@ -1,0 +1,50 @@
+#include "inference/factors.h"
+
+#include <ATen/ATen.h>
+
+#include "inference/torch_file.h"
+#include "io/files.h"
+
+namespace topgan::inference {
+namespace {
+
+constexpr auto kDirectionsKey = "eigvec";
+
+}  // namespace
+
+at::Tensor factorize(const networks::Generator& generator) {
+  std::vector<at::Tensor> weights;
+  for (const auto& [name, tensor] : generator.parameters().named()) {
+    const bool is_later_torgb = name.ends_with(".torgb.affine.weight") && !name.starts_with("synthesis.b4.");
+    if (name.ends_with(".affine.weight") && !is_later_torgb) weights.push_back(tensor);
+  }
+  const at::Tensor directions = std::get<2>(at::linalg_svd(at::cat(weights).to(at::kDouble), false)).t();
+  // A singular vector's sign is arbitrary, and would differ from one LAPACK to the next.
+  const at::Tensor signs = directions.gather(0, directions.abs().argmax(0, true)).sign();
+  return (directions * signs).to(at::kFloat).contiguous();
+}
+
+void write_factors(const std::filesystem::path& path, const std::string& model_name,
+                   const at::Tensor& directions) {
+  write_torch_file(path, dict_of({{"ckpt", model_name}, {kDirectionsKey, directions}}));
+}
+
+at::Tensor read_factors(const std::filesystem::path& path, const networks::Generator& generator) {
+  constexpr auto kRemedy = " Make the factor file from this model, with closed_form_factorization.";
+  at::Tensor directions;
+  try {
+    directions = read_torch_tensor(path, kDirectionsKey);
+  } catch (const io::ReadError& error) {
+    throw UserError(error.what(), kRemedy);
+  }
+  const int64_t w_dim = generator.architecture().generator.w_dim;
+  if (directions.dim() != 2 || directions.size(0) != w_dim) {
+    throw UserError(path.string(), " has directions of the shape ", directions.sizes(),
+                    ", but this model needs ", w_dim, " rows.", kRemedy);
+  }
+  if (!directions.isfinite().all().item<bool>())
+    throw UserError(path.string(), " holds numbers that are not finite.", kRemedy);
+  return directions;
+}
+
+}  // namespace topgan::inference

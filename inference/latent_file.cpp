@@ -1,0 +1,52 @@
+#include "inference/latent_file.h"
+
+#include <ATen/ATen.h>
+
+#include "io/files.h"
+#include "io/npz.h"
+#include "networks/weights/arrays.h"
+#include "networks/weights/snapshot.h"
+
+namespace topgan::inference {
+namespace {
+
+constexpr auto kLatentsName = "w";
+
+// [N, rows, w_dim], with the axes that the array lacks put in front.
+at::Tensor with_three_axes(const io::NumpyArray& array) {
+  std::vector<int64_t> shape = array.shape;
+  shape.insert(shape.begin(), 3 - shape.size(), 1);
+  if (array.fortran_order) std::ranges::reverse(shape);
+  const at::Tensor stored = networks::tensor_of({array.type, shape, io::bytes_of(array.bytes)});
+  return (array.fortran_order ? stored.permute({2, 1, 0}) : stored).to(at::kFloat);
+}
+
+}  // namespace
+
+at::Tensor read_latents(const std::filesystem::path& path, const networks::Generator& generator) {
+  const io::NumpyArray array = io::read_npz(path, kLatentsName);
+  const int64_t w_dim = generator.architecture().generator.w_dim;
+  const at::Tensor ws =
+      array.shape.size() <= 3 && !array.bytes.empty() ? with_three_axes(array) : at::Tensor();
+  if (!ws.defined() || ws.size(2) != w_dim || (ws.size(1) != 1 && ws.size(1) != generator.num_ws())) {
+    throw UserError(path.string(), " has latents of the shape ", at::IntArrayRef(array.shape),
+                    ", but this model takes [N, ", generator.num_ws(), ", ", w_dim,
+                    "]. Use the model that they were projected with.");
+  }
+  if (!ws.isfinite().all().item<bool>()) {
+    throw UserError(path.string(), " holds numbers that are not finite. Project the picture again.");
+  }
+  return ws.expand({-1, generator.num_ws(), -1});
+}
+
+void write_latents(const std::filesystem::path& path, const at::Tensor& ws) {
+  const at::Tensor stored = networks::stored_form(ws.to(at::kFloat));
+  io::write_npz(path, kLatentsName,
+                {.shape = ws.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))});
+}
+
+Series series_of(const at::Tensor& ws) {
+  return {ws.size(0), [ws](int64_t index) { return Shot{ws[index], 1, static_cast<uint32_t>(index)}; }};
+}
+
+}  // namespace topgan::inference

@@ -1,0 +1,19 @@
+// projected_w.npz: the array `w`, of shape [N, num_ws, w_dim].
+#pragma once
+
+#include <filesystem>
+
+#include "inference/sampler.h"
+
+namespace topgan::inference {
+
+// Also takes one ws without the first axis, and a single w for all layers. Throws UserError if the latents
+// are not for this generator.
+at::Tensor read_latents(const std::filesystem::path& path, const networks::Generator& generator);
+
+void write_latents(const std::filesystem::path& path, const at::Tensor& ws);
+
+// A shot for each of ws [N, num_ws, w_dim], without truncation.
+Series series_of(const at::Tensor& ws);
+
+}  // namespace topgan::inference

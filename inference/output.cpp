@@ -1,0 +1,76 @@
+#include "inference/output.h"
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+
+#include "io/files.h"
+#include "networks/pixels.h"
+
+namespace topgan::inference {
+
+void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name) {
+  io::make_folders(name(first).parent_path());
+  const std::vector<at::Tensor> each = pictures.unbind();
+  at::parallel_for(0, std::ssize(each), 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      // Not flushed: a picture can be made again in less time than a disk takes to confirm it.
+      io::write_file(name(first + i), io::encode_png(networks::to_image(each[i])), io::Durability::kCache);
+    }
+  });
+}
+
+Sheet::Sheet(int64_t rows, int64_t columns, const io::ImageShape& cell, int64_t gap)
+    : columns_(columns),
+      gap_(gap),
+      image_({(columns * (cell.width + gap)) + gap, (rows * (cell.height + gap)) + gap, cell.channels}) {}
+
+void Sheet::put(int64_t first, const at::Tensor& pictures) {
+  const at::Tensor whole =
+      at::from_blob(image_.pixels.data(), {image_.height, image_.width, image_.channels}, at::kByte);
+  const int64_t height = pictures.size(1);
+  const int64_t width = pictures.size(2);
+  for (int64_t i = 0; i < pictures.size(0); ++i) {
+    const auto [row, column] = std::div(first + i, columns_);
+    whole.narrow(0, gap_ + (row * (height + gap_)), height)
+        .narrow(1, gap_ + (column * (width + gap_)), width)
+        .copy_(pictures[i]);
+  }
+}
+
+Film::Film(FilmSpec spec, const io::ImageShape& frame)
+    : spec_(std::move(spec)), encoder_(io::VideoEncoder::start(frame, spec_.fps)) {
+  io::make_folders(spec_.video.parent_path());
+  if (!encoder_) spec_.save_frames = true;
+}
+
+void Film::add(const at::Tensor& frames) {
+  if (spec_.save_frames) write_pngs(frames, frames_, spec_.frame_name);
+  const at::Tensor pixels = frames.contiguous();
+  if (encoder_) encoder_->add({pixels.const_data_ptr<uint8_t>(), pixels.nbytes()});
+  frames_ += frames.size(0);
+}
+
+std::string Film::finish() {
+  std::string report;
+  if (spec_.save_frames) {
+    report = concat("Wrote ", frames_, frames_ == 1 ? " frame to " : " frames to ",
+                    spec_.frame_name(0).parent_path().string(), "\n");
+  }
+  if (!encoder_) {
+    return report +
+           "There is no video, because ffmpeg is not on the PATH. Install it with `sudo apt install ffmpeg` "
+           "or "
+           "`conda install -c conda-forge ffmpeg`.\n";
+  }
+  encoder_->save(spec_.video);
+  return concat(report, "Wrote ", spec_.video.string(), "\n");
+}
+
+std::string write_film(const Sampler& sampler, const Series& series, const FilmSpec& spec,
+                       const io::Progress& progress) {
+  Film film(spec, sampler.shape());
+  sampler.paint(series, progress, [&](int64_t /*first*/, const at::Tensor& frames) { film.add(frames); });
+  return film.finish();
+}
+
+}  // namespace topgan::inference

@@ -1,0 +1,117 @@
+#include "inference/projection.h"
+
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <numbers>
+
+#include "base/seeded_normals.h"
+#include "inference/latent_file.h"
+#include "io/files.h"
+#include "io/resize.h"
+#include "networks/pixels.h"
+
+namespace topgan::inference {
+namespace {
+
+// The schedules, by the share of the steps that is done.
+double learning_rate(double t) {
+  constexpr double kPeak = 0.1;
+  constexpr double kRampUp = 0.05;
+  constexpr double kRampDown = 0.25;
+  return kPeak * std::min(1.0, t / kRampUp) *
+         (1 - std::cos(std::numbers::pi * std::min(1.0, (1 - t) / kRampDown))) / 2;
+}
+
+double jitter_share(double t) {
+  constexpr double kAtFirst = 0.05;
+  constexpr double kEnd = 0.75;
+  return kAtFirst * std::pow(std::max(0.0, 1 - (t / kEnd)), 2);
+}
+
+at::Tensor typical_ws(const Sampler& sampler) {
+  constexpr int64_t kSamples = 10'000;
+  constexpr uint32_t kSeed = 123;
+  const int64_t z_dim = sampler.generator().architecture().generator.z_dim;
+  return sampler.map(
+      at::tensor(seeded_normals(kSeed, kSamples * z_dim), at::kDouble).view({kSamples, z_dim}));
+}
+
+// [1, H, W, C].
+at::Tensor bytes_in(const io::Image& image) {
+  return at::tensor(image.pixels, at::kByte).view({1, image.height, image.width, image.channels});
+}
+
+}  // namespace
+
+io::Image read_target(const std::filesystem::path& path, const Sampler& sampler) {
+  return io::fit_image(io::read_image(path),
+                       {.side = sampler.shape().width, .channels = sampler.shape().channels});
+}
+
+at::Tensor project(const Sampler& sampler, const io::Image& target, const Features& features,
+                   const Search& search, const io::Progress& progress) {
+  constexpr auto kTask = "Projecting";
+  constexpr double kSaturated = 1 - (0.5 / 127.5);  // Only the levels 0 and 255 lie beyond this.
+  const networks::Generator& generator = sampler.generator();
+  const at::TensorOptions options = generator.parameters().compute().options();
+  const at::Tensor goal = (bytes_in(target).permute({0, 3, 1, 2}).to(options) / 127.5) - 1;
+  const at::Tensor wanted = features(goal);
+  const at::Tensor typical = typical_ws(sampler);
+  const at::Tensor spread = typical.var(0, /*unbiased=*/false).sum().sqrt();
+  const at::Tensor jitter =
+      at::randn({search.steps, typical.size(1)}, at::detail::createCPUGenerator(search.seed)).to(options) *
+      spread;
+
+  const at::Tensor w = typical.mean(0, true);
+  const at::Tensor first_moment = at::zeros_like(w);
+  const at::Tensor second_moment = at::zeros_like(w);
+  const at::Tensor count = at::zeros({}, options.dtype(at::kFloat));
+  const at::Tensor path = at::empty_like(jitter);
+  if (progress) progress(kTask, 0, search.steps);
+  for (int64_t step = 0; step < search.steps; ++step) {
+    const double t = static_cast<double>(step) / static_cast<double>(search.steps);
+    const at::Tensor tried = (w + (jitter[step] * jitter_share(t))).requires_grad_();
+    const at::Tensor image = generator.synthesize(generator.broadcast(tried));
+    // Where the target is black or white, a value beyond that gives the same pixel, and is no error.
+    const at::Tensor seen = at::where(goal.abs() > kSaturated, goal * (image * goal).clamp_max(1), image);
+    const at::Tensor distance = (features(seen) - wanted).square().sum();
+    at::_fused_adam_({w}, torch::autograd::grad({distance}, {tried}), {first_moment}, {second_moment}, {},
+                     {count.add_(1)}, learning_rate(t), /*beta1=*/0.9, /*beta2=*/0.999, /*weight_decay=*/0,
+                     /*eps=*/1e-8, /*amsgrad=*/false, /*maximize=*/false);
+    path[step].copy_(w[0]);
+    if (progress) progress(kTask, step + 1, search.steps);
+  }
+  if (!w.isfinite().all().item<bool>()) {
+    throw UserError(
+        "The search met numbers that are not finite. Check that generate makes pictures with this model, and "
+        "try other features.");
+  }
+  return path.unsqueeze(1).expand({-1, generator.num_ws(), -1});
+}
+
+double write_projection(const Sampler& sampler, const io::Image& target, const at::Tensor& ws,
+                        const std::filesystem::path& folder) {
+  double difference = 0;
+  write_latents(folder / "projected_w.npz", ws.unsqueeze(0));
+  sampler.paint(series_of(ws.unsqueeze(0)), {}, [&](int64_t /*first*/, const at::Tensor& found) {
+    io::write_png(folder / "proj.png", networks::to_image(found[0]));
+    difference = (found.to(at::kFloat) - bytes_in(target)).abs().mean().item<double>();
+  });
+  return difference;
+}
+
+std::string write_search_film(const Sampler& sampler, const io::Image& target, const at::Tensor& steps,
+                              const std::filesystem::path& folder, const io::Progress& progress) {
+  const auto frame_name = [&](int64_t frame) { return folder / formatted("frames/frame%04ld.png", frame); };
+  Film film({.video = folder / "proj.mp4", .fps = 10, .frame_name = frame_name, .save_frames = false},
+            {2 * target.width, target.height, target.channels});
+  const at::Tensor left = bytes_in(target);
+  sampler.paint(series_of(steps), progress, [&](int64_t /*first*/, const at::Tensor& right) {
+    film.add(at::cat({left.expand_as(right), right}, 2));
+  });
+  return film.finish();
+}
+
+}  // namespace topgan::inference

@@ -1,0 +1,74 @@
+#include "inference/torch_file.h"
+
+#include <ATen/ATen.h>
+#include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/serialization/pickler.h>
+
+#include "io/dataset/zip_tree.h"
+#include "io/files.h"
+#include "io/pickle/array.h"
+#include "io/pickle/reader.h"
+
+namespace topgan::inference {
+namespace {
+
+constexpr auto kPickleRecord = "data.pkl";
+constexpr auto kStorageFolder = "data/";
+
+// Records lie in one folder of the zip, whose name varies.
+std::string read_record(const io::FileTree& zip, const std::string& record) {
+  for (size_t i = 0; i < zip.files().size(); ++i) {
+    const std::string& name = zip.files()[i].name;
+    if (name.substr(name.find('/') + 1) == record) return zip.read(i);
+  }
+  throw UserError("it is a zip, but not one that torch.save wrote");
+}
+
+}  // namespace
+
+c10::IValue dict_of(const std::map<std::string, c10::IValue>& entries) {
+  c10::impl::GenericDict dict(c10::StringType::get(), c10::AnyType::get());
+  for (const auto& [key, value] : entries) dict.insert(key, value);
+  return dict;
+}
+
+// Not by pickle_save, which wraps each dict in a call that torch.load refuses by default.
+void write_torch_file(const std::filesystem::path& path, const c10::IValue& contents) {
+  std::string pickle;
+  torch::jit::Pickler pickler([&](const char* bytes, size_t count) { pickle.append(bytes, count); }, nullptr,
+                              nullptr, nullptr, nullptr, /*tag_aggregates=*/false);
+  pickler.protocol();
+  pickler.pushIValue(contents);
+  pickler.stop();
+
+  std::string archive;
+  caffe2::serialize::PyTorchStreamWriter writer([&](const void* bytes, size_t count) {
+    archive.append(static_cast<const char*>(bytes), count);
+    return count;
+  });
+  writer.writeRecord(kPickleRecord, pickle.data(), pickle.size());
+  int64_t key = 0;
+  for (const at::Tensor& tensor : pickler.tensorData()) {
+    writer.writeRecord(concat(kStorageFolder, key++), tensor.storage().data(), tensor.storage().nbytes());
+  }
+  writer.writeEndOfFile();
+  io::write_file(path, archive);
+}
+
+at::Tensor read_torch_tensor(const std::filesystem::path& path, const std::string& key) {
+  if (io::read_file(path, 2) != "PK")
+    throw io::ReadError(path, "it is not a file that torch.save wrote, in PyTorch 1.6 or later");
+  const std::unique_ptr<io::FileTree> zip = io::open_zip(path);
+  try {
+    const std::string bytes = read_record(*zip, kPickleRecord);
+    const io::pickle::Pickle pickle(bytes);
+    const io::pickle::Value& tensor = pickle.root().at(key);
+    const std::string storage = read_record(*zip, concat(kStorageFolder, io::pickle::storage_key(tensor)));
+    const io::pickle::Array array = io::pickle::array_of(tensor, storage);
+    return at::tensor(array.to_floats(), at::kFloat).view(array.shape);
+  } catch (const UserError& error) {
+    throw io::ReadError(path, error.what());
+  }
+}
+
+}  // namespace topgan::inference

@@ -1,0 +1,79 @@
+#include <random>
+
+#include "inference/factor_study.h"
+#include "inference/factors.h"
+#include "inference/file_names.h"
+#include "tools/cli/operands.h"
+#include "tools/cli/sampling.h"
+
+namespace topgan::tools {
+namespace {
+
+Command apply_factor_command() {
+  return {
+      .name = "apply_factor",
+      .summary = "Shows seeds moved along the directions of a factor file.",
+      .example = "factor.pt --ckpt=model.safetensors -i 0-4 --seeds=10,20 --output=out --video",
+      .flags = with_generator_flags({
+          model_flag("ckpt"),
+          {"index", Flag::Text{"LIST"}, "The directions, such as 0-4,9, or -1 for all", "-1", 'i'},
+          {"seeds", Flag::Text{"LIST"}, "Numbers and ranges, or r3 for three random seeds", "r1"},
+          {"degree", kAnyNumber, "How far to move each way", "5", 'd'},
+          {"output", Flag::Text{"DIR"}, "Where the pictures and videos go", "cff_output"},
+          {"space", Flag::Choice{{"w", "z"}}, "Which latent moves; in w only 8 layers are truncated", "w"},
+          {"move-z", Flag::Switch{}, "Move z even with --space=w, for the pictures of the Python tool"},
+          truncation_flag("truncation", "0.7"),
+          {"video", Flag::Switch{}, "Also make a video for each seed and direction"},
+          {"no-video", Flag::Switch{}, "Make none, as by default"},
+          {"vid-increment", Flag::Real{.excludes_min = true}, "The move from frame to frame", "0.1"},
+      }),
+      .operands = "FACTOR_FILE"};
+}
+
+std::vector<uint32_t> seeds_of(const Flags& flags) {
+  const auto text = flags.get<std::string>("seeds");
+  if (!text.starts_with('r')) return list_of(flags, "seeds");
+  const std::vector<uint32_t> count = inference::parse_seeds(text.substr(1), "The count in --seeds=r");
+  if (count.size() != 1 || count[0] < 1 || count[0] > inference::kMaxSeeds) {
+    throw UserError("--seeds takes r and a count from 1 to ", inference::kMaxSeeds, ", as in r3, not \"",
+                    text, "\".");
+  }
+  std::vector<uint32_t> seeds(count[0]);
+  std::random_device random;
+  std::ranges::generate(seeds, std::ref(random));
+  return seeds;
+}
+
+int apply_factor(const Flags& flags, const Operands& operands) {
+  if (operands.size() != 1) throw UserError("Name one factor file, as closed_form_factorization writes it.");
+  if (flags.get<bool>("video") && flags.get<bool>("no-video"))
+    throw UserError("Give --video or --no-video, not both.");
+  const bool in_w = flags.get<std::string>("space") == "w";
+  const auto degree = flags.get<double>("degree");
+  inference::FactorStudy study{
+      .seeds = seeds_of(flags),
+      .degree = degree,
+      // The Python tool's default is the integer 5, and what it is given is a float.
+      .degree_name = flags.is_given("degree") ? inference::python_number(degree) : concat(degree),
+      .moves_z = !in_w || flags.get<bool>("move-z"),
+      .folder = flags.get<std::string>("output")};
+  if (flags.get<std::string>("index") != "-1") study.indices = list_of(flags, "index");
+  if (flags.get<bool>("video")) study.video_increment = flags.get<double>("vid-increment");
+
+  const networks::Generator generator = open_generator(flags, "ckpt");
+  study.directions = inference::read_factors(operands[0], generator);
+  const inference::Sampler sampler(generator, {.psi = flags.get<double>("truncation"),
+                                               .label = flags.find<int64_t>("class"),
+                                               .space = in_w ? inference::Space::kW : inference::Space::kZ});
+  write_factor_study(sampler, study, shown_progress(),
+                     [](const std::string& lines) { std::cout << lines << std::flush; });
+  return 0;
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) {
+  namespace tools = topgan::tools;
+  return tools::run_command_with_operands(tools::apply_factor_command(), argc, argv, tools::apply_factor);
+}

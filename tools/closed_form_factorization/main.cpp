@@ -1,0 +1,36 @@
+#include "inference/factors.h"
+#include "io/files.h"
+#include "tools/cli/command.h"
+#include "tools/cli/open_model.h"
+
+namespace topgan::tools {
+namespace {
+
+Command closed_form_factorization_command() {
+  return {.name = "closed_form_factorization",
+          .summary = "Finds the latent directions that change a model's pictures most.",
+          .example = "--ckpt=model.safetensors --out=factor.pt",
+          .flags = {model_flag("ckpt"),
+                    {"out", Flag::Text{"FILE"}, "The factor file, for apply_factor", "factor.pt"},
+                    cache_dir_flag()}};
+}
+
+int factorize(const Flags& flags) {
+  const std::filesystem::path output = flags.get<std::string>("out");
+  check_spares(output, flags.get<std::string>("ckpt"));
+  const networks::Model model = open_model(flags, "ckpt");
+  const at::Tensor directions = inference::factorize(networks::load_generator(model, {}));
+  io::make_folders(output.parent_path());
+  inference::write_factors(output, model.source, directions);
+  std::cout << "Wrote " << output.string() << ": " << directions.size(1)
+            << " directions, the strongest first\n";
+  return 0;
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) {
+  namespace tools = topgan::tools;
+  return tools::run_command(tools::closed_form_factorization_command(), argc, argv, tools::factorize);
+}

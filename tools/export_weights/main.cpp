@@ -1,0 +1,31 @@
+#include "inference/rosinality.h"
+#include "tools/cli/open_model.h"
+#include "tools/cli/operands.h"
+
+namespace topgan::tools {
+namespace {
+
+Command export_weights_command() {
+  return {.name = "export_weights",
+          .summary = "Writes a model's generator for rosinality/stylegan2-pytorch.",
+          .example = "model.safetensors model.pt",
+          .flags = {cache_dir_flag()},
+          .operands = "MODEL OUTPUT_FILE"};
+}
+
+int export_weights(const Flags& flags, const Operands& operands) {
+  if (operands.size() != 2)
+    throw UserError("Name the model and then the file to write, as in: model.safetensors model.pt");
+  check_spares(operands[1], operands[0]);
+  const std::string settings = inference::export_rosinality(open_model_at(operands[0], flags), operands[1]);
+  std::cout << "Wrote " << operands[1] << "\n" << settings;
+  return 0;
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) {
+  namespace tools = topgan::tools;
+  return tools::run_command_with_operands(tools::export_weights_command(), argc, argv, tools::export_weights);
+}
