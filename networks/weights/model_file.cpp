@@ -50,6 +50,8 @@ Model read_pickle(const fs::path& path) {
   Model model{.architecture = pickled.architecture, .metadata = {{kOriginKey, pickled.origin}}};
   if (const auto kimg = kimg_in_name(path.filename().native()))
     model.metadata["origin_kimg"] = std::to_string(*kimg);
+  if (!pickled.data_path.empty()) model.metadata[kOriginDataKey] = pickled.data_path;
+  if (pickled.is_data_mirrored) model.metadata[kOriginMirrorKey] = "true";
   for (auto& [name, array] : pickled.tensors) {
     const std::vector<float> values =
         std::move(array.values);  // Freed one by one, to hold the model only once.

@@ -10,6 +10,10 @@
 
 namespace topgan::networks {
 
+// In the metadata of a pickle that tells them: the path of its data, and whether that was mirrored.
+inline constexpr auto kOriginDataKey = "origin_data";
+inline constexpr auto kOriginMirrorKey = "origin_mirror";
+
 // `source` is what --network or --resume was given: a snapshot, a pickle, a URL of either, or an alias such
 // as ffhq256. What is not in the cache is downloaded. Throws UserError if it can't be read.
 Model open_model(const std::string& source, const std::filesystem::path& cache_dir = {},

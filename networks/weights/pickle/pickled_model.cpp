@@ -41,6 +41,7 @@ struct Members {
   const Value* discriminator = nullptr;
   const Value* averaged = nullptr;
   const Value* augment_pipe = nullptr;
+  const Value* data = nullptr;
 };
 
 Members members_of(const Value& root) {
@@ -50,7 +51,8 @@ Members members_of(const Value& root) {
   }
   if (kPyTorch.recognises(root) || kTensorFlow.recognises(root)) return {.averaged = &root};
   if (root.kind != Value::Kind::kDict && root.kind != Value::Kind::kObject) return {};
-  return {root.find("G"), root.find("D"), root.find("G_ema"), root.find("augment_pipe")};
+  return {root.find("G"), root.find("D"), root.find("G_ema"), root.find("augment_pipe"),
+          root.find("training_set_kwargs")};
 }
 
 FloatArray resample_filter() {
@@ -144,7 +146,15 @@ PickledModel parse(std::string_view contents) {
     for (const auto& [name, array] : module_arrays(*members.augment_pipe))
       importer.add("augment_pipe." + io::pickle::printable(name), array);
   }
-  return {std::string(dialect.origin(*members.averaged)), architecture, std::move(importer.tensors)};
+  PickledModel model{std::string(dialect.origin(*members.averaged)), architecture,
+                     std::move(importer.tensors)};
+  if (members.data != nullptr && members.data->kind == Value::Kind::kDict) {
+    const Value* const path = members.data->find("path");
+    const Value* const xflip = members.data->find("xflip");
+    if (path != nullptr && path->kind == Value::Kind::kString) model.data_path = path->string;
+    model.is_data_mirrored = xflip != nullptr && xflip->number != 0;
+  }
+  return model;
 }
 
 }  // namespace

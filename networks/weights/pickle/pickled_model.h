@@ -23,7 +23,9 @@ struct PickledModel {
   std::string origin;  // Which trainer wrote it.
   Architecture architecture;
   std::map<std::string, FloatArray>
-      tensors;  // G_ema.*, and G.*, D.* and augment_pipe.* if the file has them.
+      tensors;            // G_ema.*, and G.*, D.* and augment_pipe.* if the file has them.
+  std::string data_path;  // Of what it was trained on, or empty.
+  bool is_data_mirrored = false;
 };
 
 // Every network in the result has exactly the tensors that its architecture calls for.
