@@ -11,6 +11,7 @@
 #include "training/run/compute.h"
 #include "training/run/data_opener.h"
 #include "training/run/replicas.h"
+#include "training/run/score_files.h"
 
 namespace topgan::training {
 namespace {
@@ -46,6 +47,10 @@ int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopCo
   const double kimg = kimg_of(context.images_seen);
   if (!stop) {
     console.say(concat("Finished at ", kimg, " kimg.\nSnapshot: ", snapshot));
+    if (const auto best = read_best_snapshot(RunFolder(plan.folder))) {
+      console.say(concat("Best:     ", (plan.folder / best->snapshot).string(), ", with ", best->metric, " ",
+                         formatted("%.5g", best->value)));
+    }
     const std::filesystem::path grid = RunFolder(plan.folder).grid_path(context.images_seen);
     if (exists(grid)) console.say("Pictures: " + grid.string());
     return 0;
@@ -59,8 +64,8 @@ int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopCo
   return stop->signal != 0 ? launch::stopped_status(stop->signal) : 0;
 }
 
-int train(const Plan& plan, const Recipe& recipe, const TrainingSet& set, launch::Communicator& communicator,
-          at::Device device) {
+int train(const Plan& plan, const Recipe& recipe, const Flags& local_flags, const TrainingSet& set,
+          launch::Communicator& communicator, at::Device device) {
   const Flags flags = plan.settings.flags();
   const bool is_first = communicator.rank() == 0;
   Console console;
@@ -82,13 +87,14 @@ int train(const Plan& plan, const Recipe& recipe, const TrainingSet& set, launch
                            .processes = communicator.size(),
                            .workers = flags.get<int64_t>("workers"),
                            .device = device});
+  Scorer scorer(plan, local_flags, set, trainer.averaged_generator(), communicator, console);
   const auto reporter =
       is_first ? start_reporting(plan, recipe, trainer, set, console) : std::make_unique<Reporter>();
   Checkpoints checkpoints(plan, trainer.state(), communicator, console);
   Interruptions interruptions(communicator, loader, checkpoints, plan.deadline);
 
   const std::optional<Stop> stop =
-      run_loop(Schedule(flags), trainer, context, interruptions, checkpoints, *reporter);
+      run_loop(Schedule(flags), trainer, context, interruptions, checkpoints, scorer, *reporter);
   return is_first ? say_farewell(plan, stop, context, checkpoints.newest(), console) : 0;
 }
 
@@ -105,11 +111,11 @@ bool is_out_of_memory(const std::exception& error) {
 
 int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device device,
               const std::optional<Flags>& typed) {
-  Flags data_flags = plan.settings.given;
-  if (typed) data_flags.override_with(with_roles(*typed, {Role::kFiles}));
+  Flags local_flags = plan.settings.given;
+  if (typed) local_flags.override_with(with_roles(*typed, {Role::kFiles}));
   const networks::ImageSpec& image = plan.settings.architecture.image;
   DataOpener data;
-  const TrainingSet& set = data.open(data_flags, image.resolution, image.channels);
+  const TrainingSet& set = data.open(local_flags, image.resolution, image.channels);
   confirm_agreement(communicator, facts_of(set, typed));
   if (set.fingerprint() != plan.settings.data_fingerprint) {
     throw UserError("The data has changed since this job started. Let it come to rest, then start again.");
@@ -117,7 +123,7 @@ int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device 
 
   const Recipe recipe = recipe_of(plan.settings, communicator.size());
   try {
-    return train(plan, recipe, set, communicator, device);
+    return train(plan, recipe, local_flags, set, communicator, device);
   } catch (const std::exception& error) {
     if (!is_out_of_memory(error)) throw;
     throw UserError("Process ", communicator.rank(), " ran out of memory on ", device, ". ",

@@ -1,6 +1,7 @@
 // Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
 #include "io/files.h"
 #include "tests/accelerator/kernel_scope.h"
+#include "tests/metrics/tiny_networks.h"
 #include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
 #include "tools/cli/command.h"
@@ -27,7 +28,8 @@ class RunOnStandIn : public TrainTest {
                    "--topk=0.9",
                    "--topk-epoch-kimg=0.016",
                    "--initstrength=0.5",
-                   "--precision=fp16"};
+                   "--precision=fp16",
+                   "--metrics=none"};
     words.insert(words.end(), more.begin(), more.end());
     const tools::Command command{.flags = training::train_flags()};
     training::Console console;
@@ -70,6 +72,18 @@ TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"),
               ::testing::HasSubstr(concat("on ", stand_in(), ", the kernel upfirdn2d in Half is off")));
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(1)), last_snapshot(run_folder(2))));
+}
+
+TEST_F(RunOnStandIn, ComputesEveryKindOfScore) {
+  write_tiny_dinov2(scratch / "dinov2");
+  write_tiny_detector(scratch / "detector.pt");
+  const std::string names = "fd_pixels_70,fd_dinov2_70,kid20,pr70,is70,ppl_zfull_10";
+  carry_out({"--kimg=0.016", "--metrics=" + names, "--dinov2=" + (scratch / "dinov2").string(),
+             "--detector=" + (scratch / "detector.pt").string(),
+             "--cache-dir=" + (scratch / "cache").string()});
+  for (const metrics::Metric& metric : metrics::parse_metrics(names)) {
+    EXPECT_THAT(scores_in(run_folder(), metric.name, metric.keys()[0]), ::testing::SizeIs(1)) << metric.name;
+  }
 }
 
 // The longer run has one whole period of the regularisers more, within the same tick.

@@ -1,5 +1,8 @@
 // The real `train` on the device that $TOPGAN_TEST_DEVICE names.
 #include "io/image.h"
+#include "metrics/metric.h"
+#include "metrics/scores.h"
+#include "tests/metrics/tiny_networks.h"
 #include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
 
@@ -63,6 +66,29 @@ TEST_F(OnDevice, ResumeChangesNoBit) {
   EXPECT_TRUE(have_same_state(last_snapshot(continued), last_snapshot(unbroken)));
 }
 
+TEST_F(OnDevice, ScoresAsTheCpuDoesAndChangesNoBit) {
+  write_tiny_dinov2(scratch / "dinov2");
+  write_tiny_detector(scratch / "detector.pt");
+  const std::string names = "fd_pixels_200,fd_dinov2_200,fid200,kid200,is200,ppl_wend_200";
+  const Words scoring = {"--metrics=" + names, "--dinov2=dinov2", "--detector=detector.pt"};
+  Words flags = two_processes();
+  flags.insert(flags.end(), {"--precision=fp32", "--snap=3"});
+  const fs::path plain = trained(flags);
+  flags.insert(flags.end(), scoring.begin(), scoring.end());
+  const fs::path scored = trained(flags);
+  EXPECT_TRUE(have_same_state(last_snapshot(scored), last_snapshot(plain)));
+
+  Command on_cpu = bare_train(scoring);
+  on_cpu.arguments[0] = TOPGAN_CALC_METRICS;
+  on_cpu.arguments.push_back("--network=" + last_snapshot(scored).string());
+  ASSERT_TRUE(ended(run(on_cpu), 0));
+  for (const metrics::Metric& metric : metrics::parse_metrics(names)) {
+    const std::vector<double> values = scores_in(scored, metric.name, metric.keys()[0]);
+    ASSERT_THAT(values, ::testing::SizeIs(4)) << metric.name;
+    EXPECT_NEAR(values[2], values[3], 0.02 * std::abs(values[3])) << metric.name;
+  }
+}
+
 // The 32-pixel pictures of a grid, averaged down to 16×16, one in each row.
 at::Tensor pixel_features(const fs::path& grid) {
   io::Image image = io::read_image(grid);
@@ -72,11 +98,7 @@ at::Tensor pixel_features(const fs::path& grid) {
 }
 
 double frechet_distance(const at::Tensor& first, const at::Tensor& second) {
-  const auto centred = [](const at::Tensor& rows) { return (rows - rows.mean(0)) / std::sqrt(rows.size(0)); };
-  const at::Tensor overlap = at::linalg_svdvals(centred(first).mm(centred(second).t())).sum();
-  return ((first.mean(0) - second.mean(0)).square().sum() + centred(first).square().sum() +
-          centred(second).square().sum() - 2 * overlap)
-      .item<double>();
+  return metrics::frechet_distance(metrics::add_moments(first), metrics::add_moments(second));
 }
 
 TEST_F(OnDevice, LearningTheDemoSetGetsFarCloserThanItsMeanPicture) {

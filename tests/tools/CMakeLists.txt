@@ -12,7 +12,8 @@ topgan_use_libtorch(faulty_train)
 
 add_library(topgan_train_fixture STATIC train_fixture.cpp)
 target_link_libraries(topgan_train_fixture PUBLIC topgan_io topgan_test_support nlohmann_json::nlohmann_json)
-target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FILE:train>")
+target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FILE:train>"
+                           TOPGAN_CALC_METRICS="$<TARGET_FILE:calc_metrics>")
 
 topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp
                  fine_tuning_test.cpp train_test.cpp

@@ -70,6 +70,15 @@ std::vector<double> logged(const fs::path& run, const std::string& name, const s
   return values;
 }
 
+std::vector<double> scores_in(const fs::path& run, const std::string& metric, const std::string& key) {
+  std::vector<double> values;
+  std::ifstream file(run / concat("metric-", metric, ".jsonl"));
+  for (std::string line; std::getline(file, line);) {
+    values.push_back(nlohmann::json::parse(line).at("results").at(key));
+  }
+  return values;
+}
+
 AssertionResult have_same_state(const fs::path& first, const fs::path& second) {
   const io::ArrayFile one = io::read_safetensors(first);
   const io::ArrayFile other = io::read_safetensors(second);
@@ -128,8 +137,8 @@ Command TrainTest::bare_train(const Words& flags) const {
 }
 
 Command TrainTest::train(const Words& flags, const Words& more) const {
-  Words all = {"--data=data",   "--outdir=runs", "--cbase=64",  "--cmax=8",
-               "--map-depth=1", "--batch=8",     "--tick=0.024"};
+  Words all = {"--data=data",   "--outdir=runs", "--cbase=64",   "--cmax=8",
+               "--map-depth=1", "--batch=8",     "--tick=0.024", "--metrics=none"};
   for (const Words* words : {&flags, &more}) std::ranges::copy(*words, std::back_inserter(all));
   return bare_train(all);
 }

@@ -30,6 +30,9 @@ nlohmann::json snapshot_metadata(const fs::path& snapshot, const std::string& ke
 // One value of each line of stats.jsonl.
 std::vector<double> logged(const fs::path& run, const std::string& name, const std::string& moment = "mean");
 
+// One result of each line of metric-NAME.jsonl.
+std::vector<double> scores_in(const fs::path& run, const std::string& metric, const std::string& key);
+
 // Whether weights, moments and context have the same bits.
 ::testing::AssertionResult have_same_state(const fs::path& first, const fs::path& second);
 
@@ -49,7 +52,8 @@ class TrainTest : public ::testing::Test {
   // With just these flags, in the scratch folder.
   Command bare_train(const Words& flags) const;
 
-  // Batches of 8 from `data` into `runs`, in ticks of 3 iterations. Later flags override earlier ones.
+  // Batches of 8 from `data` into `runs`, in ticks of 3 iterations, without metrics. Later flags override
+  // earlier ones.
   Command train(const Words& flags, const Words& more = {}) const;
 
   // The run folder with this number.

@@ -90,7 +90,9 @@ TEST_F(TrainTest, BadInputIsRefusedBeforeAnyFolderExists) {
       {{"--resume=" + snapshot.string(), "--cmax=16"}, {"--cmax=16 contradicts"}},
       {{"--config=faulty.json"}, {"faulty.json", "line 3"}},
       {{"--device=cuda"}, {"--device=cpu"}},
-      {{"--metrics=fid50k_full"}, {"--metrics=none"}},
+      {{"--metrics=fid50k_ful"}, {"no metric \"fid50k_ful\""}},
+      {{"--metrics=fid50k_full", "--detector=faulty.json"},
+       {"faulty.json is not a whole", "--metrics=fd_pixels"}},
       {{"--nkimg=5", "--kimg=5"}, {"Raise --kimg"}},
       {{"--outdir=faulty.json/runs"}, {"Cannot write faulty.json/runs"}},
   };

@@ -103,6 +103,14 @@ LabelTable TrainingSet::labels(at::Device device) const {
   return {values.to(device), dim};
 }
 
+TrainingSet TrainingSet::whole(bool mirrored) const {
+  TrainingSet set = *this;
+  set.chosen_ = choose(pictures_->summary().count, {});
+  set.mirror_ &= mirrored;
+  set.mirrory_ &= mirrored;
+  return set;
+}
+
 io::Image TrainingSet::read(int64_t item) const {
   io::Image image = pictures_->read(chosen_[item % chosen_.size()]);
   const int64_t copy = item / std::ssize(chosen_);

@@ -55,6 +55,9 @@ class TrainingSet {
 
   LabelTable labels(at::Device device) const;
 
+  // The same data without its subset, and without its mirror images unless they are asked for.
+  TrainingSet whole(bool mirrored) const;
+
   // Thread-safe. Throws UserError, naming the file, if it can no longer be read.
   io::Image read(int64_t item) const;
 

@@ -1,10 +1,10 @@
 #include "training/options/flags_json.h"
 
 #include <nlohmann/json.hpp>
-#include <strings.h>
 
 #include "io/files.h"
 #include "io/json.h"
+#include "metrics/metric.h"
 #include "training/options/train_flags.h"
 
 namespace topgan::training {
@@ -55,9 +55,8 @@ Flags complete_flags(const Flags& command_line) {
   flags.erase("config");
   if (flags.find<std::string>("resume") == "noresume") flags.erase("resume");
 
-  if (const auto metrics = flags.get<std::string>("metrics"); strcasecmp(metrics.c_str(), "none") != 0) {
-    throw UserError("This build computes no metrics, so it can't give ", metrics, ". Use --metrics=none.");
-  }
+  if (const auto names = flags.find<std::string>("metrics"))
+    metrics::parse_metrics(*names);  // For its checks.
   if (flags.find<std::string>("resume-mode") == "finetune" && !flags.is_given("resume")) {
     throw UserError("--resume-mode=finetune needs a model to start from. Give it with --resume.");
   }

@@ -79,6 +79,8 @@ Flags demo_flags() {
            {"topk", "0.99"},
            {"kimg", "50"},
            {"tick", "2"},
+           {"metrics", "fd_pixels"},
+           {"metrics-snap", "5"},
        }) {
     flags.set(name, value);
   }

@@ -17,16 +17,19 @@ struct Schedule {
       : total_images(images_of(flags.get<double>("kimg"))),
         tick_images(images_of(flags.get<double>("tick"))),
         snapshot_ticks(flags.get<int64_t>("snap")),
-        grid_ticks(flags.find<int64_t>("image-snap")) {}
+        grid_ticks(flags.find<int64_t>("image-snap")),
+        score_ticks(flags.find<int64_t>("metrics-snap").value_or(snapshot_ticks)) {}
 
   int64_t total_images;
   int64_t tick_images;
   int64_t snapshot_ticks;
   std::optional<int64_t> grid_ticks;
+  int64_t score_ticks;
 
   static constexpr int64_t kDefaultGridTicks = 5;
 
   bool has_snapshot(int64_t tick) const { return tick % snapshot_ticks == 0; }
+  bool has_scores(int64_t tick) const { return tick % score_ticks == 0; }
   bool has_grid(int64_t tick) const {
     return grid_ticks ? tick % *grid_ticks == 0 : tick % kDefaultGridTicks == 0 || has_snapshot(tick);
   }

@@ -21,6 +21,12 @@ void make_paths_absolute(Flags& flags) {
     if (const auto path = flags.find<std::string>(name))
       flags.set(name, std::filesystem::absolute(*path).string());
   }
+  // These may be a URL or a name instead.
+  for (const char* name : {"detector", "dinov2"}) {
+    std::error_code absent;
+    if (flags.is_given(name) && std::filesystem::exists(flags.get<std::string>(name), absent))
+      flags.set(name, std::filesystem::absolute(flags.get<std::string>(name)).string());
+  }
 }
 
 // Which --aug each of the other augmentation flags goes with.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/invocation.h"
+#include "metrics/extractor.h"
 #include "training/augment_spec.h"
 #include "training/options/presets.h"
 
@@ -38,6 +39,8 @@ const std::vector<Section>& sections() {
       {"outdir", Text{"DIR"}, "Where run folders go", "training-runs"},
       {"cache-dir", Text{"DIR"}, "Where downloads and resized photos are kept (default: ~/.cache/topgan)"},
       {"skip-bad", kSwitch, "Go on without the pictures that can't be used"},
+      metrics::detector_flag(),
+      metrics::dinov2_flag(),
     }},
     {Role::kJob, "Data", {
       {"resolution", Integer{.min = 4, .max = 8192}, "Fit the pictures to this (default: the model's, or their own)"},
@@ -91,7 +94,8 @@ const std::vector<Section>& sections() {
       {"image-snap", kCount, "Ticks between grids (default: 5, and at each snapshot)"},
       {"save-minutes", Real{.max = 1e6}, "Time between rolling snapshots, or 0 for none", "15"},
       {"keep", kCount, "Keep only this many of the other snapshots (default: all)"},
-      {"metrics", Text{"NAMES"}, "Quality metrics", "none"},
+      {"metrics", Text{"NAMES"}, "Such as fid5k,kd_dinov2_2k, or none (default: fid50k_full on a GPU, fd_pixels on a CPU)"},
+      {"metrics-snap", kCount, "Ticks between scores (default: at each snapshot)"},
     }},
     {Role::kPlacement, "Hardware", {
       {"gpus", Integer{.min = 1, .max = 4096}, "Processes: one per GPU, or on the CPU (default: 1)"},

@@ -6,6 +6,7 @@
 #include "networks/weights/snapshot.h"
 #include "training/run/health.h"
 #include "training/run/replicas.h"
+#include "training/run/score_files.h"
 
 namespace topgan::training {
 namespace {
@@ -98,7 +99,11 @@ void Checkpoints::write(const LoopContext& context, SnapshotKind kind) {
   newest_ = path.string();
   saved_iteration_ = context.iteration;
   on_disk_[context.images_seen] = kind;
+  prune();
+}
 
+void Checkpoints::prune() {
+  if (communicator_.rank() != 0) return;
   prune(SnapshotKind::kRolling, kRollingSnapshots);
   if (const auto keep = plan_.settings.given.find<int64_t>("keep")) prune(SnapshotKind::kRegular, *keep);
 }
@@ -106,10 +111,13 @@ void Checkpoints::write(const LoopContext& context, SnapshotKind kind) {
 void Checkpoints::prune(SnapshotKind kind, int64_t keep) {
   int64_t surplus =
       std::ranges::count_if(on_disk_, [&](const auto& entry) { return entry.second == kind; }) - keep;
+  const std::string best = read_best_snapshot(folder_).value_or(BestSnapshot()).snapshot;
   std::erase_if(on_disk_, [&](const auto& entry) {
     if (entry.second != kind || surplus-- <= 0) return false;
+    const std::filesystem::path path = folder_.snapshot_path(entry.first);
+    if (path.filename() == best) return false;
     std::error_code error;  // The next save tries again.
-    std::filesystem::remove(folder_.snapshot_path(entry.first), error);
+    std::filesystem::remove(path, error);
     return !error;
   });
 }

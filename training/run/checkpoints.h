@@ -31,6 +31,9 @@ class Checkpoints {
   // The run's last save, which has no later one to make up for it: any failure throws.
   void save_last(const LoopContext& context, SnapshotKind kind);
 
+  // Removes the snapshots that are no longer to be kept, which the best one always is. Each save does so.
+  void prune();
+
   std::chrono::duration<double> last_save_duration() const { return last_duration_; }
 
   // The snapshot that the run would now continue from; empty if it has none.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "metrics/metric.h"
 #include "training/options/schedule.h"
 #include "training/run/checkpoints.h"
 
@@ -34,8 +35,12 @@ void report_disk_use(const Plan& plan, const networks::NamedTensors& state, int6
   // A pruned snapshot goes only when the next one is whole.
   const int64_t regular =
       std::min(count_every(schedule.snapshot_ticks), flags.find<int64_t>("keep").value_or(INT32_MAX) + 1);
+  const bool scores = !metrics::parse_metrics(plan.metrics).empty();
+  const bool scores_between = scores && schedule.score_ticks % schedule.snapshot_ticks != 0;
+  const bool has_rolling = flags.get<double>("save-minutes") > 0 || scores_between;
+  const bool best_is_extra = scores_between || (scores && flags.is_given("keep"));
   const int64_t snapshots =
-      regular + (flags.get<double>("save-minutes") > 0 ? Checkpoints::kRollingSnapshots : 0);
+      regular + (has_rolling ? Checkpoints::kRollingSnapshots : 0) + (best_is_extra ? 1 : 0);
   const int64_t grids = 2 + count_every(schedule.grid_ticks.value_or(
                                 std::min(Schedule::kDefaultGridTicks, schedule.snapshot_ticks)));
   double snapshot_bytes = 0;

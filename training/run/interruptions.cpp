@@ -35,6 +35,8 @@ Turn Interruptions::next_turn() {
   return turn;
 }
 
+bool Interruptions::wants_to_stop() { return launch::stop_signal() != 0 || is_out_of_time(); }
+
 // Leaves time for one more turn like the last, and for the save.
 bool Interruptions::is_out_of_time() {
   const double now = wall_clock();

@@ -33,6 +33,9 @@ class Interruptions {
   // Fetches the next batch and votes. Every process gets the same decisions.
   Turn next_turn();
 
+  // For long work between two turns, to ask after each of its steps. The answer is this process's alone.
+  bool wants_to_stop();
+
  private:
   bool is_out_of_time();
 

@@ -25,6 +25,7 @@ struct Plan {
   LoopContext context{at::kCPU};
   std::optional<double> deadline;  // Of --max-hours, in seconds since 1970.
   std::string continue_command;
+  std::string metrics;  // As --metrics takes them, with the default settled.
 };
 
 std::string pack(const Plan& plan);

@@ -50,6 +50,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   const std::filesystem::path parent = outdir();
   const std::vector<RunFolder> folders = RunFolder::list(parent);
   Decision decision = decide(folders, restarting);
+  const MetricChoice scoring = decision.is_finished() ? MetricChoice() : choose_scoring(decision);
   if (!is_dry && !decision.is_finished()) {
     // Two copies of a job that start together must not each make a folder.
     io::make_folders(parent);
@@ -67,6 +68,8 @@ std::optional<Plan> Planner::prepare(bool restarting) {
                         " takes it further."));
     return std::nullopt;
   }
+  plan.metrics = scoring.names;
+  for (const std::string& note : scoring.notes) console_.say(note);
   for (const std::string& line : summarise(plan, *decision.set, placement_)) console_.say(line);
   if (is_dry) {
     console_.say(json_text(plan.settings, 2) + "\nThis was a dry run; nothing was written.");
@@ -207,6 +210,17 @@ void Planner::settle_on(Decision& decision, const TrainingSet& set) const {
   settle(settings,
          {.image = set.image_spec(), .processes = placement_.processes, .on_gpu = placement_.gpus > 0});
   recipe_of(settings, placement_.processes);  // For its checks.
+}
+
+MetricChoice Planner::choose_scoring(const Decision& decision) {
+  const MetricCircumstances circumstances{
+      .image = decision.set->image_spec(),
+      .reals = decision.set->whole(/*mirrored=*/false).size(),
+      .on_gpu = placement_.gpus > 0,
+      .may_download = !typed_.get<bool>("dry-run") || typed_.get<bool>("download")};
+  return choose_metrics(
+      decision.plan.settings.given, circumstances, [&](const std::string& line) { console_.say(line); },
+      progress_on(console_));
 }
 
 void Planner::occupy_folder(Decision& decision) {

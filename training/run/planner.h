@@ -9,6 +9,7 @@
 #include "training/run/console.h"
 #include "training/run/data_opener.h"
 #include "training/run/file_lock.h"
+#include "training/run/metric_choice.h"
 #include "training/run/plan.h"
 #include "training/run/run_folder.h"
 
@@ -36,6 +37,7 @@ class Planner {
   void fine_tune(Decision& decision, const networks::Model& model);
   void carry_on(Decision& decision, const networks::Model& model, Start start);
   void settle_on(Decision& decision, const TrainingSet& set) const;
+  MetricChoice choose_scoring(const Decision& decision);
   void occupy_folder(Decision& decision);
   void lock(const RunFolder& folder);
 

@@ -16,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kSnapshotPrefix = "network-snapshot-";
+constexpr std::string_view kScoresPrefix = "metric-";
 
 // None for a folder that is missing or can't be read.
 std::vector<fs::path> entries_of(const fs::path& folder) {
@@ -67,6 +68,10 @@ RunFolder RunFolder::create(const fs::path& outdir, const std::string& descripti
   }
 }
 
+fs::path RunFolder::scores_path(const std::string& metric) const {
+  return path_ / concat(kScoresPrefix, metric, ".jsonl");
+}
+
 fs::path RunFolder::grid_path(int64_t images_seen) const {
   return path_ / concat("fakes", kimg_label(images_seen), ".png");
 }
@@ -85,6 +90,14 @@ std::vector<SnapshotFile> RunFolder::snapshots() const {
     if (entry == snapshot_path(images)) files.push_back({entry, images});
   }
   std::ranges::sort(files, std::greater(), &SnapshotFile::images_seen);
+  return files;
+}
+
+std::vector<fs::path> RunFolder::score_files() const {
+  std::vector<fs::path> files = entries_of(path_);
+  std::erase_if(files, [](const fs::path& file) {
+    return !file.filename().string().starts_with(kScoresPrefix) || file.extension() != ".jsonl";
+  });
   return files;
 }
 

@@ -32,11 +32,17 @@ class RunFolder {
   }  // Names the torchrun that last used it.
   std::filesystem::path log_path() const { return path_ / "log.txt"; }
   std::filesystem::path stats_path() const { return path_ / "stats.jsonl"; }
+  std::filesystem::path settings_path() const { return path_ / "training_options.json"; }
+  std::filesystem::path best_path() const { return path_ / "best-snapshot.json"; }
+  std::filesystem::path scores_path(const std::string& metric) const;
   std::filesystem::path grid_path(int64_t images_seen) const;
   std::filesystem::path snapshot_path(int64_t images_seen) const;
 
   // Newest first, sound or not.
   std::vector<SnapshotFile> snapshots() const;
+
+  // Of whatever metrics.
+  std::vector<std::filesystem::path> score_files() const;
 
   // From training_options.json or, if that is lost, from a snapshot. Nothing if neither can be read.
   std::optional<Settings> read_settings() const;
@@ -48,8 +54,6 @@ class RunFolder {
   bool operator==(const RunFolder&) const = default;
 
  private:
-  std::filesystem::path settings_path() const { return path_ / "training_options.json"; }
-
   std::filesystem::path path_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "metrics/metric.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
 #include "training/topk.h"
@@ -35,6 +36,14 @@ std::string describe_augmentation(const Flags& flags, const Recipe& recipe, doub
   const auto pipe = flags.get<std::string>("augpipe");
   if (!recipe.ada) return concat(pipe, " at a fixed strength of ", strength);
   return concat(pipe, ", with ADA steering from ", strength, " to a target of ", recipe.ada->target);
+}
+
+std::string describe_metrics(const std::vector<metrics::Metric>& chosen, const Schedule& schedule) {
+  if (chosen.empty()) return "none";
+  std::string names;
+  for (const metrics::Metric& metric : chosen) names += metric.name + ", ";
+  return concat(names, "every ", kimg_of(schedule.tick_images) * static_cast<double>(schedule.score_ticks),
+                " kimg and at the end");
 }
 
 }  // namespace
@@ -79,6 +88,11 @@ std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
     add("Top-k:", topk.front());
     lines.insert(lines.end(), topk.begin() + 1, topk.end());
   }
+  const std::vector<metrics::Metric> chosen = metrics::parse_metrics(plan.metrics);
+  add("Metrics:", describe_metrics(chosen, Schedule(flags)));
+  std::ranges::copy(
+      metrics::suggest_cheaper(chosen, set.whole(/*mirrored=*/false).size(), placement.gpus > 0),
+      std::back_inserter(lines));
   return lines;
 }
 

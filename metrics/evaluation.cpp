@@ -1,0 +1,190 @@
+#include "metrics/evaluation.h"
+
+#include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
+
+#include <chrono>
+#include <set>
+
+#include "io/files.h"
+#include "metrics/path_length.h"
+#include "metrics/scores.h"
+
+namespace topgan::metrics {
+namespace {
+
+using Group = std::vector<Metric>;
+
+// In the order of their first members.
+template <class Key>
+std::vector<Group> grouped_by(const Group& metrics, const Key& key_of) {
+  std::vector<Group> groups;
+  for (const Metric& metric : metrics) {
+    const auto group =
+        std::ranges::find(groups, key_of(metric), [&](const Group& g) { return key_of(g[0]); });
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(metric);
+  }
+  return groups;
+}
+
+// Published scores draw the layers' noise at random. On pixels, the pictures are those of `generate`.
+bool has_random_noise(const Metric& metric) { return metric.features != Features::kPixels; }
+
+// The same for the metrics that can share their generated pictures.
+std::string pictures_key(const Metric& metric) {
+  return metric.score == Score::kPathLength ? metric.name : concat(has_random_noise(metric));
+}
+
+SummarySpec summary_spec(const Metric& metric, int64_t most, const PictureSeries& pictures) {
+  return {metric.features, std::min(most, pictures.size), metric.score == Score::kFrechet};
+}
+
+int64_t fewest_pictures(const Metric& metric) {
+  if (metric.score == Score::kPrecisionRecall) return metric.neighbours + 1;
+  if (metric.score == Score::kInception) return kInceptionParts;
+  return metric.score == Score::kKernel ? 2 : 1;
+}
+
+struct Evaluation {
+  Team& team;
+  const Subject& subject;
+  const Reals& reals;
+  const Sources& sources;
+  SummaryCache cache;
+  const std::function<void(const Result&)>& report;
+
+  void run(const Group& group) const {
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<Result> results;
+    try {
+      results = score(group);
+    } catch (const Failure& failure) {
+      const std::vector<Group> parts =
+          grouped_by(group, [](const Metric& metric) { return metric.features; });
+      if (parts.size() > 1) {
+        for (const Group& part : parts) run(part);  // The other networks may be sound.
+        return;
+      }
+      for (const Metric& metric : group) results.push_back({.metric = metric, .fault = failure.what()});
+    }
+    for (Result& result : results) {
+      result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      report(result);
+    }
+  }
+
+  // The networks live only as long as this call, and so take no memory from training.
+  std::vector<Result> score(const Group& group) const {
+    const Extractors extractors = open_extractors(group);
+    const Metric& first = group.front();
+    if (first.score == Score::kPathLength) {
+      return {{first,
+               {path_length(team, first, *subject.generator, reals.labels, extractors.at(first.features))}}};
+    }
+
+    const PictureSeries fakes =
+        subject.generator != nullptr
+            ? generated_pictures(*subject.generator, reals.labels, has_random_noise(first))
+            : subject.pictures;
+    const auto reals_of = [&](const Metric& metric) {
+      return metric.is_full || reals.mirrored.size == reals.plain.size ? &reals.plain : &reals.mirrored;
+    };
+    std::map<const PictureSeries*, Summaries> summaries;
+    const auto summary = [&](const Metric& metric, const PictureSeries* pictures) -> at::Tensor& {
+      const int64_t most = pictures == &fakes ? metric.generated : metric.most_reals;
+      return summaries[pictures][summary_spec(metric, most, *pictures)];
+    };
+    for (const Metric& metric : group) {
+      summary(metric, &fakes) = at::Tensor();
+      if (metric.most_reals > 0) summary(metric, reals_of(metric)) = at::Tensor();
+    }
+    for (const auto& [pictures, task] : {std::pair(&reals.plain, "Features of real pictures"),
+                                         std::pair(&reals.mirrored, "Features of real and mirrored pictures"),
+                                         std::pair(&fakes, "Features of generated pictures")}) {
+      summarise(team, task, *pictures, extractors, cache, summaries[pictures]);
+    }
+
+    std::vector<Result> results;
+    for (const Metric& metric : group) {
+      results.push_back(
+          {metric, compare(metric, summary(metric, reals_of(metric)), summary(metric, &fakes))});
+    }
+    return results;
+  }
+
+  Extractors open_extractors(const Group& group) const {
+    Extractors extractors;
+    for (const Metric& metric : group) {
+      if (extractors.contains(metric.features)) continue;
+      Extractor& extractor = extractors[metric.features];
+      team.attempt([&] { extractor = open_extractor(metric.features, sources, team.device()); });
+      if (!team.agrees_on(extractor.identity))
+        throw Failure("The machines have different copies of its network.");
+    }
+    return extractors;
+  }
+
+  std::vector<double> compare(const Metric& metric, const at::Tensor& real, const at::Tensor& fake) const {
+    if (metric.score == Score::kKernel) return {kernel_distance(team, real, fake)};
+    if (metric.score == Score::kPrecisionRecall)
+      return precision_and_recall(team, real, fake, metric.neighbours);
+    std::vector<double> values;
+    team.attempt([&] {
+      values = metric.score == Score::kInception ? inception_score(fake)
+                                                 : std::vector{frechet_distance(real, fake)};
+    });
+    return values;
+  }
+};
+
+}  // namespace
+
+std::vector<std::string> check_networks(const std::vector<Metric>& metrics, const Sources& sources,
+                                        const networks::ImageSpec& image, const Say& announce,
+                                        const io::Progress& progress) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor blank = at::zeros({1, image.resolution, image.resolution, image.channels}, at::kByte);
+  std::set<std::pair<Features, bool>> checked;
+  std::vector<std::string> doubts;
+  for (const Metric& metric : metrics) {
+    if (!checked.emplace(metric.features, metric.path.crops).second) continue;
+    try {
+      if (const auto source = pending_download(metric.features, sources)) announce("Downloading " + *source);
+      const Extractor extractor = open_extractor(metric.features, sources, at::kCPU, progress);
+      extractor.rows(metric.features == Features::kLpips
+                         ? lpips_input(blank.permute({0, 3, 1, 2}).to(at::kFloat), metric.path)
+                         : blank);
+      if (!extractor.doubt.empty()) doubts.push_back(concat("For ", metric.name, ", ", extractor.doubt));
+    } catch (const UserError& error) {
+      throw UserError("The network for ", metric.name, " can't be had. ", error.what());
+    }
+  }
+  return doubts;
+}
+
+void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t generated) {
+  for (const Metric& metric : metrics) {
+    const int64_t needed = fewest_pictures(metric);
+    const int64_t found = metric.most_reals > 0 ? std::min(reals, generated) : generated;
+    if (found < needed) {
+      throw UserError(metric.name, " needs at least ", needed, " pictures, and a set has ", found,
+                      ". Add pictures, or choose other --metrics.");
+    }
+  }
+}
+
+void evaluate(Team& team, const std::vector<Metric>& metrics, const Subject& subject, const Reals& reals,
+              const Sources& sources, const Say& warn, const std::function<void(const Result&)>& report) {
+  const at::NoGradGuard no_grad;
+  // TF32 would shift the scores, and drown the step of path length.
+  const at::NoTF32Guard exact_products;
+  const auto restore = c10::make_scope_exit(
+      [allowed = at::globalContext().allowTF32CuDNN()] { at::globalContext().setAllowTF32CuDNN(allowed); });
+  at::globalContext().setAllowTF32CuDNN(false);
+
+  const SummaryCache cache{io::cache_folder(sources.detector.cache_dir), warn};
+  const Evaluation evaluation{team, subject, reals, sources, cache, report};
+  for (const Group& group : grouped_by(metrics, pictures_key)) evaluation.run(group);
+}
+
+}  // namespace topgan::metrics

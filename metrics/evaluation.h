@@ -1,0 +1,45 @@
+// From names of metrics to their results.
+#pragma once
+
+#include <optional>
+
+#include "metrics/summaries.h"
+
+namespace topgan::metrics {
+
+// The data set. It may be empty for the metrics and generators that need nothing of it.
+struct Reals {
+  PictureSeries plain;
+  PictureSeries mirrored;  // With the mirror images that training adds, if any.
+  LabelSource labels;
+};
+
+// What is scored: a generator, or else pictures that were made elsewhere, of which fewer than a metric names
+// will do.
+struct Subject {
+  const networks::Generator* generator = nullptr;
+  PictureSeries pictures;
+};
+
+struct Result {
+  Metric metric;
+  std::vector<double> values;  // By the metric's keys.
+  double seconds = 0;          // For all the metrics that shared its pictures.
+  std::string fault;           // In place of values.
+};
+
+// Fetches each network, and tries it on the CPU, so that what is wrong shows before any long work.
+// Returns doubts for the user, and throws UserError.
+std::vector<std::string> check_networks(const std::vector<Metric>& metrics, const Sources& sources,
+                                        const networks::ImageSpec& image, const Say& announce,
+                                        const io::Progress& progress);
+
+// Throws UserError if a metric can't be computed from this many real or generated pictures.
+void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t generated = INT64_MAX);
+
+// All processes call this together, and each gets every result as soon as it is known. A failure costs only
+// the metrics that it concerns. Throws Interrupted.
+void evaluate(Team& team, const std::vector<Metric>& metrics, const Subject& subject, const Reals& reals,
+              const Sources& sources, const Say& warn, const std::function<void(const Result&)>& report);
+
+}  // namespace topgan::metrics

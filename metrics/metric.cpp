@@ -1,0 +1,155 @@
+#include "metrics/metric.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <optional>
+
+#include "base/user_error.h"
+
+namespace topgan::metrics {
+namespace {
+
+constexpr int64_t kFewestSamples = 10;
+constexpr int64_t kMostSamples = 1'000'000;
+constexpr int64_t kPublishedSamples = 50'000;
+constexpr int64_t kPixelSamples = 2'000;
+constexpr int64_t kSmallSet = 10'000;
+
+// How a name begins.
+struct Family {
+  std::string_view stem;
+  Score score;
+  Features features;
+  int64_t default_samples = 0;  // Without any, the count follows the stem at once. Otherwise `_` is between.
+  PathSpec path;
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {"fd_pixels", Score::kFrechet, Features::kPixels, kPixelSamples},
+    {"fd_dinov2", Score::kFrechet, Features::kDinov2, kPublishedSamples},
+    {"kd_dinov2", Score::kKernel, Features::kDinov2, kPublishedSamples},
+    {"pr_dinov2", Score::kPrecisionRecall, Features::kDinov2, kPublishedSamples},
+    {"ppl2_wend", Score::kPathLength, Features::kLpips, kPublishedSamples, {.at_ends = true}},
+    {"ppl_wend", Score::kPathLength, Features::kLpips, kPublishedSamples, {.at_ends = true, .crops = true}},
+    {"ppl_wfull", Score::kPathLength, Features::kLpips, kPublishedSamples, {.crops = true}},
+    {"ppl_zend", Score::kPathLength, Features::kLpips, kPublishedSamples, {true, true, true}},
+    {"ppl_zfull", Score::kPathLength, Features::kLpips, kPublishedSamples, {.in_z = true, .crops = true}},
+    {"fid", Score::kFrechet, Features::kInception},
+    {"kid", Score::kKernel, Features::kInception},
+    {"pr", Score::kPrecisionRecall, Features::kVgg16},
+    {"is", Score::kInception, Features::kClasses},
+});
+
+// The limits are the Python trainer's, for the scores that hold every row in memory.
+int64_t most_reals_of(Score score) {
+  if (score == Score::kFrechet) return INT64_MAX;
+  return score == Score::kKernel ? 1'000'000 : 200'000;
+}
+
+class NameReader {
+ public:
+  explicit NameReader(const std::string& name) : name_(name), rest_(name) {}
+
+  Metric read() {
+    const auto* const family =
+        std::ranges::find_if(kFamilies, [&](const Family& candidate) { return skip(candidate.stem); });
+    if (family == kFamilies.end()) throw unknown();
+    Metric metric{.name = name_, .score = family->score, .features = family->features, .path = family->path};
+
+    const bool stands_alone = family->default_samples > 0 && !skip("_");
+    metric.generated = stands_alone ? family->default_samples : samples();
+    if (metric.score == Score::kPrecisionRecall && !stands_alone) {
+      metric.neighbours = number().value_or(metric.neighbours);
+      if (metric.neighbours < 1 || metric.neighbours > 9) throw unknown();
+    }
+    if (metric.score != Score::kInception && metric.score != Score::kPathLength) {
+      metric.is_full = stands_alone || skip("_full");
+      metric.most_reals = metric.is_full ? most_reals_of(metric.score) : metric.generated;
+      if (!metric.is_full && skip("_")) metric.most_reals = samples();
+    }
+    if (!rest_.empty()) throw unknown();
+    return metric;
+  }
+
+ private:
+  bool skip(std::string_view word) {
+    const bool is_next = rest_.starts_with(word);
+    if (is_next) rest_.remove_prefix(word.size());
+    return is_next;
+  }
+
+  std::optional<int64_t> number() {
+    uint32_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc()) return std::nullopt;
+    rest_.remove_prefix(end - rest_.data());
+    return value;
+  }
+
+  int64_t samples() {
+    const std::optional<int64_t> digits = number();
+    if (!digits) throw unknown();
+    const int64_t count = *digits * (skip("k") ? 1000 : 1);
+    if (count < kFewestSamples || count > kMostSamples) {
+      throw UserError("The sample count in the metric ", name_, " must be from ", kFewestSamples, " to ",
+                      kMostSamples / 1000, "k.");
+    }
+    return count;
+  }
+
+  UserError unknown() const {
+    return UserError("There is no metric \"", name_,
+                     "\". --metrics takes none, or names with commas between:\n",
+                     "  fd_pixels, fd_dinov2, kd_dinov2, pr_dinov2, fid50k_full, kid50k_full, pr50k3_full, "
+                     "is50k, ppl2_wend,\n",
+                     "  ppl_zfull, ppl_wfull, ppl_zend, ppl_wend, or with other sample counts, such as fid5k "
+                     "and fd_dinov2_2k.");
+  }
+
+  std::string name_;
+  std::string_view rest_;
+};
+
+}  // namespace
+
+std::vector<std::string> Metric::keys() const {
+  if (score == Score::kPrecisionRecall) return {name + "_precision", name + "_recall"};
+  if (score == Score::kInception) return {name + "_mean", name + "_std"};
+  return {name};
+}
+
+std::vector<Metric> parse_metrics(std::string_view names) {
+  std::string plain;
+  for (const unsigned char letter : names) {
+    if (letter != ' ') plain += static_cast<char>(std::tolower(letter));
+  }
+  std::vector<Metric> metrics;
+  std::istringstream list(plain == "none" ? "" : plain);
+  for (std::string name; std::getline(list, name, ',');) {
+    if (std::ranges::count(metrics, name, &Metric::name) == 0) metrics.push_back(NameReader(name).read());
+  }
+  return metrics;
+}
+
+std::vector<std::string> suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu) {
+  const bool is_small = reals < kSmallSet;
+  if (on_gpu && !is_small) return {};
+  const int64_t thousands = on_gpu ? std::clamp<int64_t>((reals + 999) / 1000, 1, 5) : 1;
+  std::vector<std::string> lines;
+  for (const Metric& metric : metrics) {
+    const bool is_costly = metric.features != Features::kPixels && metric.generated > 2000 * thousands;
+    if (!is_costly || metric.most_reals == 0) continue;
+    // The kernel distance, unlike Fréchet's, has no bias that grows as the samples get fewer.
+    const std::string cheaper = concat(metric.features == Features::kDinov2 ? "kd_dinov2_" : "kid", thousands,
+                                       is_small ? "k_full" : "k");
+    lines.push_back(concat(metric.name, " takes ", metric.generated, " samples, which is ",
+                           is_small ? concat("a lot for ", reals, " real pictures") : "slow on a CPU",
+                           ". --metrics=", cheaper, " is far cheaper, and ", kPixelMetric,
+                           " takes seconds."));
+  }
+  return lines;
+}
+
+}  // namespace topgan::metrics

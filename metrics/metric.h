@@ -1,0 +1,47 @@
+// What the names of metrics stand for.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace topgan::metrics {
+
+enum class Score : uint8_t { kFrechet, kKernel, kPrecisionRecall, kInception, kPathLength };
+
+// What a picture is turned into. Inception gives the classes too, and VGG-16 gives LPIPS.
+enum class Features : uint8_t { kPixels, kDinov2, kInception, kClasses, kVgg16, kLpips };
+
+struct PathSpec {
+  bool in_z = false;     // Or else in w.
+  bool at_ends = false;  // Or else anywhere between two latents.
+  bool crops = false;    // To where an aligned face is.
+};
+
+struct Metric {
+  std::string name;
+  Score score = Score::kFrechet;
+  Features features = Features::kPixels;
+  int64_t generated = 0;   // Pictures, or for path length, pairs.
+  int64_t most_reals = 0;  // None for a score of the generator alone.
+  bool is_full = false;    // Whether mirror images are left out of the reals.
+  int64_t neighbours = 3;  // For precision and recall.
+  PathSpec path;
+
+  // The names of its results.
+  std::vector<std::string> keys() const;
+
+  bool is_lower_better() const { return score != Score::kPrecisionRecall && score != Score::kInception; }
+};
+
+// Names with commas between, or "none", in any case. Throws UserError.
+std::vector<Metric> parse_metrics(std::string_view names);
+
+inline constexpr auto kPixelMetric = "fd_pixels";
+inline std::string default_metric(bool on_gpu) { return on_gpu ? "fid50k_full" : kPixelMetric; }
+
+// A line for each metric that would take longer than it is worth, with a cheaper one.
+std::vector<std::string> suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu);
+
+}  // namespace topgan::metrics

@@ -1,0 +1,142 @@
+#include "metrics/scores.h"
+
+#include <ATen/ATen.h>
+
+#include "base/random.h"
+
+namespace topgan::metrics {
+namespace {
+
+constexpr int64_t kKernelSubsets = 100;
+constexpr int64_t kLargestKernelSubset = 1000;
+constexpr int64_t kRowsOnDevice = 4096;
+
+struct Gaussian {
+  explicit Gaussian(const at::Tensor& moments) {
+    const at::Tensor averages = moments.slice(0, 1) / moments[0][0];
+    mean = averages.select(1, 0);
+    covariance = averages.slice(1, 1) - at::outer(mean, mean);
+  }
+
+  at::Tensor mean;
+  at::Tensor covariance;
+};
+
+// A batch of probes is compared with a whole set before the processes can give way.
+int64_t probes_per_batch(const Team& team) { return team.device().is_cpu() ? 128 : kRowsOnDevice; }
+
+// Both sets stay on the host, since they may not fit on the device beside a training run.
+void for_distances(const at::Tensor& probes, const at::Tensor& set, at::Device device,
+                   const std::function<void(Batch columns, const at::Tensor& distances)>& use) {
+  const at::Tensor rows = probes.to(device);
+  for (int64_t first = 0; first < set.size(0); first += kRowsOnDevice) {
+    const at::Tensor block = set.slice(0, first, first + kRowsOnDevice);
+    use({first, block.size(0)}, at::cdist(rows, block.to(device)));
+  }
+}
+
+// The share of the probes that the set's neighbourhoods cover.
+double covered_share(Team& team, const std::string& score, const at::Tensor& set, const at::Tensor& probes,
+                     int64_t neighbours) {
+  const at::Device device = team.device();
+  const auto radii_of = [&](Batch batch) {
+    std::vector<at::Tensor> nearest;
+    for_distances(
+        set.narrow(0, batch.first, batch.count), set, device, [&](Batch columns, const auto& distances) {
+          nearest.push_back(std::get<0>(distances.topk(std::min(neighbours + 1, columns.count), 1, false)));
+        });
+    // The nearest of all is the row itself.
+    return std::get<0>(at::cat(nearest, 1).topk(neighbours + 1, 1, false)).select(1, neighbours);
+  };
+  const at::Tensor radii =
+      team.collect("Neighbours for " + score, set.size(0), probes_per_batch(team), radii_of);
+
+  const auto are_covered = [&](Batch batch) {
+    at::Tensor covered = at::zeros({batch.count}, at::device(device).dtype(at::kBool));
+    for_distances(
+        probes.narrow(0, batch.first, batch.count), set, device, [&](Batch columns, const auto& distances) {
+          covered |=
+              distances.le(radii.narrow(0, columns.first, columns.count).to(device, at::kFloat)).any(1);
+        });
+    return covered;
+  };
+  return team.collect("Measuring " + score, probes.size(0), probes_per_batch(team), are_covered)
+      .mean()
+      .item<double>();
+}
+
+}  // namespace
+
+at::Tensor add_moments(const at::Tensor& rows, const at::Tensor& moments) {
+  const at::Tensor extended = at::constant_pad_nd(rows.to(at::kDouble), {1, 0}, 1);
+  return moments.defined() ? moments.addmm_(extended.t(), extended) : extended.t().mm(extended);
+}
+
+// With Σ₁ = R Rᵀ, the product Σ₂ Σ₁ has the eigenvalues of the symmetric Rᵀ Σ₂ R. That holds for singular
+// covariances too, and rounding can only push an eigenvalue just below 0.
+double frechet_distance(const at::Tensor& first_moments, const at::Tensor& second_moments) {
+  const Gaussian first(first_moments);
+  const Gaussian second(second_moments);
+  const auto [variances, axes] = at::linalg_eigh(first.covariance);
+  const at::Tensor root = axes * variances.clamp_min(0).sqrt();
+  const at::Tensor overlap = at::linalg_eigvalsh(root.t().mm(second.covariance).mm(root)).clamp_min(0).sqrt();
+  const at::Tensor distance = (first.mean - second.mean).square().sum() + first.covariance.trace() +
+                              second.covariance.trace() - 2 * overlap.sum();
+  return distance.clamp_min(0).item<double>();
+}
+
+double kernel_estimate(const at::Tensor& first, const at::Tensor& second) {
+  const auto kernel = [](const at::Tensor& left, const at::Tensor& right) {
+    return left.to(at::kDouble).mm(right.to(at::kDouble).t()).div_(left.size(1)).add_(1).pow_(3);
+  };
+  const int64_t count = first.size(0);
+  const at::Tensor within = kernel(first, first) + kernel(second, second);
+  return (((within.sum() - within.trace()) / (count * (count - 1))) - 2 * kernel(first, second).mean())
+      .item<double>();
+}
+
+double kernel_distance(Team& team, const at::Tensor& real, const at::Tensor& generated) {
+  const int64_t size = std::min({real.size(0), generated.size(0), kLargestKernelSubset});
+  const bool has_one_subset = real.size(0) == size && generated.size(0) == size;
+  const auto estimate = [&](Batch batch) {
+    const auto subset_of = [&](const at::Tensor& rows, std::string_view purpose) {
+      std::vector<int64_t> chosen = random_permutation(rows.size(0), random_key(0, purpose), batch.first);
+      chosen.resize(size);
+      return rows.index_select(0, at::tensor(chosen)).to(team.device());
+    };
+    return at::tensor(
+        kernel_estimate(subset_of(real, "real subset"), subset_of(generated, "generated subset")));
+  };
+  return team.collect("Comparing subsets", has_one_subset ? 1 : kKernelSubsets, 1, estimate)
+      .mean()
+      .item<double>();
+}
+
+std::vector<double> precision_and_recall(Team& team, const at::Tensor& real, const at::Tensor& generated,
+                                         int64_t neighbours) {
+  return {covered_share(team, "precision", real, generated, neighbours),
+          covered_share(team, "recall", generated, real, neighbours)};
+}
+
+std::vector<double> inception_score(const at::Tensor& probabilities) {
+  const int64_t count = probabilities.size(0);
+  std::vector<at::Tensor> parts;
+  for (int64_t i = 0; i < kInceptionParts; ++i) {
+    const at::Tensor part =
+        probabilities.slice(0, i * count / kInceptionParts, (i + 1) * count / kInceptionParts)
+            .to(at::kDouble);
+    parts.push_back((at::xlogy(part, part) - at::xlogy(part, part.mean(0))).sum(1).mean().exp());
+  }
+  const at::Tensor scores = at::stack(parts);
+  return {scores.mean().item<double>(), scores.std(/*unbiased=*/false).item<double>()};
+}
+
+double trimmed_mean(const at::Tensor& values) {
+  const at::Tensor sorted = std::get<0>(values.sort());
+  const int64_t last = values.size(0) - 1;
+  return values.masked_select(values.ge(sorted[last / 100]) & values.le(sorted[last - (last / 100)]))
+      .mean()
+      .item<double>();
+}
+
+}  // namespace topgan::metrics

@@ -1,0 +1,37 @@
+// The scores, from rows of features [N, D].
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+#include "metrics/team.h"
+
+namespace topgan::metrics {
+
+// The sum of [1, x]ᵀ[1, x] over rows x, in float64: their count, sum and second moments in one matrix whose
+// size does not depend on their number. Adds to `moments`, or starts anew if it is undefined.
+at::Tensor add_moments(const at::Tensor& rows, const at::Tensor& moments = {});
+
+// Between two sets of moments (Heusel et al. 2017). Covariances divide by the count.
+double frechet_distance(const at::Tensor& first_moments, const at::Tensor& second_moments);
+
+// The unbiased estimate of the squared MMD under a cubic kernel, from as many rows of each set.
+double kernel_estimate(const at::Tensor& first, const at::Tensor& second);
+
+// Its mean over 100 subsets of at most 1,000 rows (Bińkowski et al. 2018).
+double kernel_distance(Team& team, const at::Tensor& real, const at::Tensor& generated);
+
+// The shares of each set that lie as near to some row of the other as that row's k-th neighbour does
+// (Kynkäänniemi et al. 2019).
+std::vector<double> precision_and_recall(Team& team, const at::Tensor& real, const at::Tensor& generated,
+                                         int64_t neighbours);
+
+// The mean and the standard deviation over parts of the rows (Salimans et al. 2016).
+inline constexpr int64_t kInceptionParts = 10;
+std::vector<double> inception_score(const at::Tensor& probabilities);
+
+// The mean of the values from the 1st percentile to the 99th, both rounded outwards.
+double trimmed_mean(const at::Tensor& values);
+
+}  // namespace topgan::metrics

@@ -1,0 +1,177 @@
+// The metrics in the real `calc_metrics` and `train`.
+#include <csignal>
+
+#include "io/files.h"
+#include "io/image.h"
+#include "tests/metrics/tiny_networks.h"
+#include "tests/tools/train_fixture.h"
+
+namespace topgan::testing {
+namespace {
+
+using nlohmann::ordered_json;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+std::vector<ordered_json> json_lines(const std::string& text) {
+  std::vector<ordered_json> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) {
+    if (line.starts_with('{')) lines.push_back(ordered_json::parse(line));
+  }
+  return lines;
+}
+
+ordered_json results_of(const Outcome& outcome) {
+  EXPECT_TRUE(ended(outcome, 0));
+  ordered_json results;
+  for (const ordered_json& line : json_lines(outcome.output)) results.update(line.at("results"));
+  return results;
+}
+
+class Scoring : public TrainTest {
+ protected:
+  Scoring() {
+    write_tiny_dinov2(scratch / "dinov2");
+    write_tiny_detector(scratch / "detector.pt");
+  }
+
+  Command calc_metrics(const Words& flags) const {
+    Command command = bare_train(flags);
+    command.arguments[0] = TOPGAN_CALC_METRICS;
+    command.arguments.insert(command.arguments.begin() + 1, {"--dinov2=dinov2", "--detector=detector.pt"});
+    return command;
+  }
+};
+
+TEST_F(Scoring, CalcMetricsGivesWhatTrainDoesOnAnyNumberOfProcesses) {
+  const std::string names = "--metrics=fd_pixels_100,fid50,kid20_full,pr200,is30,kd_dinov2_30,ppl_zfull_10";
+  ASSERT_TRUE(ended(
+      run(train({"--kimg=0.016", "--cond", "--mirror", names, "--dinov2=dinov2", "--detector=detector.pt"})),
+      0));
+  const std::string network = "--network=" + last_snapshot(run_folder()).string();
+  const ordered_json anew = results_of(run(calc_metrics({network, names, "--gpus=3", "--cache-dir=empty"})));
+  EXPECT_EQ(anew.size(), 9);
+  EXPECT_EQ(results_of(run(calc_metrics({network, names, "--gpus=2"}))), anew);
+
+  for (const std::string& file : names_in(run_folder(), "metric-")) {
+    const std::vector<ordered_json> lines = json_lines(io::read_file(run_folder() / file));
+    ASSERT_THAT(lines, SizeIs(3)) << file;
+    EXPECT_EQ(lines[1]["results"], lines[0]["results"]);
+    EXPECT_EQ(lines[1]["num_gpus"], 3);
+    for (const ordered_json& line : lines) {
+      Words keys;
+      for (const auto& item : line.items()) keys.push_back(item.key());
+      EXPECT_THAT(keys, ElementsAre("results", "metric", "total_time", "total_time_str", "num_gpus",
+                                    "snapshot_pkl", "timestamp", "kimg"));
+      EXPECT_EQ(line["snapshot_pkl"], "network-snapshot-000000.016.safetensors");
+      EXPECT_EQ(line["kimg"], 0.016);
+    }
+  }
+}
+
+TEST_F(Scoring, APictureFolderScoresAsTheNetworkThatMadeIt) {
+  ASSERT_TRUE(
+      ended(run(train({"--kimg=0.016", "--resolution=32", "--metrics=fd_pixels_40_full", "--batch=4"})), 0));
+  ASSERT_TRUE(ended(run({{TOPGAN_GENERATE, "--device=cpu", "--network", last_snapshot(run_folder()),
+                          "--seeds=0-39", "--outdir", scratch / "made"}}),
+                    0));
+  const Outcome outcome = run(calc_metrics({"--images=made", "--data=data", "--resolution=32"}));
+  EXPECT_TRUE(ended(outcome, 0, {"fd_pixels is defined on 2000 pictures, and --images has 40"}));
+  const double in_training = scores_in(run_folder(), "fd_pixels_40_full", "fd_pixels_40_full").at(0);
+  EXPECT_NEAR(results_of(outcome).at("fd_pixels").get<double>(), in_training, 1e-4 * in_training);
+}
+
+// Each 2×2 block averages to half of the one level or the other, so two means differ in all 256 features.
+TEST_F(Scoring, PixelFeaturesAreBlockMeansFromZeroToOne) {
+  for (const auto& [folder, level] : {std::pair("dim", 102), std::pair("bright", 204)}) {
+    io::Image stripes({.width = 32, .height = 32, .channels = 1});
+    for (size_t i = 0; i < stripes.pixels.size(); i += 2) stripes.pixels[i] = level;
+    io::make_folders(scratch / folder);
+    io::write_png(scratch / folder / "0.png", stripes);
+  }
+  const ordered_json results = results_of(run(calc_metrics({"--images=dim", "--data=bright"})));
+  EXPECT_NEAR(results.at("fd_pixels").get<double>(), 256 * 0.2 * 0.2, 1e-9);
+}
+
+TEST_F(Scoring, CalcMetricsRefusesWhatItCannotScore) {
+  write_pictures(scratch / "three", 3);
+  for (const auto& [flags, message] : std::vector<std::pair<Words, std::string>>{
+           {{"--data=data"}, "either --network"},
+           {{"--images=data"}, "needs real pictures"},
+           {{"--images=data", "--metrics=ppl_wend"}, "Give --network"},
+           {{"--images=three", "--data=data", "--metrics=pr50k3"}, "at least 4 pictures"},
+           {{"--network=" + source_path("tests/tools/version1/snapshot.safetensors").string()},
+            "with --data"}}) {
+    EXPECT_TRUE(ended(run(calc_metrics(flags)), 2, {message}));
+  }
+}
+
+TEST_F(Scoring, ChangesNoBitOfTheTrainingAndAFailingDetectorCostsOnlyItsScore) {
+  // Of the six pictures, process 0 gets a batch that is too large for the detector, and process 1 does not.
+  write_pictures(scratch / "six", 6);
+  write_tiny_detector(scratch / "detector.pt", 0, 2);
+  const Words job = {"--data=six", "--gpus=2", "--cond", "--topk=0.9", "--initstrength=0.5", "--kimg=0.12"};
+  ASSERT_TRUE(ended(run(train(job)), 0));
+  const Outcome outcome = run(train(job, {"--metrics=fid5k,fd_dinov2_20,fd_pixels_100", "--metrics-snap=2",
+                                          "--dinov2=dinov2", "--detector=detector.pt"}));
+  ASSERT_TRUE(ended(outcome, 0, {"--metrics=kid1k_full is far cheaper"}));
+  EXPECT_EQ(occurrences(outcome.output, "fid5k is left out this time"), 3);
+  EXPECT_TRUE(have_same_state(last_snapshot(run_folder(0)), last_snapshot(run_folder(1))));
+  EXPECT_TRUE(have_same_ticks(run_folder(0), run_folder(1)));
+
+  EXPECT_THAT(names_in(run_folder(1), "metric-"),
+              ElementsAre("metric-fd_dinov2_20.jsonl", "metric-fd_pixels_100.jsonl"));
+  std::vector<double> kimg;
+  for (const ordered_json& line : json_lines(io::read_file(run_folder(1) / "metric-fd_dinov2_20.jsonl"))) {
+    kimg.push_back(line["kimg"]);
+  }
+  EXPECT_THAT(kimg, ElementsAre(0.056, 0.104, 0.12));
+}
+
+TEST_F(Scoring, TheBestSnapshotIsMarkedAndNeverPruned) {
+  const Words job = {"--auto-resume", "--snap=1", "--keep=1", "--metrics=fd_pixels_100"};
+  const auto best = [&] { return ordered_json::parse(io::read_file(run_folder() / "best-snapshot.json")); };
+  const auto scores = [&] { return scores_in(run_folder(), "fd_pixels_100", "fd_pixels_100"); };
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.08"})), 0, {"Best:"}));
+  ASSERT_THAT(scores(), SizeIs(3));
+  const ordered_json first = best();
+  EXPECT_EQ(first["value"], std::ranges::min(scores()));
+  EXPECT_EQ(first["metric"], "fd_pixels_100");
+  const int64_t first_images = std::llround(first["kimg"].get<double>() * 1000);
+  EXPECT_EQ(run_folder() / first["snapshot"].get<std::string>(), snapshot_at(run_folder(), first_images));
+
+  // No later snapshot can beat this.
+  ordered_json unbeaten = first;
+  unbeaten["value"] = 0;
+  io::write_file(run_folder() / "best-snapshot.json", unbeaten.dump());
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.128"})), 0));
+  EXPECT_EQ(best(), unbeaten);
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(first_images, 128));
+
+  // A run that has to go back logs no score twice.
+  const std::vector<double> before = scores();
+  fs::resize_file(snapshot_at(run_folder(), 128), 100);
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.128"})), 0));
+  EXPECT_EQ(scores(), before);
+}
+
+// Either score would take many minutes.
+TEST_F(Scoring, ComesAfterTheSaveAndGivesWayToAStop) {
+  Process job(train({"--gpus=2", "--snap=1", "--metrics=ppl_wend_1000k", "--detector=detector.pt"}));
+  job.wait_for_line("Scoring the network of 0.032 kimg");
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 32));
+  job.signal(SIGTERM);
+  EXPECT_TRUE(ended(job.wait(), 128 + SIGTERM, {"given way", "Stopped by SIGTERM at 0.032 kimg"}));
+
+  Process scoring(calc_metrics({"--network=" + last_snapshot(run_folder()).string(),
+                                "--metrics=fd_pixels_10,ppl_wend_1000k", "--gpus=2"}));
+  scoring.wait_for_line("\"results\"");
+  scoring.signal(SIGTERM);
+  EXPECT_TRUE(ended(scoring.wait(), 128 + SIGTERM));
+  EXPECT_THAT(names_in(run_folder(), "metric-ppl"), IsEmpty());
+}
+
+}  // namespace
+}  // namespace topgan::testing

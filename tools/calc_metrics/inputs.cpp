@@ -1,0 +1,117 @@
+#include "tools/calc_metrics/inputs.h"
+
+#include "networks/weights/model_file.h"
+#include "training/options/recipe_of.h"
+#include "training/options/schedule.h"
+#include "training/run/metric_choice.h"
+#include "training/run/saved_state.h"
+
+namespace topgan::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The given flags over the options that a model was trained with.
+training::DataOptions with_flags(training::DataOptions options, const Flags& flags) {
+  if (flags.is_given("data")) options.path = flags.get<std::string>("data");
+  for (const auto& [name, option] :
+       {std::pair("mirror", &options.mirror), std::pair("mirrory", &options.mirrory),
+        std::pair("skip-bad", &options.skip_bad)}) {
+    if (flags.is_given(name)) *option = flags.get<bool>(name);
+  }
+  options.subset.reset();
+  options.cache_dir = flags.find<std::string>("cache-dir").value_or("");
+  return options;
+}
+
+training::TrainingSet open_set(const training::DataOptions& options, ScoredInputs& inputs,
+                               const io::Progress& progress) {
+  training::TrainingSet set(options, progress);
+  for (const std::string& note : set.notes()) {
+    const bool is_about_training = note.find("--cond") != std::string::npos;
+    if (!is_about_training) inputs.notes.push_back(concat(options.path.string(), ": ", note));
+  }
+  return set;
+}
+
+void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
+  training::DataOptions options = with_flags({.resolution = flags.find<int64_t>("resolution")}, flags);
+  if (needs_reals) {
+    if (!flags.is_given("data"))
+      throw UserError("--images needs real pictures to compare with. Give them with --data.");
+    const training::TrainingSet set = open_set(options, inputs, progress);
+    inputs.reals = training::reals_of(set, options);
+    options.resolution = set.image_spec().resolution;
+    options.channels = set.image_spec().channels;
+  }
+  options.path = flags.get<std::string>("images");
+  const training::TrainingSet set = open_set(options, inputs, progress);
+  inputs.image = set.image_spec();
+  inputs.pictures = training::reals_of(set, options).plain;
+}
+
+// Nothing for a model that does not say. An empty path is the demo set.
+std::optional<training::DataOptions> trained_on(const networks::Model& model,
+                                                const std::optional<training::SavedState>& saved) {
+  if (saved) return training::data_options_of(saved->settings.given);
+  const auto path = model.metadata.find(networks::kOriginDataKey);
+  if (path == model.metadata.end()) return std::nullopt;
+  return training::DataOptions{.path = path->second,
+                               .mirror = model.metadata.contains(networks::kOriginMirrorKey)};
+}
+
+void open_reals_of_model(const Flags& flags, const std::optional<training::SavedState>& saved,
+                         ScoredInputs& inputs, const io::Progress& progress) {
+  const networks::Model& model = *inputs.model;
+  const std::optional<training::DataOptions> stored = trained_on(model, saved);
+  if (std::error_code missing; !flags.is_given("data")) {
+    if (!stored)
+      throw UserError(model.source, " does not say what it was trained on. Give the pictures with --data.");
+    if (!stored->path.empty() && !fs::exists(stored->path, missing)) {
+      throw UserError(model.source, " was trained on ", stored->path.string(),
+                      ", which is not there. Give the pictures with --data.");
+    }
+  }
+  training::DataOptions options = with_flags(stored.value_or(training::DataOptions{}), flags);
+  options.resolution = inputs.image.resolution;
+  options.channels = inputs.image.channels;
+  options.cond = inputs.image.label_dim > 0;
+  const training::TrainingSet set = open_set(options, inputs, progress);
+  if (set.image_spec() != inputs.image) {
+    throw UserError(model.source, " takes labels of size ", inputs.image.label_dim, ", and the data has ",
+                    set.image_spec().label_dim, ". Give --data with the classes that it was trained on.");
+  }
+  if (saved && set.fingerprint() != saved->settings.data_fingerprint) {
+    inputs.notes.emplace_back("Warning: this is not the data that the model was trained on.");
+  }
+  inputs.reals = training::reals_of(set, options);
+}
+
+void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
+  if (flags.is_given("resolution")) throw UserError("--resolution goes with --images; a model has its own.");
+  const auto source = flags.get<std::string>("network");
+  const networks::Model& model = inputs.model.emplace(
+      networks::open_model(source, flags.find<std::string>("cache-dir").value_or(""), progress));
+  inputs.image = model.architecture.image;
+
+  std::optional<training::SavedState> saved;
+  if (training::has_saved_state(model.metadata)) saved = training::read_saved_state(model.metadata, source);
+  if (saved) inputs.context.kimg = training::kimg_of(saved->context.images_seen);
+  if (needs_reals || inputs.image.label_dim > 0) open_reals_of_model(flags, saved, inputs, progress);
+
+  const training::RunFolder folder(fs::path(source).parent_path());
+  std::error_code missing;
+  if (fs::exists(source, missing) && fs::exists(folder.settings_path(), missing)) inputs.run = folder;
+  inputs.context.snapshot = inputs.run ? fs::path(source).filename().string() : source;
+}
+
+}  // namespace
+
+ScoredInputs::ScoredInputs(const Flags& flags, bool needs_reals, const io::Progress& progress) {
+  if (flags.is_given("network") == flags.is_given("images")) {
+    throw UserError("Give either --network, to score a model, or --images, to score a folder of pictures.");
+  }
+  (flags.is_given("network") ? open_network : open_images)(flags, needs_reals, *this, progress);
+}
+
+}  // namespace topgan::tools

@@ -1,0 +1,197 @@
+#include <unistd.h>
+
+#include <iostream>
+
+#include "io/files.h"
+#include "launch/job.h"
+#include "launch/signals.h"
+#include "metrics/progress_lines.h"
+#include "networks/weights/model_file.h"
+#include "ops/runtime.h"
+#include "tools/calc_metrics/inputs.h"
+#include "tools/cli/command.h"
+#include "training/run/log_file.h"
+#include "training/run/metric_choice.h"
+
+namespace topgan::tools {
+namespace {
+
+const Command& calc_metrics_command() {
+  static const Command command{
+      .name = "calc_metrics",
+      .summary = "Scores a model, or a folder of pictures, against real pictures.",
+      .example = "--network=network-snapshot-000200.000.safetensors --metrics=fd_pixels,fd_dinov2_2k",
+      .flags = {
+          {"network", Flag::Text{"MODEL"},
+           "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"},
+          {"images", Flag::Text{"DIR"}, "A folder or zip of pictures to score, in place of a model"},
+          {"data", Flag::Text{"PATH"}, "The real pictures (default: those that the model was trained on)"},
+          {"metrics", Flag::Text{"NAMES"},
+           "Such as fid5k,kd_dinov2_2k (default: fid50k_full on a GPU, fd_pixels on a CPU)"},
+          {"mirror", Flag::Switch{}, "Count left-right mirror images as real (default: as in training)"},
+          {"mirrory", Flag::Switch{}, "Count upside-down mirror images as real (default: as in training)"},
+          {"resolution", Flag::Integer{.min = 4, .max = 8192}, "Fit both sets to this, with --images"},
+          {"skip-bad", Flag::Switch{}, "Go on without the pictures that can't be used"},
+          metrics::detector_flag(),
+          metrics::dinov2_flag(),
+          {"cache-dir", Flag::Text{"DIR"},
+           "Where downloads and features are kept (default: ~/.cache/topgan)"},
+          {"gpus", Flag::Integer{.min = 1, .max = 4096},
+           "Processes: one per GPU, or on the CPU (default: 1)"},
+          {"device", Flag::Choice{{"auto", "cuda", "cpu"}}, "Where to compute", "auto"},
+          {"backend", Flag::Choice{{"nccl", "gloo"}}, "How processes talk, by default to suit the device"},
+          {"threads", Flag::Integer{.min = 1, .max = 1024},
+           "CPU threads per process (default: a share of the cores)"},
+          {"verbose", Flag::Switch{}, "Show progress and notes; --verbose=0 leaves only warnings", "true"},
+      }};
+  return command;
+}
+
+// Results go to standard output, and all else to standard error.
+class Printer {
+ public:
+  explicit Printer(bool is_verbose) : is_verbose_(is_verbose) {}
+
+  void print(std::ostream& stream, const std::string& line) {
+    bar_.clear();
+    stream << line + "\n" << std::flush;
+  }
+
+  void note(const std::string& line) {
+    if (is_verbose_ || line.starts_with("Warning")) print(std::cerr, line);
+  }
+
+  io::Progress progress() {
+    if (!is_verbose_) return {};
+    if (isatty(STDOUT_FILENO) == 0) return metrics::ProgressLines([this](auto& line) { note(line); });
+    return [this](auto task, auto done, auto total) { bar_.update(task, done, total); };
+  }
+
+ private:
+  bool is_verbose_;
+  ProgressBar bar_;
+};
+
+bool needs_reals(const std::vector<metrics::Metric>& chosen) {
+  return std::ranges::any_of(chosen, [](const metrics::Metric& metric) { return metric.most_reals > 0; });
+}
+
+void check_pictures(const std::vector<metrics::Metric>& chosen, const ScoredInputs& inputs,
+                    Printer& printer) {
+  const int64_t count = inputs.pictures.size;
+  metrics::check_counts(chosen, inputs.reals.plain.size, count);
+  for (const metrics::Metric& metric : chosen) {
+    if (count < metric.generated) {
+      printer.note(concat("Warning: ", metric.name, " is defined on ", metric.generated,
+                          " pictures, and --images has ", count,
+                          ". Compare its score only with others of that many."));
+    } else if (count > metric.generated) {
+      printer.note(concat(metric.name, " takes ", metric.generated, " of the ", count, " pictures."));
+    }
+  }
+}
+
+// Checks all that can be checked, and returns the workers' arguments, each ended by a zero.
+std::string prepare(Flags flags, const launch::Placement& placement) {
+  const bool on_gpu = placement.gpus > 0;
+  const auto wanted =
+      metrics::parse_metrics(flags.find<std::string>("metrics").value_or(metrics::default_metric(on_gpu)));
+  if (wanted.empty()) throw UserError("--metrics names no metric. Leave it out for the default.");
+  const auto path = std::ranges::find(wanted, metrics::Score::kPathLength, &metrics::Metric::score);
+  if (path != wanted.end() && flags.is_given("images")) {
+    throw UserError(path->name, " measures a generator, not its pictures. Give --network.");
+  }
+
+  Printer printer(flags.get<bool>("verbose"));
+  const auto note = [&](const std::string& line) { printer.note(line); };
+  if (const auto url = networks::pending_download(flags.find<std::string>("network").value_or(""),
+                                                  flags.find<std::string>("cache-dir").value_or(""))) {
+    note("Downloading " + *url);
+  }
+  const ScoredInputs inputs(flags, needs_reals(wanted), printer.progress());
+  std::ranges::for_each(inputs.notes, note);
+  const training::MetricChoice choice = training::choose_metrics(
+      flags, {.image = inputs.image, .reals = inputs.reals.plain.size, .on_gpu = on_gpu}, note,
+      printer.progress());
+  std::ranges::for_each(choice.notes, note);
+  const std::vector<metrics::Metric> chosen = metrics::parse_metrics(choice.names);
+  if (inputs.model) {
+    std::ranges::for_each(metrics::suggest_cheaper(chosen, inputs.reals.plain.size, on_gpu), note);
+  } else {
+    check_pictures(chosen, inputs, printer);
+  }
+  note(placement.description);
+
+  flags.set("metrics", choice.names);
+  std::string arguments;
+  for (const auto& [name, value] : flags.given()) arguments += flag_argument(name, value) + '\0';
+  return arguments;
+}
+
+Flags unpack_flags(const std::string& payload) {
+  std::vector<std::string> arguments;
+  std::istringstream words(payload);
+  for (std::string word; std::getline(words, word, '\0');) arguments.push_back(word);
+  return parse_arguments(calc_metrics_command(), arguments);
+}
+
+int score(const launch::Worker& worker) {
+  ops::tune_process(worker.threads);
+  const Flags flags = unpack_flags(worker.payload);
+  const std::vector<metrics::Metric> chosen = metrics::parse_metrics(flags.get<std::string>("metrics"));
+  ScoredInputs inputs(flags, needs_reals(chosen));
+  inputs.context.processes = worker.communicator.size();
+  std::optional<networks::Generator> generator;
+  if (inputs.model) {
+    // In the precision that `train` scores in by default.
+    const networks::Compute compute{.device = worker.device,
+                                    .half = worker.device.is_cuda() ? at::kHalf : at::kFloat};
+    generator.emplace(networks::load_generator(*std::exchange(inputs.model, std::nullopt), compute));
+  }
+
+  const bool leads = worker.communicator.rank() == 0;
+  Printer printer(leads && flags.get<bool>("verbose"));
+  const auto warn = [&](const std::string& line) { printer.note("Warning: " + line); };
+  int status = 0;
+  const auto report = [&](const metrics::Result& result) {
+    if (!leads) return;
+    if (!result.fault.empty()) {
+      status = 1;
+      return printer.print(std::cerr, concat("Error: ", result.metric.name, " has no score. ", result.fault));
+    }
+    const std::string line = training::score_line(result, inputs.context);
+    printer.print(std::cout, line);
+    try {
+      if (inputs.run) training::LogFile(inputs.run->scores_path(result.metric.name)).append(line);
+    } catch (const io::WriteError& error) {
+      warn(error.what());
+    }
+  };
+  try {
+    metrics::Team team(worker.communicator, worker.device, printer.progress(),
+                       [] { return launch::stop_signal() != 0; });
+    metrics::evaluate(team, chosen, {generator ? &*generator : nullptr, inputs.pictures}, inputs.reals,
+                      metrics::Sources(flags), warn, report);
+  } catch (const metrics::Interrupted&) {
+    return launch::stopped_status(launch::stop_signal());
+  }
+  return status;
+}
+
+int calc_metrics(const Flags& flags) {
+  const launch::Placement placement = launch::place({.device = flags.get<std::string>("device"),
+                                                     .gpus = flags.find<int64_t>("gpus"),
+                                                     .backend = flags.find<std::string>("backend"),
+                                                     .threads = flags.find<int64_t>("threads")});
+  return launch::run_job(
+      {.placement = placement, .prepare = [&](bool) { return prepare(flags, placement); }});
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) {
+  namespace tools = topgan::tools;
+  topgan::launch::enable_workers(tools::score);
+  return tools::run_command(tools::calc_metrics_command(), argc, argv, tools::calc_metrics);
+}

@@ -1,0 +1,37 @@
+// A run folder's metric-NAME.jsonl and best-snapshot.json.
+#pragma once
+
+#include <optional>
+
+#include "metrics/evaluation.h"
+#include "training/run/run_folder.h"
+
+namespace topgan::training {
+
+struct ScoreContext {
+  int processes = 1;
+  std::optional<std::string> snapshot;  // Relative to the run folder, if it lies in one.
+  std::optional<double> kimg;
+};
+
+// One line of JSON.
+std::string score_line(const metrics::Result& result, const ScoreContext& context);
+
+// Drops the scores, and the mark, of what lies past a point that the run goes back to. Throws UserError.
+void rewind_scores(const RunFolder& folder, double kimg);
+
+struct BestSnapshot {
+  std::string snapshot;  // Its file's name.
+  std::string metric;    // The key of a result.
+  double value = 0;
+  double kimg = 0;
+};
+
+// Nothing if the file is missing or damaged.
+std::optional<BestSnapshot> read_best_snapshot(const RunFolder& folder);
+
+// Marks the candidate, unless a snapshot that is still there is at least as good by the same metric.
+// Says whether it did. Throws io::WriteError.
+bool mark_if_best(const RunFolder& folder, const BestSnapshot& candidate, bool is_lower_better);
+
+}  // namespace topgan::training

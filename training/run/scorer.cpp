@@ -1,0 +1,106 @@
+#include "training/run/scorer.h"
+
+#include <unistd.h>
+
+#include "io/files.h"
+#include "metrics/progress_lines.h"
+#include "training/options/recipe_of.h"
+#include "training/options/schedule.h"
+#include "training/run/metric_choice.h"
+#include "training/run/score_files.h"
+
+namespace topgan::training {
+namespace {
+
+// Precision or the Inception Score alone would reward a generator that has collapsed.
+const metrics::Metric& deciding_metric(const std::vector<metrics::Metric>& chosen) {
+  const auto distance = std::ranges::find_if(chosen, [](const metrics::Metric& metric) {
+    return metric.score == metrics::Score::kFrechet || metric.score == metrics::Score::kKernel;
+  });
+  return distance != chosen.end() ? *distance : chosen.front();
+}
+
+}  // namespace
+
+Scorer::Scorer(const Plan& plan, const Flags& flags, const TrainingSet& set,
+               const networks::Generator& generator, launch::Communicator& communicator, Console& console)
+    : folder_(plan.folder),
+      generator_(generator),
+      communicator_(communicator),
+      console_(console),
+      sources_(flags) {
+  // The plan was checked on process 0's machine. Others may have neither its files nor a way to get them.
+  const MetricChoice choice = confirm_metrics(flags, plan.metrics, [&](const auto& wanted) {
+    metrics::Team(communicator, at::kCPU).attempt([&] {
+      if (communicator.rank() != 0)
+        metrics::check_networks(wanted, sources_, set.image_spec(), [](auto&) {}, {});
+    });
+  });
+  for (const std::string& note : choice.notes) say(note);
+  metrics_ = metrics::parse_metrics(choice.names);
+  if (!metrics_.empty()) reals_ = reals_of(set, data_options_of(flags));
+  try {
+    if (communicator.rank() == 0) rewind_scores(folder_, kimg_of(plan.context.images_seen));
+  } catch (const UserError& error) {
+    console_.warn(error.what());
+  }
+}
+
+Scorer::Scores Scorer::score(const LoopContext& context, const std::function<bool()>& gives_way) {
+  Scores scores;
+  const auto warn = [&](const std::string& line) { say("Warning: " + line); };
+  const auto take = [&](const metrics::Result& result) {
+    if (!result.fault.empty())
+      return warn(concat(result.metric.name, " is left out this time. ", result.fault));
+    for (size_t i = 0; i < result.values.size(); ++i) scores[result.metric.keys()[i]] = result.values[i];
+    if (communicator_.rank() == 0) record(result, context);
+  };
+  say(concat("Scoring the network of ", kimg_of(context.images_seen), " kimg."));
+  try {
+    metrics::Team team(communicator_, generator_.parameters().compute().device, progress(), gives_way);
+    metrics::evaluate(team, metrics_, {.generator = &generator_}, reals_, sources_, warn, take);
+  } catch (const metrics::Interrupted&) {
+    say("Scoring has given way to the stop. calc_metrics can make up for it.");
+  }
+  return scores;
+}
+
+void Scorer::record(const metrics::Result& result, const LoopContext& context) {
+  const metrics::Metric& metric = result.metric;
+  const std::vector<std::string> keys = metric.keys();
+  std::string line;
+  for (size_t i = 0; i < keys.size(); ++i)
+    line += formatted("%s %-10.5g ", keys[i].c_str(), result.values[i]);
+  line += "time " + duration_text(result.seconds);
+
+  const std::filesystem::path snapshot = folder_.snapshot_path(context.images_seen);
+  const double kimg = kimg_of(context.images_seen);
+  ScoreContext score_context{.processes = communicator_.size(), .kimg = kimg};
+  if (std::error_code unsaved; is_regular_file(snapshot, unsaved))
+    score_context.snapshot = snapshot.filename();
+  try {
+    LogFile& log = logs_.try_emplace(metric.name, folder_.scores_path(metric.name)).first->second;
+    log.append(score_line(result, score_context));
+    if (score_context.snapshot && metric.name == deciding_metric(metrics_).name &&
+        mark_if_best(folder_, {*score_context.snapshot, keys[0], result.values[0], kimg},
+                     metric.is_lower_better())) {
+      line += "  best so far";
+    }
+  } catch (const io::WriteError& error) {
+    console_.warn(error.what());
+  }
+  say(line);
+}
+
+void Scorer::say(const std::string& line) const {
+  if (communicator_.rank() == 0) console_.say(line);
+}
+
+io::Progress Scorer::progress() const {
+  if (communicator_.rank() != 0) return {};
+  if (isatty(STDOUT_FILENO) == 0)
+    return metrics::ProgressLines([this](const std::string& line) { say(line); });
+  return [this](auto task, auto done, auto total) { console_.show_progress(task, done, total); };
+}
+
+}  // namespace topgan::training
