@@ -8,10 +8,10 @@
 #include "training/loop.h"
 #include "training/options/batch_split.h"
 #include "training/options/recipe_of.h"
+#include "training/report/best_snapshot.h"
 #include "training/run/compute.h"
 #include "training/run/data_opener.h"
 #include "training/run/replicas.h"
-#include "training/run/score_files.h"
 
 namespace topgan::training {
 namespace {
@@ -47,7 +47,7 @@ int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopCo
   const double kimg = kimg_of(context.images_seen);
   if (!stop) {
     console.say(concat("Finished at ", kimg, " kimg.\nSnapshot: ", snapshot));
-    if (const auto best = read_best_snapshot(RunFolder(plan.folder))) {
+    if (const auto best = read_best_snapshot(plan.folder)) {
       console.say(concat("Best:     ", (plan.folder / best->snapshot).string(), ", with ", best->metric, " ",
                          formatted("%.5g", best->value)));
     }

@@ -121,8 +121,6 @@ class FolderReader {
   double seconds_ = 0;
 };
 
-json read_small_json(const fs::path& path) { return io::parse_json(io::read_file(path), path.string()); }
-
 std::map<std::string, RunOption> read_options(const fs::path& folder) {
   std::map<std::string, RunOption> options;
   const auto add = [&](const json& values, std::string_view prefix, bool is_derived) {
@@ -132,7 +130,7 @@ std::map<std::string, RunOption> read_options(const fs::path& folder) {
     }
   };
   try {
-    const json settings = read_small_json(folder / "training_options.json");
+    const json settings = io::parse_json(io::read_file(folder / "training_options.json"), "the options");
     if (settings.contains("options")) {
       add(settings.at("derived"), "--", true);
       add(settings.at("options"), "--", false);
@@ -142,15 +140,6 @@ std::map<std::string, RunOption> read_options(const fs::path& folder) {
     return options;
   } catch (const std::exception&) {
     return {};
-  }
-}
-
-std::optional<BestScore> read_best_score(const fs::path& folder) {
-  try {
-    const json best = read_small_json(folder / "best-snapshot.json");
-    return BestScore{best.at("snapshot"), best.at("metric"), best.at("value"), best.at("kimg")};
-  } catch (const std::exception&) {
-    return std::nullopt;
   }
 }
 
@@ -173,7 +162,7 @@ RunHistory read_history(const fs::path& folder) {
   RunHistory history{.folder = canonical(folder),
                      .note = read_resume_note(folder),
                      .options = read_options(folder),
-                     .best = read_best_score(folder),
+                     .best = read_best_snapshot(folder),
                      .newest_snapshot = find_newest_snapshot(canonical(folder))};
   std::set<fs::path> visited;
   std::error_code missing;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "training/report/best_snapshot.h"
 #include "training/report/resume_note.h"
 
 namespace topgan::training {
@@ -17,18 +18,11 @@ struct RunOption {
   bool is_derived = false;
 };
 
-struct BestScore {
-  std::string snapshot;
-  std::string metric;
-  double value = 0;
-  double kimg = 0;
-};
-
 struct RunHistory {
   std::filesystem::path folder;  // Canonical, as are the other paths.
   ResumeNote note;
   std::map<std::string, RunOption> options;
-  std::optional<BestScore> best;
+  std::optional<BestSnapshot> best;
   std::filesystem::path newest_snapshot;
   std::filesystem::path reals;
 

@@ -4,9 +4,9 @@
 
 #include "io/files.h"
 #include "networks/weights/snapshot.h"
+#include "training/report/best_snapshot.h"
 #include "training/run/health.h"
 #include "training/run/replicas.h"
-#include "training/run/score_files.h"
 
 namespace topgan::training {
 namespace {
@@ -111,7 +111,7 @@ void Checkpoints::prune() {
 void Checkpoints::prune(SnapshotKind kind, int64_t keep) {
   int64_t surplus =
       std::ranges::count_if(on_disk_, [&](const auto& entry) { return entry.second == kind; }) - keep;
-  const std::string best = read_best_snapshot(folder_).value_or(BestSnapshot()).snapshot;
+  const std::string best = read_best_snapshot(folder_.path()).value_or(BestSnapshot()).snapshot;
   std::erase_if(on_disk_, [&](const auto& entry) {
     if (entry.second != kind || surplus-- <= 0) return false;
     const std::filesystem::path path = folder_.snapshot_path(entry.first);

@@ -33,7 +33,6 @@ class RunFolder {
   std::filesystem::path log_path() const { return path_ / "log.txt"; }
   std::filesystem::path stats_path() const { return path_ / "stats.jsonl"; }
   std::filesystem::path settings_path() const { return path_ / "training_options.json"; }
-  std::filesystem::path best_path() const { return path_ / "best-snapshot.json"; }
   std::filesystem::path scores_path(const std::string& metric) const;
   std::filesystem::path grid_path(int64_t images_seen) const;
   std::filesystem::path snapshot_path(int64_t images_seen) const;

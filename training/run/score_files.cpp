@@ -3,11 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/progress_bar.h"
-#include "io/files.h"
-#include "io/json.h"
 #include "training/run/log_file.h"
 #include "training/run/plan.h"
-#include "training/run/saved_state.h"
 
 namespace topgan::training {
 
@@ -19,7 +16,8 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
   line["total_time"] = result.seconds;
   line["total_time_str"] = duration_text(result.seconds);
   line["num_gpus"] = context.processes;
-  line["snapshot_pkl"] = context.snapshot ? nlohmann::ordered_json(*context.snapshot) : nlohmann::ordered_json();
+  line["snapshot_pkl"] =
+      context.snapshot ? nlohmann::ordered_json(*context.snapshot) : nlohmann::ordered_json();
   line["timestamp"] = wall_clock();
   if (context.kimg) line["kimg"] = *context.kimg;
   return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
@@ -33,31 +31,18 @@ void rewind_scores(const RunFolder& folder, double kimg) {
     });
   }
   std::error_code kept;  // It then protects one snapshot too many.
-  if (const auto best = read_best_snapshot(folder); best && best->kimg > kimg)
-    remove(folder.best_path(), kept);
-}
-
-std::optional<BestSnapshot> read_best_snapshot(const RunFolder& folder) {
-  try {
-    const nlohmann::json best = io::parse_json(io::read_file(folder.best_path()), "the best snapshot");
-    return BestSnapshot{best.at("snapshot"), best.at("metric"), best.at("value"), best.at("kimg")};
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
+  if (const auto best = read_best_snapshot(folder.path()); best && best->kimg > kimg)
+    remove(folder.path() / kBestSnapshotName, kept);
 }
 
 bool mark_if_best(const RunFolder& folder, const BestSnapshot& candidate, bool is_lower_better) {
-  const std::optional<BestSnapshot> best = read_best_snapshot(folder);
+  const std::optional<BestSnapshot> best = read_best_snapshot(folder.path());
   std::error_code missing;
   if (best && best->metric == candidate.metric && exists(folder.path() / best->snapshot, missing) &&
       (is_lower_better ? best->value <= candidate.value : best->value >= candidate.value)) {
     return false;
   }
-  const nlohmann::json mark = {{"snapshot", candidate.snapshot},
-                               {"metric", candidate.metric},
-                               {"value", candidate.value},
-                               {"kimg", candidate.kimg}};
-  io::write_file(folder.best_path(), json_text(mark, 2) + "\n");
+  write_best_snapshot(folder.path(), candidate);
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "metrics/evaluation.h"
+#include "training/report/best_snapshot.h"
 #include "training/run/run_folder.h"
 
 namespace topgan::training {
@@ -19,16 +20,6 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
 
 // Drops the scores, and the mark, of what lies past a point that the run goes back to. Throws UserError.
 void rewind_scores(const RunFolder& folder, double kimg);
-
-struct BestSnapshot {
-  std::string snapshot;  // Its file's name.
-  std::string metric;    // The key of a result.
-  double value = 0;
-  double kimg = 0;
-};
-
-// Nothing if the file is missing or damaged.
-std::optional<BestSnapshot> read_best_snapshot(const RunFolder& folder);
 
 // Marks the candidate, unless a snapshot that is still there is at least as good by the same metric.
 // Says whether it did. Throws io::WriteError.

@@ -30,13 +30,18 @@ class Events : public TrainTest {
   nlohmann::json events;
 };
 
-TEST_F(Events, HoldEveryStatisticAndGrid) {
-  ASSERT_TRUE(ended(run(train({"--kimg=0.08", "--image-snap=2", "--topk=0.5"})), 0));
+TEST_F(Events, HoldEveryStatisticScoreAndGrid) {
+  ASSERT_TRUE(ended(
+      run(train({"--kimg=0.08", "--image-snap=2", "--topk=0.5", "--metrics=fd_pixels", "--metrics-snap=2"})),
+      0));
   ASSERT_NO_FATAL_FAILURE(read_events(run_folder()));
   EXPECT_THAT(steps("Loss/G/loss"), ElementsAre(8, 32, 56, 80));
   for (const auto& [name, curve] : training::read_history(run_folder()).statistics) {
     EXPECT_THAT(values(name), Pointwise(FloatEq(), logged(run_folder(), name))) << name;
   }
+  EXPECT_THAT(steps("Metrics/fd_pixels"), ElementsAre(56, 80));
+  EXPECT_THAT(values("Metrics/fd_pixels"),
+              Pointwise(FloatEq(), scores_in(run_folder(), "fd_pixels", "fd_pixels")));
   EXPECT_THAT(steps("Pictures/fakes"), ElementsAre(0, 8, 56, 80));
   EXPECT_EQ(io::read_image(scratch / "fakes56.png"), io::read_image(run_folder() / "fakes000000.056.png"));
   EXPECT_EQ(io::read_image(scratch / "reals0.png"), io::read_image(run_folder() / "reals.png"));

@@ -122,13 +122,15 @@ class ReportInBrowser : public Report {
 };
 
 TEST_F(ReportInBrowser, ShowsARealRunAndACommandThatResumesIt) {
-  const Outcome outcome = run(train({"--kimg=0.056", "--topk=0.5", "--outdir=my runs"}));
+  const Outcome outcome =
+      run(train({"--kimg=0.056", "--topk=0.5", "--metrics=fd_pixels", "--outdir=my runs"}));
   ASSERT_TRUE(ended(outcome, 0, {"report.html"}));
   const fs::path folder = run_folder(0, "my runs");
   const json seen = browse(folder / "report.html");
   EXPECT_EQ(seen["title"], folder.filename().string());
-  EXPECT_THAT(seen["charts"].get<Words>(),
-              IsSupersetOf({"Losses", "Discriminator's scores", "Top-k", "Augmentation", "Speed"}));
+  EXPECT_THAT(seen["charts"].get<Words>(), IsSupersetOf({"Losses", "Discriminator's scores", "Top-k",
+                                                         "Augmentation", "Speed", "fd_pixels"}));
+  EXPECT_EQ(seen["best_marks"], 1);
   EXPECT_EQ(seen["last_widths"], json({256, 256}));
   EXPECT_EQ(seen["second_moment"], "0.008 kimg");
 
@@ -144,8 +146,7 @@ TEST_F(ReportInBrowser, ComparesRunsAndKeepsTheirNamesAsText) {
   make_run("unborn", 0, {{"data", "faces"}});
   std::ofstream(odd / "metric-x.jsonl") << json{{"results", {{markup, 500}}}, {"kimg", 1}} << "\nbroken\n"
                                         << json{{"results", {{markup, 5}}}, {"kimg", 3}} << "\n";
-  std::ofstream(odd / "best-snapshot.json")
-      << json{{"snapshot", markup}, {"metric", markup}, {"value", 5}, {"kimg", 3}};
+  training::write_best_snapshot(odd, {.snapshot = markup, .metric = markup, .value = 5, .kimg = 3});
   training::write_resume_note(odd, {.command = markup, .working_folder = markup});
 
   ASSERT_TRUE(ended(report({"runs", "--dest=pages/all.html"}), 0));
