@@ -3,7 +3,6 @@
 #include <isa-l/crc.h>
 
 #include <bit>
-#include <cstring>
 
 #include "io/files.h"
 
@@ -32,7 +31,7 @@ std::string little_endian(Number number) {
 template <class Number>
 Number number_at(std::string_view bytes) {
   Number number = 0;
-  std::memcpy(&number, bytes.data(), sizeof number);
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 
