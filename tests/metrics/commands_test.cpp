@@ -173,5 +173,12 @@ TEST_F(Scoring, ComesAfterTheSaveAndGivesWayToAStop) {
   EXPECT_THAT(names_in(run_folder(), "metric-ppl"), IsEmpty());
 }
 
+TEST_F(Scoring, GivesWayToMaxHoursOnceAndForAll) {
+  const Outcome outcome =
+      run(train({"--snap=1", "--metrics=ppl_wend_1000k", "--detector=detector.pt", "--max-hours=0.0008"}));
+  EXPECT_TRUE(ended(outcome, 0, {"Stopped by --max-hours"}));
+  EXPECT_LE(occurrences(outcome.output, "Scoring the network"), 1);
+}
+
 }  // namespace
 }  // namespace topgan::testing

@@ -65,4 +65,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     task, place = globals()[sys.argv[1]], Path(sys.argv[2])
     results = task(load_file(place / "in.safetensors"), *sys.argv[3:])
-    save_file({name: value.contiguous().clone() for name, value in results.items()}, place / "out.safetensors")
+    copies = {name: value.contiguous().clone() for name, value in results.items()}
+    save_file(copies, place / "out.safetensors")

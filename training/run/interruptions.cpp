@@ -37,11 +37,13 @@ Turn Interruptions::next_turn() {
 
 bool Interruptions::wants_to_stop() { return launch::stop_signal() != 0 || is_out_of_time(); }
 
-// Leaves time for one more turn like the last, and for the save.
+// Leaves time for one more turn like the last, and for the save. A shorter turn does not undo a yes.
 bool Interruptions::is_out_of_time() {
   const double now = wall_clock();
   const double turn = now - std::exchange(last_turn_at_, now);
-  return deadline_ && now + turn + checkpoints_.last_save_duration().count() >= *deadline_;
+  if (!deadline_ || now + turn + checkpoints_.last_save_duration().count() < *deadline_) return false;
+  deadline_ = std::min(*deadline_, now);
+  return true;
 }
 
 }  // namespace topgan::training
