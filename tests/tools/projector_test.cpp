@@ -68,7 +68,7 @@ TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithDinov2WhereTheDetectorCanno
   want_picture_of(generator);
   ASSERT_TRUE(
       ended(project({"--num-steps=200", "--save-video=False"}, {{"DNNLIB_CACHE_DIR", scratch / "nothing"}}),
-            0, {"DINOv2 takes the place"}));
+            0, {"Cannot write model/cache", "DINOv2 takes the place"}));
   EXPECT_THAT(names_in(scratch / "a b"), ElementsAre("proj.png", "projected_w.npz", "target.png"));
   expect_recovered(generator);
 }
