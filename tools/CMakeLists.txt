@@ -34,6 +34,9 @@ list(JOIN commands , command_list)
 add_custom_command(OUTPUT commands.inc DEPENDS ${commands} topgan/list_commands.cmake VERBATIM
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} -DCOMMANDS=${command_list} -DOUTPUT=commands.inc
           -P ${CMAKE_CURRENT_SOURCE_DIR}/topgan/list_commands.cmake)
+if(NOT EXISTS ${CMAKE_CURRENT_BINARY_DIR}/commands.inc)
+  file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/commands.inc)  # The linter needs no build, but must find the file.
+endif()
 add_executable(topgan topgan/dispatcher.cpp commands.inc)
 target_link_libraries(topgan PRIVATE topgan_base)
 target_include_directories(topgan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
