@@ -14,7 +14,8 @@ RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ca-certificates ffmpeg \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/topgan /opt/topgan
-ENV PATH=/opt/topgan/bin:$PATH TOPGAN_CACHE_DIR=/data/.cache/topgan NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV PATH=/opt/topgan/bin:$PATH TOPGAN_CACHE_DIR=/data/.cache/topgan HF_HOME=/data/.cache/huggingface \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
 WORKDIR /data
 ENTRYPOINT ["topgan"]
 CMD ["--help"]
