@@ -13,7 +13,7 @@ STUDIES = {
     "topk": {"plain": [], "topk": ["--topk=0.97"]},
     "lecam": {"few": ["--subset=1000"], "few-lecam": ["--subset=1000", "--lecam=0.3"]},
 }
-DINOV2_METRICS = "fd1k_dinov2,pr1k_dinov2"
+DINOV2_METRICS = "fd_dinov2_1k,pr_dinov2_1k"
 SHOWN_PIXELS = 8 * 32
 
 
