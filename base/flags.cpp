@@ -2,18 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <numeric>
 
 namespace topgan {
 namespace {
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
 
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
@@ -39,18 +32,11 @@ std::string nearest(std::string_view typed, const std::vector<std::string>& name
   });
 }
 
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
 struct Parser {
   const std::string& name;
   std::string_view text;
+
+  std::string_view without_plus() const { return text.substr(text.starts_with('+') ? 1 : 0); }
 
   UserError refusal(const std::string& expected) const {
     return UserError("--", name, " takes ", expected, ", not \"", text, "\".");
@@ -62,13 +48,13 @@ struct Parser {
   }
 
   FlagValue operator()(const Flag::Integer& type) const {
-    const auto number = parse_number<int64_t>(text);
+    const auto number = parse_number<int64_t>(without_plus());
     if (number && *number >= type.min && *number <= type.max) return *number;
     throw refusal(concat("a whole number from ", type.min, " to ", type.max));
   }
 
   FlagValue operator()(const Flag::Real& type) const {
-    const auto number = parse_number<double>(text);
+    const auto number = parse_number<double>(without_plus());
     if (number && (type.excludes_min ? *number > type.min : *number >= type.min) && *number <= type.max) {
       return *number;
     }

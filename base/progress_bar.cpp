@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cmath>
 #include <iostream>
 
@@ -12,7 +11,7 @@
 namespace topgan {
 namespace {
 
-constexpr auto kRedrawInterval = std::chrono::milliseconds(200);
+constexpr ProgressBar::Clock::duration kRedrawInterval = std::chrono::milliseconds(200);
 constexpr size_t kBarWidth = 24;
 constexpr auto kEraseLine = "\r\033[K";
 
@@ -31,34 +30,39 @@ std::string duration_text(double seconds) {
   return formatted("%ldd %02ldh %02ldm", whole / 86400, whole / 3600 % 24, whole / 60 % 60);
 }
 
-ProgressBar::ProgressBar() : on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+ProgressBar::ProgressBar(Clock::duration line_interval)
+    : on_terminal_(isatty(STDOUT_FILENO) != 0), interval_(on_terminal_ ? kRedrawInterval : line_interval) {}
 
-void ProgressBar::update(std::string_view task, int64_t done, int64_t total) {
-  if (!on_terminal_) return;
+std::optional<std::string> ProgressBar::update(std::string_view task, int64_t done, int64_t total) {
   const auto now = Clock::now();
-  if (task != task_) {
+  if (task != task_ || done <= first_done_) {
     task_ = task;
     first_done_ = done;
-    first_update_ = last_drawn_ = now;
+    first_update_ = last_shown_ = now;
+    return std::nullopt;
   }
-  if (total > 0 && done >= total) clear();
-  if ((total > 0 && done >= total) || now - last_drawn_ < kRedrawInterval) return;
+  const bool is_done = total > 0 && done >= total;
+  if (is_done) clear();
+  if (is_done || now - last_shown_ < interval_) return std::nullopt;
+  last_shown_ = now;
 
-  std::string line = concat(task, " ", done);
+  const std::string count =
+      total > 0 ? concat(done, " of ", total, ", ", time_left(now, done, total), " left") : concat(done);
+  if (!on_terminal_) return concat("  ", task, ": ", count);
+  std::string bar;
   if (total > 0) {
     const auto filled = static_cast<size_t>(done) * kBarWidth / static_cast<size_t>(total);
-    line = concat(task, " [", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), "] ", done, "/",
-                  total);
-  }
-  if (total > 0 && done > first_done_) {
-    const double spent = std::chrono::duration<double>(now - first_update_).count();
-    const double left = spent * static_cast<double>(total - done) / static_cast<double>(done - first_done_);
-    line += concat(", ", duration_text(left), " left");
+    bar = concat("[", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), "] ");
   }
   // A line that wrapped could not be erased.
-  std::cout << kEraseLine << line.substr(0, terminal_width() - 1) << std::flush;
-  last_drawn_ = now;
+  std::cout << kEraseLine << concat(task, " ", bar, count).substr(0, terminal_width() - 1) << std::flush;
   is_shown_ = true;
+  return std::nullopt;
+}
+
+std::string ProgressBar::time_left(Clock::time_point now, int64_t done, int64_t total) const {
+  const double spent = std::chrono::duration<double>(now - first_update_).count();
+  return duration_text(spent * static_cast<double>(total - done) / static_cast<double>(done - first_done_));
 }
 
 void ProgressBar::clear() {

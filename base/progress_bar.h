@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,29 +11,33 @@ namespace topgan {
 // Such as "46s", "33m 57s", "1h 25m 16s" or "7d 08h 07m".
 std::string duration_text(double seconds);
 
-// A line that is redrawn in place, with the time left. It shows only if standard output is a terminal.
+// How far a task has come, and the time left. On a terminal it is a line that is redrawn in place.
 class ProgressBar {
  public:
-  ProgressBar();
+  using Clock = std::chrono::steady_clock;
+
+  explicit ProgressBar(Clock::duration line_interval = std::chrono::seconds(30));
   ~ProgressBar() { clear(); }
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
-  // Cheap enough to call for every item. A total of 0 is unknown; reaching the total clears the line.
-  void update(std::string_view task, int64_t done, int64_t total);
+  // Cheap enough to call for every item. A total of 0 is unknown; reaching the total clears the bar.
+  // A log or a notebook can't show a bar, so there it returns a line to print once in each interval.
+  std::optional<std::string> update(std::string_view task, int64_t done, int64_t total);
 
   // Call this before printing anything else.
   void clear();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  std::string time_left(Clock::time_point now, int64_t done, int64_t total) const;
 
   bool on_terminal_;
+  Clock::duration interval_;
   bool is_shown_ = false;
   std::string task_;
   int64_t first_done_ = 0;
   Clock::time_point first_update_;
-  Clock::time_point last_drawn_;
+  Clock::time_point last_shown_ = Clock::now();
 };
 
 }  // namespace topgan

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <cctype>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -17,6 +18,17 @@ std::string formatted(const char* format, ...) {
   if (length < 0) throw std::bad_alloc();
   const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
   return {text, static_cast<size_t>(length)};
+}
+
+std::string lower_case(std::string_view ascii) {
+  std::string lower(ascii);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::string counted(int64_t count, std::string_view one, std::string_view several) {
+  if (count == 1) return concat("1 ", one);
+  return several.empty() ? concat(count, ' ', one, 's') : concat(count, ' ', several);
 }
 
 }  // namespace topgan

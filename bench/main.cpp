@@ -1,7 +1,8 @@
 #include <ATen/Parallel.h>
 
 #include "bench/harness.h"
-#include "launch/placement.h"
+#include "launch/placement_flags.h"
+#include "networks/precision.h"
 #include "tools/cli/command.h"
 
 namespace topgan::bench {
@@ -11,28 +12,25 @@ tools::Command bench_command() {
   return {.name = "bench",
           .summary = "Checks, then times, each op and whole iterations, fast beside reference.",
           .example = "--benchmark_filter=^cpu32",
-          .flags = {{"device", Flag::Choice{{"auto", "cuda", "cpu"}}, "Where to compute", "auto"},
-                    {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"},
-                    {"threads", Flag::Integer{1, 1024}, "CPU threads; by default one per core"},
-                    {"precision", Flag::Choice{{"fp32", "bf16", "fp16"}},
-                     "Of the features; by default fp16 on a GPU and fp32 on a CPU"}}};
+          .flags = {launch::device_flag(),
+                    launch::threads_flag(),
+                    networks::precision_flag(),
+                    {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"}}};
 }
 
 int run_benchmarks(const Flags& flags) {
-  const launch::Placement placement = launch::place({.device = flags.get<std::string>("device")});
+  const launch::Placement placement = launch::place_alone(flags);
   const at::Device device = placement.device(0);
   const std::string precision =
-      flags.find<std::string>("precision").value_or(device.is_cpu() ? "fp32" : "fp16");
-  ops::tune_process(static_cast<int>(flags.find<int64_t>("threads").value_or(placement.threads)));
+      flags.find<std::string>("precision").value_or(networks::default_precision(device.is_cuda()));
+  ops::tune_process(placement.threads);
   at::globalContext().setBenchmarkCuDNN(true);
   at::globalContext().setAllowTF32CuDNN(false);
   benchmark::AddCustomContext("kernels", ops::kernels_name(device));
   benchmark::AddCustomContext("threads", std::to_string(at::get_num_threads()));
   benchmark::AddCustomContext("precision", precision);
 
-  const std::map<std::string, at::ScalarType> types = {
-      {"fp32", at::kFloat}, {"bf16", at::kBFloat16}, {"fp16", at::kHalf}};
-  const Target target{device, types.at(precision), flags.get<bool>("cuda-graphs")};
+  const Target target{device, networks::type_of_precision(precision), flags.get<bool>("cuda-graphs")};
   add_op_benchmarks(target);
   add_loader_benchmarks(target);
   add_iteration_benchmarks(target);

@@ -53,14 +53,17 @@ void Film::add(const at::Tensor& frames) {
 std::string Film::finish() {
   std::string report;
   if (spec_.save_frames) {
-    report = concat("Wrote ", frames_, frames_ == 1 ? " frame to " : " frames to ",
-                    spec_.frame_name(0).parent_path().string(), "\n");
+    report =
+        concat("Wrote ", counted(frames_, "frame"), " to ", spec_.frame_name(0).parent_path().string(), "\n");
+    if (std::error_code absent; exists(spec_.frame_name(frames_), absent)) {
+      report += concat("Warning: the frames from ", spec_.frame_name(frames_).filename().string(),
+                       " on are those of an earlier command.\n");
+    }
   }
   if (!encoder_) {
     return report +
-           "There is no video, because ffmpeg is not on the PATH. Install it with `sudo apt install ffmpeg` "
-           "or "
-           "`conda install -c conda-forge ffmpeg`.\n";
+           "There is no video, because ffmpeg is not on the PATH. Install it with "
+           "`sudo apt install ffmpeg` or `conda install -c conda-forge ffmpeg`.\n";
   }
   encoder_->save(spec_.video);
   return concat(report, "Wrote ", spec_.video.string(), "\n");

@@ -8,7 +8,6 @@
 
 #include "base/seeded_normals.h"
 #include "inference/latent_file.h"
-#include "io/files.h"
 #include "io/resize.h"
 #include "networks/pixels.h"
 

@@ -1,6 +1,5 @@
 #include "inference/seeds.h"
 
-#include <charconv>
 #include <optional>
 #include <sstream>
 
@@ -12,10 +11,7 @@ namespace {
 std::optional<uint32_t> parse_seed(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
-  uint32_t seed = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return seed;
+  return parse_number<uint32_t>(text);
 }
 
 }  // namespace

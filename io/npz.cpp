@@ -1,11 +1,10 @@
 #include "io/npz.h"
 
-#include <zip.h>
-
 #include <algorithm>
 #include <array>
 #include <sstream>
 
+#include "io/dataset/destination.h"
 #include "io/dataset/zip_tree.h"
 #include "io/files.h"
 #include "io/pickle/value.h"
@@ -102,19 +101,9 @@ NumpyArray read_npz(const std::filesystem::path& path, const std::string& name) 
 }
 
 void write_npz(const std::filesystem::path& path, const std::string& name, const NumpyArray& array) {
-  const std::string contents = encode_npy(array);
-  // libzip writes beside the file and renames.
-  std::unique_ptr<zip_t, decltype(&zip_discard)> zip(
-      zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
-  if (!zip) throw WriteError(path, "no zip can be made there");
-  zip_source_t* const source = zip_source_buffer(zip.get(), contents.data(), contents.size(), 0);
-  if (zip_file_add(zip.get(), (name + ".npy").c_str(), source, 0) < 0) {
-    zip_source_free(source);
-  } else if (zip_close(zip.get()) == 0) {
-    std::ignore = zip.release();  // Closing has freed it.
-    return;
-  }
-  throw WriteError(path, zip_strerror(zip.get()));
+  const std::unique_ptr<Destination> zip = open_zip_destination(path);
+  zip->add(name + ".npy", encode_npy(array));
+  zip->commit();
 }
 
 }  // namespace topgan::io

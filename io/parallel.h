@@ -1,20 +1,12 @@
 #pragma once
 
-#include <sched.h>
-
 #include <type_traits>
 
+#include "base/machine.h"
 #include "io/prefetcher.h"
 #include "io/progress.h"
 
 namespace topgan::io {
-
-// The cores that this process may use, which on a cluster are fewer than the machine has.
-inline int64_t usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
 
 // For i from 0 to count − 1, calls take(i, make(i)): `make` on all cores, and `take` here and in order.
 template <class Make, class Take>

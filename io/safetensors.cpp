@@ -138,7 +138,7 @@ void write_safetensors(const std::filesystem::path& path, const ArrayFile& conte
     offset += array.bytes.size();
   }
   // Metadata may quote a file name that is not UTF-8.
-  std::string text = header.dump(-1, ' ', false, json::error_handler_t::replace);
+  std::string text = json_text(header);
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t header_size = text.size();
 

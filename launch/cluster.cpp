@@ -1,6 +1,5 @@
 #include "launch/cluster.h"
 
-#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
@@ -31,14 +30,11 @@ struct Variables {
   }
 
   int number(const char* name, int least, int most = std::numeric_limits<int>::max()) const {
-    const std::string digits = text(name);
-    const char* end = digits.data() + digits.size();
-    int value = 0;
-    const std::from_chars_result parsed = std::from_chars(digits.data(), end, value);
-    if (parsed.ec != std::errc() || parsed.ptr != end || value < least || value > most) {
+    const std::optional<int> value = parse_number<int>(text(name));
+    if (!value || *value < least || *value > most) {
       refuse(name, concat("a whole number from ", least, " to ", most));
     }
-    return value;
+    return *value;
   }
 };
 

@@ -1,36 +1,20 @@
 #include "launch/hardware.h"
 
-#include <sched.h>
-
 #ifdef TOPGAN_WITH_CUDA
 #include <cuda_runtime_api.h>
 #endif
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <sstream>
 #include <string_view>
-#include <thread>
 
+#include "base/machine.h"
 #include "base/text.h"
 
 namespace topgan::launch {
 namespace {
-
-int usable_cores() {
-  cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : static_cast<int>(std::thread::hardware_concurrency());
-  // A container may see many more cores than it is given time for.
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) return cores;
-  return std::min(cores, static_cast<int>(std::ceil(quota / period)));
-}
 
 bool has_visible_nvidia_card() {
   const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES");

@@ -7,25 +7,6 @@
 namespace topgan::launch {
 namespace {
 
-constexpr int kMostThreads = 1024;
-
-std::string counted(int count, const char* one, const char* several) {
-  return concat(count, ' ', count == 1 ? one : several);
-}
-
-void check_flags(const PlacementRequest& request) {
-  if (request.device != "auto" && request.device != "cuda" && request.device != "cpu") {
-    throw UserError("--device must be auto, cuda or cpu, not \"", request.device,
-                    "\". To choose among GPUs, set CUDA_VISIBLE_DEVICES.");
-  }
-  if (request.backend && request.backend != "nccl" && request.backend != "gloo") {
-    throw UserError("--backend must be nccl or gloo, not \"", *request.backend, "\".");
-  }
-  if (request.threads && (*request.threads < 1 || *request.threads > kMostThreads)) {
-    throw UserError("--threads must be from 1 to ", kMostThreads, ", not ", *request.threads, '.');
-  }
-}
-
 int count_processes(const PlacementRequest& request, const std::optional<ClusterSeat>& seat) {
   if (seat) {
     if (request.gpus && request.gpus != seat->size) {
@@ -79,10 +60,10 @@ std::string describe(const PlacementRequest& request, const Placement& placement
                             counted(placement.processes, "process", "processes"));
   if (placement.seat) text += concat(" from ", placement.seat->starter);
   if (placement.gpus == 0) {
-    text += concat(" on the CPU with ", counted(placement.threads, "thread", "threads"),
+    text += concat(" on the CPU with ", counted(placement.threads, "thread"),
                    placement.processes > 1 ? " each" : "");
   } else if (placement.backend == Backend::kGloo && placement.gpus < local_processes) {
-    text += concat(" that share ", counted(placement.gpus, "GPU", "GPUs"));
+    text += concat(" that share ", counted(placement.gpus, "GPU"));
   } else {
     text += placement.processes > 1 ? " on a GPU each" : " on a GPU";
   }
@@ -100,7 +81,6 @@ c10::Device Placement::device(int local_rank) const {
 
 Placement place(const PlacementRequest& request, const Hardware& hardware,
                 const std::optional<ClusterSeat>& seat) {
-  check_flags(request);
   Placement placement{.processes = count_processes(request, seat), .seat = seat};
   const int local_processes = seat ? seat->local_size : placement.processes;
   if (takes_gpus(request, hardware)) placement.gpus = std::min(hardware.gpus, local_processes);

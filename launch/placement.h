@@ -12,7 +12,7 @@
 
 namespace topgan::launch {
 
-// The flags of the same names, as the user gave them.
+// The flags of the same names, which placement_flags.h defines.
 struct PlacementRequest {
   std::string device = "auto";         // auto, cuda or cpu.
   std::optional<int> gpus;             // One by default; under torchrun or srun, as many as they started.
@@ -36,8 +36,6 @@ struct Placement {
   Backend backend = Backend::kNone;
   std::optional<ClusterSeat> seat;  // Where torchrun or srun started this process.
   std::string description;          // A sentence that tells the user all this.
-
-  c10::DeviceType device_type() const { return gpus > 0 ? c10::kCUDA : c10::kCPU; }
 
   // The device of one of this machine's processes.
   c10::Device device(int local_rank) const;

@@ -1,11 +1,10 @@
 #include "topgan/topgan.h"
 
-#include <ATen/Context.h>
-
 #include <cmath>
 
+#include "inference/device.h"
 #include "inference/sampler.h"
-#include "launch/placement.h"
+#include "launch/placement_flags.h"
 #include "networks/pixels.h"
 #include "networks/weights/model_file.h"
 #include "training/job.h"
@@ -19,11 +18,9 @@ namespace {
 networks::Compute compute_on(const std::string& device) {
   Flags flags = training::no_flags();
   flags.set("device", device);
-  const auto choice = flags.get<std::string>("device");
-  at::globalContext().setAllowTF32CuDNN(false);
-  return {
-      .device =
-          launch::place({.device = choice}, launch::find_hardware(choice != "cpu"), std::nullopt).device(0)};
+  const networks::Compute compute{.device = launch::place_alone(flags).device(0)};
+  inference::prepare_device(compute);
+  return compute;
 }
 
 }  // namespace

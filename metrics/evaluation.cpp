@@ -176,11 +176,17 @@ void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t gen
 void evaluate(Team& team, const std::vector<Metric>& metrics, const Subject& subject, const Reals& reals,
               const Sources& sources, const Say& warn, const std::function<void(const Result&)>& report) {
   const at::NoGradGuard no_grad;
-  // TF32 would shift the scores, and drown the step of path length.
+  // TF32 would shift the scores, and drown the step of path length. Timing cuDNN's algorithms would let each
+  // process pick its own.
   const at::NoTF32Guard exact_products;
-  const auto restore = c10::make_scope_exit(
-      [allowed = at::globalContext().allowTF32CuDNN()] { at::globalContext().setAllowTF32CuDNN(allowed); });
-  at::globalContext().setAllowTF32CuDNN(false);
+  at::Context& libtorch = at::globalContext();
+  const auto restore =
+      c10::make_scope_exit([&, tf32 = libtorch.allowTF32CuDNN(), times = libtorch.benchmarkCuDNN()] {
+        libtorch.setAllowTF32CuDNN(tf32);
+        libtorch.setBenchmarkCuDNN(times);
+      });
+  libtorch.setAllowTF32CuDNN(false);
+  libtorch.setBenchmarkCuDNN(false);
 
   const SummaryCache cache{io::cache_folder(sources.detector.cache_dir), warn};
   const Evaluation evaluation{team, subject, reals, sources, cache, report};

@@ -1,8 +1,6 @@
 // From names of metrics to their results.
 #pragma once
 
-#include <optional>
-
 #include "metrics/summaries.h"
 
 namespace topgan::metrics {

@@ -121,10 +121,8 @@ std::vector<std::string> Metric::keys() const {
 }
 
 std::vector<Metric> parse_metrics(std::string_view names) {
-  std::string plain;
-  for (const unsigned char letter : names) {
-    if (letter != ' ') plain += static_cast<char>(std::tolower(letter));
-  }
+  std::string plain = lower_case(names);
+  std::erase(plain, ' ');
   std::vector<Metric> metrics;
   std::istringstream list(plain == "none" ? "" : plain);
   for (std::string name; std::getline(list, name, ',');) {

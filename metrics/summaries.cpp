@@ -63,7 +63,8 @@ void add_rows(const SummarySpec& spec, at::Tensor& summary, Batch batch, const a
 
 // A CPU gains nothing from larger batches of a network's work, and a stop would have to wait for them.
 int64_t batch_size_for(const PictureSeries& pictures, bool runs_network, at::Device device) {
-  if (!device.is_cpu()) return 64;
+  // On a GPU, training has taken most of the memory.
+  if (!device.is_cpu()) return std::max<int64_t>(pictures_at_once(pictures.side, device), 16);
   return std::min<int64_t>(pictures_at_once(pictures.side, device), runs_network ? 4 : 64);
 }
 

@@ -197,10 +197,4 @@ at::Tensor bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activa
   return bias_act_scaled(x, terms, activation, {})[0];
 }
 
-at::Tensor bias_act_along(const at::Tensor& x, const at::Tensor& bias, int64_t dim,
-                          const Activation& activation) {
-  const at::Tensor moved = x.movedim(dim, -1);
-  return bias_act(moved.reshape({-1, x.size(dim)}), {bias}, activation).view(moved.sizes()).movedim(-1, dim);
-}
-
 }  // namespace topgan::ops

@@ -29,10 +29,6 @@ std::vector<at::Tensor> bias_act_scaled(const at::Tensor& x, const BiasActTerms&
                                         const Activation& activation,
                                         const std::vector<at::Tensor>& output_scales);
 
-// For an x of any rank, with the bias along `dim`.
-at::Tensor bias_act_along(const at::Tensor& x, const at::Tensor& bias, int64_t dim,
-                          const Activation& activation);
-
 inline at::Tensor scale_channels(const at::Tensor& x, const at::Tensor& scale) {
   return bias_act(x, {.scale = scale});
 }

@@ -18,8 +18,8 @@ at::Tensor library_conv(ConvOperand wanted, const ConvShape& shape, const at::Te
     const at::Tensor widened = gradient.to(shape.weight_type);
     return gain == 1 ? widened : widened.mul_(gain);
   }
-  at::mul_out(kernel, weight,
-              at::scalar_tensor(gain, at::kDouble));  // Scales, casts and reorders in one pass.
+  // Scales, casts and reorders in one pass.
+  at::mul_out(kernel, weight, at::scalar_tensor(gain, at::kDouble));
   if (wanted == ConvOperand::kOutput)
     return at::convolution(x, kernel, {}, {stride, stride}, pads, {1, 1}, false, {0, 0}, groups);
   const std::array<int64_t, 2> unread = {(shape.input.height + 2 * padding.height - kernel.size(2)) % stride,

@@ -24,8 +24,8 @@ struct Demodulation : torch::autograd::Function<Demodulation> {
     const variable_list saved = context->get_saved_variables();
     const at::Tensor& weight = saved[0];
     const at::Tensor& styles = saved[1];
-    const bool recorded =
-        at::GradMode::is_enabled();  // Then the saved intermediates, which have no history, won't do.
+    // A recorded pass can't use the saved intermediates, which have no history.
+    const bool recorded = at::GradMode::is_enabled();
     const at::Tensor common = -incoming[0] * saved[2].pow(3);
     variable_list gradients(2);
     if (context->needs_input_grad(0)) {

@@ -3,6 +3,7 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "base/text.h"
 #include "ops/adam.h"
 #include "ops/augment_parameters.h"
 #include "ops/bias_act.h"
@@ -123,6 +124,11 @@ std::vector<std::string> check_kernels(c10::Device device, c10::ScalarType half)
     }
   }
   return faults;
+}
+
+std::string describe_kernel_faults(c10::Device device, c10::ScalarType half) {
+  const std::vector<std::string> faults = check_kernels(device, half);
+  return faults.empty() ? "" : concat("on ", device_name(device), ", the kernel ", join(faults, "; "));
 }
 
 }  // namespace topgan::ops

@@ -13,4 +13,7 @@ namespace topgan::ops {
 // name.
 std::vector<std::string> check_kernels(c10::Device device, c10::ScalarType half);
 
+// The same as a clause that names the card, or nothing if all are sound.
+std::string describe_kernel_faults(c10::Device device, c10::ScalarType half);
+
 }  // namespace topgan::ops

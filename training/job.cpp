@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "launch/job.h"
+#include "launch/placement_flags.h"
 #include "ops/runtime.h"
 #include "training/options/flags_json.h"
 #include "training/options/presets.h"
@@ -20,10 +21,7 @@ std::optional<Flags>& own_flags() {
 }
 
 launch::Placement place(const Flags& typed) {
-  launch::PlacementRequest request{.device = typed.get<std::string>("device"),
-                                   .gpus = typed.find<int64_t>("gpus"),
-                                   .backend = typed.find<std::string>("backend"),
-                                   .threads = typed.find<int64_t>("threads")};
+  launch::PlacementRequest request = launch::request_of(typed);
   if (!typed.is_given("data") && !typed.is_given("resume")) {
     request.may_share_gpus = true;
     if (!request.gpus && !launch::find_cluster_seat()) request.gpus = kDemoProcesses;

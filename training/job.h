@@ -13,8 +13,8 @@ void enable_workers();
 
 struct JobOutcome {
   int status;
-  std::filesystem::path
-      folder;  // Empty if none was made or found, and in all but rank 0 of torchrun or srun.
+  // Empty if none was made or found, and in all but rank 0 of torchrun or srun.
+  std::filesystem::path folder;
 };
 
 // Takes values of train_flags(). `program` begins the commands that it prints.

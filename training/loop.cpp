@@ -1,68 +1,70 @@
 #include "training/loop.h"
 
 namespace topgan::training {
-namespace {
+
+std::optional<Stop> Loop::run() const {
+  reporter.start_tick_clock();
+  while (!is_finished()) {
+    const auto [stop, is_save_due, reals] = interruptions.next_turn();
+    if (stop) {
+      end_early();
+      return stop;
+    }
+    if (is_save_due) save(SnapshotKind::kRolling, /*with_scores=*/false);
+
+    trainer.iterate(reals, context);
+    reporter.show_progress(context);
+    if (has_filled_tick()) finish_tick();
+  }
+  end_at_goal();
+  return std::nullopt;
+}
 
 // The first tick is one iteration long, so that a run shows signs of life at once.
-bool has_filled_tick(const LoopContext& context, const Schedule& schedule) {
+bool Loop::has_filled_tick() const {
   return context.tick == 0 || context.images_seen - context.tick_start_images >= schedule.tick_images;
 }
 
-void begin_next_tick(LoopContext& context) {
-  ++context.tick;
+void Loop::finish_tick() const {
+  reporter.log_tick(context);
+  const int64_t tick = context.tick++;
   context.tick_start_images = context.images_seen;
   context.tick_statistics.zero_();
+
+  if (schedule.has_grid(tick)) reporter.draw_grid(context);
+  const bool are_scores_due = schedule.has_scores(tick) && scorer.would_score(context);
+  if ((schedule.has_snapshot(tick) || are_scores_due) && !is_finished()) {
+    save(schedule.has_snapshot(tick) ? SnapshotKind::kRegular : SnapshotKind::kRolling, are_scores_due);
+  }
+  reporter.start_tick_clock();
 }
 
-}  // namespace
-
-std::optional<Stop> run_loop(const Schedule& schedule, Trainer& trainer, LoopContext& context,
-                             Interruptions& interruptions, Checkpoints& checkpoints, Scorer& scorer,
-                             Reporter& reporter) {
-  // After the save, so that whatever happens meanwhile costs no training.
-  const auto score = [&] {
-    const Scorer::Scores scores = scorer.score(context, [&] { return interruptions.wants_to_stop(); });
-    if (!scores.empty()) reporter.log_scores(context, scores);
-    checkpoints.prune();  // The snapshot that was the best may no longer be.
-  };
-
-  std::optional<Stop> stop;
-  reporter.start_tick_clock();
-  while (context.images_seen < schedule.total_images) {
-    const Turn turn = interruptions.next_turn();
-    stop = turn.stop;
-    if (stop) break;
-    if (turn.saves) {
-      checkpoints.save(context, SnapshotKind::kRolling);
-      reporter.write_report();
-    }
-
-    trainer.iterate(turn.reals, context);
-    reporter.show_progress(context);
-
-    if (has_filled_tick(context, schedule)) {
-      const int64_t tick = context.tick;
-      reporter.log_tick(context);
-      begin_next_tick(context);
-      if (schedule.has_grid(tick)) reporter.draw_grid(context);
-      const bool scores = schedule.has_scores(tick) && scorer.would_score(context);
-      if ((schedule.has_snapshot(tick) || scores) && context.images_seen < schedule.total_images) {
-        checkpoints.save(context,
-                         schedule.has_snapshot(tick) ? SnapshotKind::kRegular : SnapshotKind::kRolling);
-        if (scores) score();
-        reporter.write_report();
-      }
-      reporter.start_tick_clock();
-    }
-  }
-
-  // The unfinished tick is logged but stays open, so that a continued run has the ticks of an unbroken one.
-  reporter.log_tick(context);
-  if (!stop) reporter.draw_grid(context);
-  checkpoints.save_last(context, stop ? SnapshotKind::kRolling : SnapshotKind::kRegular);
-  if (!stop && scorer.would_score(context)) score();
+// Scores come after the save, so that whatever happens meanwhile costs no training.
+void Loop::save(SnapshotKind kind, bool with_scores) const {
+  checkpoints.save(context, kind);
+  if (with_scores) score();
   reporter.write_report();
-  return stop;
+}
+
+void Loop::score() const {
+  const Scorer::Scores scores = scorer.score(context, [&] { return interruptions.wants_to_stop(); });
+  if (!scores.empty()) reporter.log_scores(context, scores);
+  checkpoints.prune();  // The snapshot that was the best may no longer be.
+}
+
+// Both ends log the unfinished tick but leave it open, so a continued run has the ticks of an unbroken one.
+void Loop::end_early() const {
+  reporter.log_tick(context);
+  checkpoints.save_last(context, SnapshotKind::kRolling);
+  reporter.write_report();
+}
+
+void Loop::end_at_goal() const {
+  reporter.log_tick(context);
+  reporter.draw_grid(context);
+  checkpoints.save_last(context, SnapshotKind::kRegular);
+  if (scorer.would_score(context)) score();
+  reporter.write_report();
 }
 
 }  // namespace topgan::training

@@ -11,10 +11,27 @@
 
 namespace topgan::training {
 
-// Trains from the context to the schedule's end, or else says what stopped it. Either way the state is saved.
 // Every process of a job runs this.
-std::optional<Stop> run_loop(const Schedule& schedule, Trainer& trainer, LoopContext& context,
-                             Interruptions& interruptions, Checkpoints& checkpoints, Scorer& scorer,
-                             Reporter& reporter);
+struct Loop {
+  Schedule schedule;
+  Trainer& trainer;
+  LoopContext& context;
+  Interruptions& interruptions;
+  Checkpoints& checkpoints;
+  Scorer& scorer;
+  Reporter& reporter;
+
+  // Trains from the context to the schedule's end, or else says what stopped it. Either way it saves.
+  std::optional<Stop> run() const;
+
+ private:
+  bool is_finished() const { return context.images_seen >= schedule.total_images; }
+  bool has_filled_tick() const;
+  void finish_tick() const;
+  void save(SnapshotKind kind, bool with_scores) const;
+  void score() const;
+  void end_early() const;
+  void end_at_goal() const;
+};
 
 }  // namespace topgan::training

@@ -17,8 +17,9 @@ struct LoopContext {
   int64_t discriminator_updates = 0;
   int64_t topk_k = 0;  // Of the latest iteration.
 
+  double topk_epoch_images = 1;  // Fixed when the run is planned.
+
   // Set by the loop.
-  double topk_epoch_images = 1;
   int64_t tick = 0;  // The one in progress.
   int64_t tick_start_images = 0;
 

@@ -12,6 +12,18 @@
 #include "training/topk.h"
 
 namespace topgan::training {
+namespace {
+
+// A GPU's own autograd thread numbers the nodes that it creates apart from this one, and those numbers decide
+// the order of sums. They would differ in a resumed process.
+auto keep_backward_on_this_thread() {
+  c10::AutogradState& autograd = c10::AutogradState::get_tls_state();
+  const c10::AutogradState before = autograd;
+  autograd.set_multithreading_enabled(false);
+  return c10::make_scope_exit([&autograd, before] { autograd = before; });
+}
+
+}  // namespace
 
 struct Trainer::Parts {
   Parts(const Recipe& given, const networks::Compute& compute, launch::Communicator& processes,
@@ -116,12 +128,7 @@ void Trainer::replay_with(std::unique_ptr<ops::GraphRecorder> recorder) {
 }
 
 void Trainer::iterate(const RealBatch& reals, LoopContext& context) {
-  // A GPU's own autograd thread numbers the nodes that it creates apart from this one, and those numbers
-  // decide the order of sums. They would differ in a resumed process.
-  c10::AutogradState& autograd = c10::AutogradState::get_tls_state();
-  const auto restore = c10::make_scope_exit([&, before = autograd] { autograd = before; });
-  autograd.set_multithreading_enabled(false);
-
+  const auto on_this_thread = keep_backward_on_this_thread();
   Parts& parts = *parts_;
   const Recipe& recipe = parts.recipe;
   context.topk_k = topk_count(recipe.topk, recipe.batch, context.topk_epoch());

@@ -47,9 +47,10 @@ int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopCo
   const double kimg = kimg_of(context.images_seen);
   if (!stop) {
     console.say(concat("Finished at ", kimg, " kimg.\nSnapshot: ", snapshot));
-    if (const auto best = read_best_snapshot(plan.folder)) {
-      console.say(concat("Best:     ", (plan.folder / best->snapshot).string(), ", with ", best->metric, " ",
-                         formatted("%.5g", best->value)));
+    if (const auto marks = read_best_snapshots(plan.folder); !marks.empty()) {
+      const BestSnapshot& best = marks.front();
+      console.say(concat("Best:     ", (plan.folder / best.snapshot).lexically_normal().string(), ", with ",
+                         best.metric, " ", formatted("%.5g", best.value)));
     }
     const std::filesystem::path grid = RunFolder(plan.folder).grid_path(context.images_seen);
     if (exists(grid)) console.say("Pictures: " + grid.string());
@@ -94,7 +95,7 @@ int train(const Plan& plan, const Recipe& recipe, const Flags& local_flags, cons
   Interruptions interruptions(communicator, loader, checkpoints, plan.deadline);
 
   const std::optional<Stop> stop =
-      run_loop(Schedule(flags), trainer, context, interruptions, checkpoints, scorer, *reporter);
+      Loop{Schedule(flags), trainer, context, interruptions, checkpoints, scorer, *reporter}.run();
   return is_first ? say_farewell(plan, stop, context, checkpoints.newest(), console) : 0;
 }
 

@@ -17,6 +17,10 @@ DINOV2_METRICS = "fd_dinov2_1k,pr_dinov2_1k"
 SHOWN_PIXELS = 8 * 32
 
 
+def newest_run(outdir: Path) -> Path:
+    return max(outdir.glob("[0-9]*"))
+
+
 def main() -> None:
     parser = parser_of(__doc__, "fashion", seeds=3)
     parser.add_argument("study", choices=STUDIES)
@@ -26,7 +30,13 @@ def main() -> None:
     shared = [f"--data={options.data}", "--threads=1"]
 
     def scores(snapshot: Path, metrics: str) -> Record:
-        command = [options.bin / "calc_metrics", *shared, f"--network={snapshot}", f"--metrics={metrics}"]
+        command = [
+            options.bin / "calc_metrics",
+            *shared,
+            "--verbose=0",
+            f"--network={snapshot}",
+            f"--metrics={metrics}",
+        ]
         lines = records_of(command, snapshot.with_suffix(f".{metrics}.jsonl"))
         return {name: value for line in lines for name, value in line["results"].items()}
 
@@ -36,7 +46,8 @@ def main() -> None:
         subprocess.run(
             [options.bin / "train", *shared, *SETTINGS, *own], check=True, stdout=subprocess.DEVNULL
         )
-        saved = {float(file.stem.split("-")[-1]): file for file in folder.glob("*/network-*.safetensors")}
+        snapshots = newest_run(folder).glob("network-*.safetensors")
+        saved = {float(file.stem.split("-")[-1]): file for file in snapshots}
         # Rolling snapshots, which follow the clock, would differ from run to run.
         steps = [min(saved, key=lambda kimg: abs(kimg - wanted)) for wanted in range(10, 61, 10)]
         records = [{"kimg": kimg, **scores(saved[kimg], "fd_pixels")} for kimg in steps]
@@ -52,7 +63,7 @@ def main() -> None:
     plot_curves(curves, runs, "kimg", "fd_pixels")
     curves.set(yscale="log")
     for axes, variant in zip(grids, variants, strict=True):
-        grid = imread(max(options.outdir.glob(f"{variant}-0/*/fakes0*.png")))
+        grid = imread(max(newest_run(options.outdir / f"{variant}-0").glob("fakes0*.png")))
         axes.imshow(grid[:SHOWN_PIXELS, :SHOWN_PIXELS], cmap="gray")
         axes.set(title=f"{variant}, seed 0", xticks=[], yticks=[])
     figure.savefig(options.outdir / f"{options.study}.png")

@@ -21,7 +21,10 @@ Runs = dict[str, list[list[Record]]]  # For each variant and seed, the records i
 def parser_of(description: str | None, name: str, seeds: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
-        "--outdir", type=Path, default=Path("studies", name), help="finished work is kept here"
+        "--outdir",
+        type=Path,
+        default=Path("studies", name),
+        help="finished work is kept here; empty it after changing the code",
     )
     parser.add_argument("--bin", type=Path, default=ROOT / "build/bin", help="the built commands")
     parser.add_argument("--seeds", type=int, default=seeds)

@@ -122,7 +122,7 @@ Catalogue make_catalogue(const FileTree& tree, const std::string& data_name, Lab
 
   if (labelling == Labelling::kIgnored) {
     if (!label_files.empty() && peek(tree, label_files.front()).find("null") == std::string::npos) {
-      catalogue.notes.emplace_back("The labels in dataset.json are not used; --cond would use them.");
+      catalogue.notes.emplace_back(kUnusedLabelsNote);
     }
     return catalogue;
   }

@@ -5,6 +5,8 @@
 
 namespace topgan::io {
 
+inline constexpr auto kUnusedLabelsNote = "The labels in dataset.json are not used; --cond would use them.";
+
 enum class Labelling : uint8_t {
   kIgnored,
   kIfGiven,  // From dataset.json, if there is one.

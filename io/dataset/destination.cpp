@@ -3,7 +3,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "io/dataset/file_tree.h"
+#include <vector>
+
 #include "io/files.h"
 
 namespace topgan::io {
@@ -98,6 +99,10 @@ class FolderDestination final : public Destination {
 
 }  // namespace
 
+std::unique_ptr<Destination> open_zip_destination(const fs::path& path) {
+  return std::make_unique<ZipDestination>(path);
+}
+
 std::unique_ptr<Destination> open_destination(const fs::path& path) {
   if (path.empty()) throw UserError("The destination is empty. Name a folder or a .zip.");
   const fs::path place = path.has_filename() ? path : path.parent_path();
@@ -108,7 +113,7 @@ std::unique_ptr<Destination> open_destination(const fs::path& path) {
   }
   if (error) throw WriteError(path, error.message());
   make_folders(place.parent_path());
-  if (zip) return std::make_unique<ZipDestination>(place);
+  if (zip) return open_zip_destination(place);
   return std::make_unique<FolderDestination>(place);
 }
 

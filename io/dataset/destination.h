@@ -18,4 +18,7 @@ class Destination {
 // A zip if the name ends in .zip. Throws UserError rather than replace anything.
 std::unique_ptr<Destination> open_destination(const std::filesystem::path& path);
 
+// A zip of any name, which replaces a file that is there.
+std::unique_ptr<Destination> open_zip_destination(const std::filesystem::path& path);
+
 }  // namespace topgan::io

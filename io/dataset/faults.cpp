@@ -25,8 +25,4 @@ void Faults::settle(std::string_view data_name, bool skip_bad, size_t usable,
   notes.push_back(concat("Skipped ", files, " that cannot be used:\n", list));
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-  return concat(count, " ", noun, count == 1 ? "" : "s");
-}
-
 }  // namespace topgan::io

@@ -19,7 +19,4 @@ class Faults {
   std::vector<std::string> lines_;
 };
 
-// "1 file", "2 files".
-std::string counted(int64_t count, std::string_view noun);
-
 }  // namespace topgan::io

@@ -103,10 +103,4 @@ bool is_system_name(std::string_view name) {
   return hidden || std::ranges::count(kNames, lower_case(name)) > 0;
 }
 
-std::string lower_case(std::string_view ascii) {
-  std::string lower(ascii);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
 }  // namespace topgan::io

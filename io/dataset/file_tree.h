@@ -20,8 +20,8 @@ inline constexpr uint64_t kMaxExpansion = 500;
 class FileTree {
  public:
   struct File {
-    std::string
-        name;  // Relative, with forward slashes. It is only ever shown and compared, never written to.
+    // Relative, with forward slashes. It is only ever shown and compared, never written to.
+    std::string name;
     uint64_t size = 0;
   };
 
@@ -57,7 +57,5 @@ std::unique_ptr<FileTree> open_file_tree(const std::filesystem::path& path);
 // Whether systems and programs make files or folders of this name for themselves: .DS_Store, __MACOSX,
 // Thumbs.db.
 bool is_system_name(std::string_view name);
-
-std::string lower_case(std::string_view ascii);
 
 }  // namespace topgan::io

@@ -33,11 +33,9 @@ enum class Op : uint8_t {
 }
 
 template <class Number, class... Format>
-Number parse_number(std::string_view text, Format... format) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, format...);
-  if (error != std::errc() || end != text.data() + text.size()) fail("a malformed number");
-  return number;
+Number number_in(std::string_view text, Format... format) {
+  if (const auto number = parse_number<Number>(text, format...)) return *number;
+  fail("a malformed number");
 }
 
 void append_utf8(std::string& text, uint32_t code) {
@@ -57,7 +55,7 @@ std::string unescape(std::string_view line) {
     if (line.starts_with("\\U")) length = 10;
     if (length > line.size()) fail("a malformed escape");
     append_utf8(text, length == 1 ? static_cast<uint8_t>(line[0])
-                                  : parse_number<uint32_t>(line.substr(2, length - 2), 16));
+                                  : number_in<uint32_t>(line.substr(2, length - 2), 16));
     line.remove_prefix(length);
   }
   return text;
@@ -107,11 +105,11 @@ class Pickle::Machine {
       case Op::kPop: if (stack_.size() == floor()) pop_to_mark(); else pop(); break;
       case Op::kPopMark: pop_to_mark(); break;
       case Op::kDup: stack_.push_back(&top()); break;
-      case Op::kPut: remember(parse_number<uint64_t>(take_line())); break;
+      case Op::kPut: remember(number_in<uint64_t>(take_line())); break;
       case Op::kBinPut: remember(take_unsigned(1)); break;
       case Op::kLongBinPut: remember(take_unsigned(4)); break;
       case Op::kMemoize: remember(memo_.size()); break;
-      case Op::kGet: recall(parse_number<uint64_t>(take_line())); break;
+      case Op::kGet: recall(number_in<uint64_t>(take_line())); break;
       case Op::kBinGet: recall(take_unsigned(1)); break;
       case Op::kLongBinGet: recall(take_unsigned(4)); break;
       default: return false;
@@ -223,7 +221,7 @@ class Pickle::Machine {
 
   void push_decimal(std::string_view line) {
     if (line.ends_with('L')) line.remove_suffix(1);
-    push_number(parse_number<double>(line));
+    push_number(number_in<double>(line));
   }
 
   void push_signed(size_t size) {
@@ -296,8 +294,8 @@ class Pickle::Machine {
   size_t string_room_;
   std::vector<Value*> stack_;
   std::vector<size_t> marks_;
-  std::map<uint64_t, Value*>
-      memo_;  // Ordered, since the file chooses the keys and could make their hashes collide.
+  // Ordered, since the file chooses the keys and could make their hashes collide.
+  std::map<uint64_t, Value*> memo_;
 };
 
 Pickle::Pickle(std::string_view bytes, size_t max_steps) { Machine(*this, bytes).run(max_steps); }

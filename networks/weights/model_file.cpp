@@ -53,8 +53,8 @@ Model read_pickle(const fs::path& path) {
   if (!pickled.data_path.empty()) model.metadata[kOriginDataKey] = pickled.data_path;
   if (pickled.is_data_mirrored) model.metadata[kOriginMirrorKey] = "true";
   for (auto& [name, array] : pickled.tensors) {
-    const std::vector<float> values =
-        std::move(array.values);  // Freed one by one, to hold the model only once.
+    // Freed one by one, to hold the model only once.
+    const std::vector<float> values = std::move(array.values);
     model.tensors[name] =
         tensor_from_bytes(io::text_of(std::as_bytes(std::span(values))), array.shape, at::kFloat);
   }

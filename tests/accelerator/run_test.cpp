@@ -1,4 +1,5 @@
 // Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
+#include "inference/device.h"
 #include "io/files.h"
 #include "tests/accelerator/kernel_scope.h"
 #include "tests/metrics/tiny_networks.h"
@@ -72,6 +73,11 @@ TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"),
               ::testing::HasSubstr(concat("on ", stand_in(), ", the kernel upfirdn2d in Half is off")));
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(1)), last_snapshot(run_folder(2))));
+
+  // So do the tools.
+  ops::set_implementation(ops::Implementation::kFast);
+  inference::prepare_device({.device = stand_in(), .half = at::kHalf});
+  EXPECT_EQ(ops::implementation(), ops::Implementation::kReference);
 }
 
 TEST_F(RunOnStandIn, ComputesEveryKindOfScore) {

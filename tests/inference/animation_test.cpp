@@ -4,7 +4,7 @@
 
 #include "inference/file_names.h"
 #include "tests/inference/random_model.h"
-#include "tests/io/helpers.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
 
 namespace topgan::inference {

@@ -2,7 +2,7 @@
 
 #include "inference/sampler.h"
 #include "tests/inference/random_model.h"
-#include "tests/io/helpers.h"
+#include "tests/support/io_helpers.h"
 
 namespace topgan::inference {
 namespace {

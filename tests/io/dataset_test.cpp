@@ -7,8 +7,8 @@
 #include "io/dataset/pictures.h"
 #include "io/parallel.h"
 #include "io/resize.h"
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 
 namespace topgan::io {
 namespace {

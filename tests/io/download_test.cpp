@@ -1,8 +1,8 @@
 // Only ever to loopback.
 #include "io/download.h"
 
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
 
 namespace topgan::io {

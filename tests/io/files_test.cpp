@@ -8,8 +8,8 @@
 #include "io/hash.h"
 #include "io/json.h"
 #include "io/safetensors.h"
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 
 namespace topgan::io {
 namespace {

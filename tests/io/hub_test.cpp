@@ -1,8 +1,8 @@
 // Only ever to loopback.
 #include "io/hub.h"
 
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
 
 #ifdef TOPGAN_WITH_CURL

@@ -11,8 +11,8 @@
 
 #include "io/files.h"
 #include "io/resize.h"
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 
 namespace topgan::io {
 namespace {

@@ -71,12 +71,9 @@ TEST(Placement, RefusesToPassOverAGpuThatItCannotUse) {
 
 TEST(Placement, RefusesWhatCannotBeHad) {
   EXPECT_THAT(refusal_on(0, {.device = "cuda"}), HasSubstr("--device=cuda needs a GPU"));
-  EXPECT_THAT(refusal_on(1, {.device = "cuda:0"}), HasSubstr("CUDA_VISIBLE_DEVICES"));
   EXPECT_THAT(refusal_on(0, {.backend = "nccl"}), HasSubstr("--backend=nccl needs GPUs"));
-  EXPECT_THAT(refusal_on(0, {.backend = "mpi"}), HasSubstr("nccl or gloo"));
   EXPECT_THAT(refusal_on(0, {.gpus = 0}), HasSubstr("--gpus must be from 1 to 256"));
   EXPECT_THAT(refusal_on(0, {.gpus = 257}), HasSubstr("--gpus must be from 1 to 256"));
-  EXPECT_THAT(refusal_on(0, {.threads = 0}), HasSubstr("--threads must be from 1"));
 }
 
 TEST(Placement, InAClusterTakesTheLocalRanksGpuOrTheOnlyOne) {

@@ -157,6 +157,41 @@ TEST_F(Scoring, TheBestSnapshotIsMarkedAndNeverPruned) {
   EXPECT_EQ(scores(), before);
 }
 
+TEST_F(Scoring, TheBestOutlastsOtherMetricsLostMarksAndNewFolders) {
+  const auto best = [&](int folder) {
+    return ordered_json::parse(io::read_file(run_folder(folder) / "best-snapshot.json"));
+  };
+  ASSERT_TRUE(ended(run(train({"--auto-resume", "--snap=1", "--kimg=0.08", "--metrics=fd_pixels_50"})), 0));
+
+  // By the log, the earliest snapshot is now unbeatable. The mark is gone, as after going back.
+  const fs::path log = run_folder() / "metric-fd_pixels_50.jsonl";
+  std::vector<ordered_json> lines = json_lines(io::read_file(log));
+  lines.at(0)["results"]["fd_pixels_50"] = 0;
+  io::write_file(log, join(lines, "\n") + "\n");
+  fs::remove(run_folder() / "best-snapshot.json");
+  const Words pruning = {"--auto-resume", "--snap=1", "--keep=1"};
+  ASSERT_TRUE(ended(run(train(pruning, {"--kimg=0.104", "--metrics=fd_pixels_50"})), 0));
+  EXPECT_EQ(best(0)["kimg"], 0.032);
+
+  ASSERT_TRUE(ended(run(train(pruning, {"--kimg=0.128", "--metrics=fd_pixels_60"})), 0));
+  EXPECT_EQ(best(0)["metric"], "fd_pixels_60");
+  EXPECT_THAT(saved_images(run_folder()), ElementsAre(32, 128));
+
+  // Scores against other pictures are logged, but don't compete.
+  write_pictures(scratch / "other", 5);
+  const std::string last = last_snapshot(run_folder());
+  ASSERT_TRUE(ended(run(calc_metrics({"--network=" + last, "--data=other", "--metrics=fd_pixels_50"})), 0));
+  lines = json_lines(io::read_file(log));
+  lines.back()["results"]["fd_pixels_50"] = -1;
+  io::write_file(log, join(lines, "\n") + "\n");
+
+  const Outcome onward = run(train({"--resume=" + last, "--kimg=0.136", "--metrics=fd_pixels_50"}));
+  ASSERT_TRUE(ended(onward, 0));
+  EXPECT_EQ(occurrences(onward.output, "best so far"), 0);
+  EXPECT_TRUE(
+      equivalent(run_folder(1) / best(1)["snapshot"].get<std::string>(), snapshot_at(run_folder(0), 32)));
+}
+
 // Either score would take many minutes.
 TEST_F(Scoring, ComesAfterTheSaveAndGivesWayToAStop) {
   Process job(train({"--gpus=2", "--snap=1", "--metrics=ppl_wend_1000k", "--detector=detector.pt"}));

@@ -4,9 +4,9 @@
 #include "io/image.h"
 #include "metrics/detector.h"
 #include "metrics/dinov2.h"
-#include "tests/io/helpers.h"
 #include "tests/metrics/python_reference.h"
 #include "tests/metrics/tiny_networks.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/tensors.h"
 
 namespace topgan::metrics {
@@ -42,6 +42,11 @@ TEST(Dinov2Model, MatchesTransformersOnTheHubsWeights) {
   try {
     folder = fetch_dinov2(kDefaultDinov2);
   } catch (const UserError& error) {
+    const std::string fetch =
+        "import huggingface_hub as hub, sys; hub.hf_hub_download(sys.argv[1], 'config.json', "
+        "force_download=True)";
+    ASSERT_NE(testing::run({{"python3", "-c", fetch, kDefaultDinov2}}).status, 0)
+        << "Python can reach the hub, but: " << error.what();
     GTEST_SKIP() << error.what();
   }
   // Python is offline, and given the name: it must find what was downloaded here.

@@ -3,9 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "metrics/metric.h"
-#include "metrics/progress_lines.h"
-#include "tests/io/helpers.h"
 #include "tests/metrics/python_reference.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/tensors.h"
 
 namespace topgan::metrics {
@@ -155,15 +154,6 @@ TEST(MetricNames, CheaperOnesAreSuggestedForASmallSetOrACpu) {
   EXPECT_THAT(advice("fd_dinov2", 70'000, false), ElementsAre(HasSubstr("--metrics=kd_dinov2_1k ")));
   EXPECT_THAT(advice("fid50k_full", 70'000, true), IsEmpty());
   EXPECT_THAT(advice("kid2k_full", 1336, true), IsEmpty());
-}
-
-TEST(ProgressInALog, IsALineForEachInterval) {
-  std::vector<std::string> lines;
-  const auto keep = [&](const std::string& line) { lines.push_back(line); };
-  for (ProgressLines progress : {ProgressLines(keep, {}), ProgressLines(keep, std::chrono::hours(1))}) {
-    for (const int done : {0, 4, 8}) progress("Counting", done, 8);
-  }
-  EXPECT_THAT(lines, ElementsAre(HasSubstr("Counting: 4 of 8, ")));
 }
 
 }  // namespace

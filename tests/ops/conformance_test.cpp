@@ -83,8 +83,12 @@ TEST_F(OpsConformance, BiasAct) {
                                   names.begin()),
         settings.at("gain"), settings.at("clamp").is_null() ? kNoClamp : settings.at("clamp").get<double>(),
         settings.at("alpha")};
-    return bias_act_along(inputs[0], inputs.size() > 1 ? inputs[1] : at::Tensor(), settings.at("dim"),
-                          activation);
+    const int64_t dim = settings.at("dim");
+    const at::Tensor moved = inputs[0].movedim(dim, -1);
+    const at::Tensor bias = inputs.size() > 1 ? inputs[1] : at::Tensor();
+    return bias_act(moved.reshape({-1, moved.size(-1)}), {bias}, activation)
+        .view(moved.sizes())
+        .movedim(-1, dim);
   });
 }
 

@@ -13,9 +13,9 @@ using Op = std::function<at::Tensor(const Tensors&)>;
 struct Derivatives {
   at::Tensor y;
   Tensors first;  // Of ⟨y, dy⟩, by each input.
-  Tensors
-      first_in_graph;  // The same from a backward pass that is itself recorded, which takes another route.
-  Tensors second;      // Of ½ Σ ‖first‖², by each input and then by dy.
+  // The same from a backward pass that is itself recorded, which takes another route.
+  Tensors first_in_graph;
+  Tensors second;  // Of ½ Σ ‖first‖², by each input and then by dy.
 };
 
 inline Derivatives derivatives(const Op& op, Tensors inputs, at::Tensor dy) {

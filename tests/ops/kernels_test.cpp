@@ -78,8 +78,8 @@ class KernelTest : public ::testing::TestWithParam<const Kernels*> {
   void check(const testing::Op& op, const Tensors& inputs, const testing::Op& definition = nullptr) {
     const at::ScalarType type = inputs[0].scalar_type();
     SCOPED_TRACE(c10::str(type, inputs[0].sizes(), inputs[0].strides()));
-    const at::Tensor dy =
-        image(op(inputs).sizes(), type) / 8;  // Keeps second derivatives within float16's range.
+    // Small, to keep second derivatives within float16's range.
+    const at::Tensor dy = image(op(inputs).sizes(), type) / 8;
     const testing::Derivatives got = testing::derivatives(op, inputs, dy);
 
     const testing::ImplementationScope scope(Implementation::kReference);

@@ -3,8 +3,8 @@
 
 #include "io/dataset/pictures.h"
 #include "io/resize.h"
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
 
 namespace topgan::tools {

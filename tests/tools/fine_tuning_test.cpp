@@ -1,7 +1,7 @@
 // Photos, pickles and the cache, through the real commands. Nothing here may reach the network: every model
 // with an address is put into the cache first.
 #include "io/safetensors.h"
-#include "tests/io/helpers.h"
+#include "tests/support/io_helpers.h"
 #include "tests/tools/train_fixture.h"
 
 namespace topgan::testing {

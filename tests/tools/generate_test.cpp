@@ -56,10 +56,11 @@ TEST_F(GenerateTest, MakesGreyVideosOfOddSizesWithoutFrames) {
 
 TEST_F(GenerateTest, WithoutFfmpegWritesTheFramesAndSaysWhatToInstall) {
   const networks::Generator generator = save_model(narrow_architecture());
+  save(scratch / "out/frames/frame0004.png", "of a longer video");
   ASSERT_TRUE(ended(generate({"--process=interpolation", "--interpolation=circularloop", "--frames=4",
                               "--diameter=6", "--save-frames=0"},
                              {{"PATH", scratch / "nothing"}}),
-                    0, {"4 frames", "apt install ffmpeg"}));
+                    0, {"4 frames", "from frame0004.png on", "apt install ffmpeg"}));
   EXPECT_THAT(names_in(scratch / "out"), ElementsAre("frames"));
   const at::Tensor z = at::tensor(seeded_normals(0, 48), at::kDouble).view({3, 16});
   const at::Tensor quarter_turn = z[0] + (3 * (z[0] - z[1]) / (z[0] - z[1]).norm());
@@ -102,6 +103,7 @@ TEST_F(GenerateTest, DrawsAndJoinsProjectedLatentsWithoutAClass) {
       generate({"--projected_w=w.npz", "--process=interpolation", "--interpolation=slerp", "--frames=2"}),
       0));
   EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), generator, inference::along_arc(ws[0], ws[1], 0.5)));
+  EXPECT_TRUE(exists(scratch / "out/interpolation-slerp-w-24fps.mp4"));
 }
 
 TEST_F(GenerateTest, RefusesFlagsThatMakeNothing) {

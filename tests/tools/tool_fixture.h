@@ -5,7 +5,7 @@
 #include "networks/pixels.h"
 #include "networks/weights/snapshot.h"
 #include "tests/inference/random_model.h"
-#include "tests/io/helpers.h"
+#include "tests/support/io_helpers.h"
 #include "tests/tools/train_fixture.h"
 
 namespace topgan::testing {

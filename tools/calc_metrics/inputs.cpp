@@ -1,5 +1,6 @@
 #include "tools/calc_metrics/inputs.h"
 
+#include "io/dataset/catalogue.h"
 #include "networks/weights/model_file.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
@@ -28,8 +29,7 @@ training::TrainingSet open_set(const training::DataOptions& options, ScoredInput
                                const io::Progress& progress) {
   training::TrainingSet set(options, progress);
   for (const std::string& note : set.notes()) {
-    const bool is_about_training = note.find("--cond") != std::string::npos;
-    if (!is_about_training) inputs.notes.push_back(concat(options.path.string(), ": ", note));
+    if (note != io::kUnusedLabelsNote) inputs.notes.push_back(concat(options.path.string(), ": ", note));
   }
   return set;
 }
@@ -48,6 +48,7 @@ void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, con
   const training::TrainingSet set = open_set(options, inputs, progress);
   inputs.image = set.image_spec();
   inputs.pictures = training::reals_of(set, options).plain;
+  inputs.pictures.identity.clear();  // They are scored once, so their features would only fill the cache.
 }
 
 // Nothing for a model that does not say. An empty path is the demo set.
@@ -83,6 +84,7 @@ void open_reals_of_model(const Flags& flags, const std::optional<training::Saved
   }
   if (saved && set.fingerprint() != saved->settings.data_fingerprint) {
     inputs.notes.emplace_back("Warning: this is not the data that the model was trained on.");
+    inputs.context.has_other_data = true;
   }
   inputs.reals = training::reals_of(set, options);
 }

@@ -1,15 +1,16 @@
-#include <unistd.h>
-
 #include <iostream>
 
+#include "base/progress_bar.h"
+#include "inference/device.h"
 #include "io/files.h"
 #include "launch/job.h"
+#include "launch/placement_flags.h"
 #include "launch/signals.h"
-#include "metrics/progress_lines.h"
-#include "networks/weights/model_file.h"
+#include "networks/precision.h"
 #include "ops/runtime.h"
 #include "tools/calc_metrics/inputs.h"
 #include "tools/cli/command.h"
+#include "tools/cli/open_model.h"
 #include "training/run/log_file.h"
 #include "training/run/metric_choice.h"
 
@@ -22,8 +23,7 @@ const Command& calc_metrics_command() {
       .summary = "Scores a model, or a folder of pictures, against real pictures.",
       .example = "--network=network-snapshot-000200.000.safetensors --metrics=fd_pixels,fd_dinov2_2k",
       .flags = {
-          {"network", Flag::Text{"MODEL"},
-           "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"},
+          model_flag("network"),
           {"images", Flag::Text{"DIR"}, "A folder or zip of pictures to score, in place of a model"},
           {"data", Flag::Text{"PATH"}, "The real pictures (default: those that the model was trained on)"},
           {"metrics", Flag::Text{"NAMES"},
@@ -36,12 +36,10 @@ const Command& calc_metrics_command() {
           metrics::dinov2_flag(),
           {"cache-dir", Flag::Text{"DIR"},
            "Where downloads and features are kept (default: ~/.cache/topgan)"},
-          {"gpus", Flag::Integer{.min = 1, .max = 4096},
-           "Processes: one per GPU, or on the CPU (default: 1)"},
-          {"device", Flag::Choice{{"auto", "cuda", "cpu"}}, "Where to compute", "auto"},
-          {"backend", Flag::Choice{{"nccl", "gloo"}}, "How processes talk, by default to suit the device"},
-          {"threads", Flag::Integer{.min = 1, .max = 1024},
-           "CPU threads per process (default: a share of the cores)"},
+          launch::gpus_flag(),
+          launch::device_flag(),
+          launch::backend_flag(),
+          launch::threads_flag(),
           {"verbose", Flag::Switch{}, "Show progress and notes; --verbose=0 leaves only warnings", "true"},
       }};
   return command;
@@ -63,8 +61,9 @@ class Printer {
 
   io::Progress progress() {
     if (!is_verbose_) return {};
-    if (isatty(STDOUT_FILENO) == 0) return metrics::ProgressLines([this](auto& line) { note(line); });
-    return [this](auto task, auto done, auto total) { bar_.update(task, done, total); };
+    return [this](auto task, auto done, auto total) {
+      if (const auto line = bar_.update(task, done, total)) note(*line);
+    };
   }
 
  private:
@@ -144,8 +143,10 @@ int score(const launch::Worker& worker) {
   std::optional<networks::Generator> generator;
   if (inputs.model) {
     // In the precision that `train` scores in by default.
-    const networks::Compute compute{.device = worker.device,
-                                    .half = worker.device.is_cuda() ? at::kHalf : at::kFloat};
+    const networks::Compute compute{
+        .device = worker.device,
+        .half = networks::type_of_precision(networks::default_precision(worker.device.is_cuda()))};
+    inference::prepare_device(compute);
     generator.emplace(networks::load_generator(*std::exchange(inputs.model, std::nullopt), compute));
   }
 
@@ -179,10 +180,7 @@ int score(const launch::Worker& worker) {
 }
 
 int calc_metrics(const Flags& flags) {
-  const launch::Placement placement = launch::place({.device = flags.get<std::string>("device"),
-                                                     .gpus = flags.find<int64_t>("gpus"),
-                                                     .backend = flags.find<std::string>("backend"),
-                                                     .threads = flags.find<int64_t>("threads")});
+  const launch::Placement placement = launch::place(launch::request_of(flags));
   return launch::run_job(
       {.placement = placement, .prepare = [&](bool) { return prepare(flags, placement); }});
 }

@@ -38,4 +38,15 @@ inline void check_spares(const std::filesystem::path& output, const std::string&
   }
 }
 
+// The same for an output that is no model. A wildcard that matches two snapshots must not cost the second.
+inline void check_spares_models(const std::filesystem::path& output, const std::string& source) {
+  check_spares(output, source);
+  const std::string extension = lower_case(output.extension().native());
+  if (std::error_code absent;
+      (extension == ".safetensors" || extension == ".pkl") && exists(output, absent)) {
+    throw UserError(output.string(),
+                    " looks like a model, and the output would replace it. Name a .pt file.");
+  }
+}
+
 }  // namespace topgan::tools

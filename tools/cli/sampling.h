@@ -1,11 +1,10 @@
 // For the commands that make pictures with a generator.
 #pragma once
 
-#include <ATen/Context.h>
-
+#include "inference/device.h"
 #include "inference/sampler.h"
 #include "inference/seeds.h"
-#include "launch/placement.h"
+#include "launch/placement_flags.h"
 #include "ops/runtime.h"
 #include "tools/cli/open_model.h"
 
@@ -23,11 +22,10 @@ inline Flag noise_mode_flag() {
 
 // A command's own flags, and those that the functions below read.
 inline std::vector<Flag> with_generator_flags(std::vector<Flag> flags) {
-  flags.insert(flags.end(),
-               {{"class", Flag::Integer{}, "The class, for a model that was trained on labels"},
-                {"device", Flag::Choice{{"auto", "cuda", "cpu"}}, "Where to compute", "auto"},
-                {"threads", Flag::Integer{.min = 1, .max = 1024}, "CPU threads (default: one for each core)"},
-                cache_dir_flag()});
+  flags.insert(flags.end(), {{"class", Flag::Integer{}, "The class, for a model that was trained on labels"},
+                             launch::device_flag(),
+                             launch::threads_flag(),
+                             cache_dir_flag()});
   return flags;
 }
 
@@ -44,14 +42,11 @@ inline std::vector<uint32_t> list_of(const Flags& flags, const std::string& name
 
 // In plain float32, so that a seed gives the same picture on every device.
 inline networks::Generator open_generator(const Flags& flags, std::string_view flag) {
-  const launch::PlacementRequest request{.device = flags.get<std::string>("device"),
-                                         .threads = flags.find<int64_t>("threads")};
-  const launch::Placement placement =
-      launch::place(request, launch::find_hardware(request.device != "cpu"), std::nullopt);
+  const launch::Placement placement = launch::place_alone(flags);
   ops::tune_process(placement.threads);
-  at::globalContext().setAllowTF32CuDNN(false);
-  networks::Generator generator =
-      networks::load_generator(open_model(flags, flag), {.device = placement.device(0)});
+  const networks::Compute compute{.device = placement.device(0)};
+  inference::prepare_device(compute);
+  networks::Generator generator = networks::load_generator(open_model(flags, flag), compute);
   if (flags.is_given("class") && generator.architecture().image.label_dim == 0) {
     std::cout << "Warning: this model has no classes, so --class is ignored.\n";
   }

@@ -17,7 +17,7 @@ Command closed_form_factorization_command() {
 
 int factorize(const Flags& flags) {
   const std::filesystem::path output = flags.get<std::string>("out");
-  check_spares(output, flags.get<std::string>("ckpt"));
+  check_spares_models(output, flags.get<std::string>("ckpt"));
   const networks::Model model = open_model(flags, "ckpt");
   const at::Tensor directions = inference::factorize(networks::load_generator(model, {}));
   io::make_folders(output.parent_path());

@@ -1,11 +1,10 @@
 #include <bit>
-#include <charconv>
 #include <csignal>
 #include <iostream>
 
-#include "base/progress_bar.h"
 #include "io/dataset/pack.h"
 #include "tools/cli/command.h"
+#include "tools/cli/shown_progress.h"
 
 namespace topgan::tools {
 namespace {
@@ -39,9 +38,8 @@ struct Size {
 
 Size parse_resolution(std::string_view text) {
   const auto side = [&](std::string_view part) {
-    int64_t value = 0;
-    const char* const end = std::from_chars(part.data(), part.data() + part.size(), value).ptr;
-    if (end != part.data() + part.size() || value < 1 || value > kLargestSide) {
+    const int64_t value = parse_number<int64_t>(part).value_or(0);
+    if (value < 1 || value > kLargestSide) {
       throw UserError("--resolution must be like 256x256 or 256, up to ", kLargestSide, "; it is '", text,
                       "'.");
     }
@@ -110,11 +108,11 @@ int pack(const Flags& flags) {
   const io::PackOptions options = options_of(flags);
   catch_stop_signals();
   try {
-    ProgressBar bar;
+    const io::Progress progress = shown_progress();
     const auto notes = io::pack_dataset(source, destination, options,
                                         [&](std::string_view task, int64_t done, int64_t total) {
                                           if (stop_signal != 0) throw Stopped();
-                                          bar.update(task, done, total);
+                                          progress(task, done, total);
                                         });
     std::cout << join(notes, "\n") << "\n";
     return 0;

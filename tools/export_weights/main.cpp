@@ -16,7 +16,7 @@ Command export_weights_command() {
 int export_weights(const Flags& flags, const Operands& operands) {
   if (operands.size() != 2)
     throw UserError("Name the model and then the file to write, as in: model.safetensors model.pt");
-  check_spares(operands[1], operands[0]);
+  check_spares_models(operands[1], operands[0]);
   const std::string settings = inference::export_rosinality(open_model_at(operands[0], flags), operands[1]);
   std::cout << "Wrote " << operands[1] << "\n" << settings;
   return 0;

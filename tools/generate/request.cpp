@@ -130,15 +130,19 @@ inference::Series Request::series(const inference::Sampler& sampler) const {
 }
 
 std::string Request::video_name() const {
+  constexpr size_t kLongestStem = 160;
   const auto number = [&](const char* name) { return inference::python_number(flags_.get<double>(name)); };
   const std::string ending = concat('-', flags_.get<int64_t>("fps"), "fps.mp4");
   if (process_ == "truncation") {
     return concat("truncation-seed_", seeds_[0], "-start_", number("start"), "-stop_", number("stop"),
                   "-inc_", number("increment"), ending);
   }
-  const std::string source = seeds_.empty()
-                                 ? concat(number("diameter"), "dia-seed_", flags_.get<int64_t>("random-seed"))
-                                 : "seeds_" + inference::listed_in_name(seeds_, "_");
+  std::string source = concat(number("diameter"), "dia-seed_", flags_.get<int64_t>("random-seed"));
+  if (!seeds_.empty() && interpolation_ != "noiseloop")
+    source = "seeds_" + inference::listed_in_name(seeds_, "_");
+  if (is_projected_ && !is_loop())
+    source =
+        std::filesystem::path(flags_.get<std::string>("projected-w")).stem().string().substr(0, kLongestStem);
   return concat(process_, '-', interpolation_, '-', source, ending);
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "training/data/training_set.h"
-#include "training/trainer.h"
+#include "training/real_batch.h"
 
 namespace topgan::training {
 

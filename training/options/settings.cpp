@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "networks/precision.h"
 #include "training/options/flags_json.h"
 #include "training/options/presets.h"
 
@@ -190,7 +191,8 @@ void settle(Settings& settings, const Circumstances& circumstances) {
 }
 
 std::string precision(const Flags& flags, bool on_gpu) {
-  return flags.find<std::string>("precision").value_or(on_gpu && !flags.get<bool>("fp32") ? "fp16" : "fp32");
+  return flags.find<std::string>("precision")
+      .value_or(networks::default_precision(on_gpu && !flags.get<bool>("fp32")));
 }
 
 }  // namespace topgan::training

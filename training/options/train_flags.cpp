@@ -1,10 +1,11 @@
 #include "training/options/train_flags.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/invocation.h"
+#include "launch/placement_flags.h"
 #include "metrics/extractor.h"
+#include "networks/precision.h"
 #include "training/augment_spec.h"
 #include "training/options/presets.h"
 
@@ -98,10 +99,10 @@ const std::vector<Section>& sections() {
       {"metrics-snap", kCount, "Ticks between scores (default: at each snapshot)"},
     }},
     {Role::kPlacement, "Hardware", {
-      {"gpus", Integer{.min = 1, .max = 4096}, "Processes: one per GPU, or on the CPU (default: 1)"},
-      {"device", Choice{{"auto", "cuda", "cpu"}}, "Where to train", "auto"},
-      {"backend", Choice{{"nccl", "gloo"}}, "How processes talk, by default to suit the device"},
-      {"threads", Integer{.min = 1, .max = 1024}, "CPU threads per process (default: a share of the cores)"},
+      launch::gpus_flag(),
+      launch::device_flag(),
+      launch::backend_flag(),
+      launch::threads_flag(),
       {"batch-gpu", kBatch, "Images that a process works on at once; fewer need less memory"},
       {"max-hours", Real{.max = 1e5, .excludes_min = true}, "Save and stop within this time"},
       {"timeout", Real{.min = 1, .max = 86400}, "Seconds that a worker may stay frozen", "300"},
@@ -109,7 +110,7 @@ const std::vector<Section>& sections() {
     }},
     {Role::kExecution, "Computation", {
       {"mbstd-group", kBatch, "Images that share the discriminator's minibatch statistic"},
-      {"precision", Choice{{"fp32", "bf16", "fp16"}}, "Of the largest blocks, by default fp16 on a GPU only"},
+      networks::precision_flag(),
       {"ops", Choice{{"fast", "reference"}}, "The project's kernels, or plain LibTorch", "fast"},
       {"cuda-graphs", kSwitch, "Replay each phase from CUDA graphs, which saves the host's time"},
       {"deterministic", kSwitch, "Fix cuDNN's algorithms, so that GPU runs repeat bit for bit"},

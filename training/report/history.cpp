@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <charconv>
 #include <fstream>
 #include <functional>
 #include <limits>
@@ -10,6 +9,7 @@
 
 #include "io/files.h"
 #include "io/json.h"
+#include "training/report/file_names.h"
 
 namespace topgan::training {
 namespace {
@@ -25,12 +25,10 @@ std::optional<double> kimg_in_name(const fs::path& file, std::string_view prefix
   const std::string stem = file.stem();
   if (!stem.starts_with(prefix) || stem.find_first_not_of("0123456789.", prefix.size()) != std::string::npos)
     return std::nullopt;
-  double kimg = 0;
-  const auto result = std::from_chars(stem.data() + prefix.size(), stem.data() + stem.size(), kimg);
-  return result.ec == std::errc() ? std::optional(kimg) : std::nullopt;
+  return parse_number<double>(stem.substr(prefix.size()));
 }
 
-std::optional<double> snapshot_kimg(const fs::path& file) { return kimg_in_name(file, "network-snapshot-"); }
+std::optional<double> snapshot_kimg(const fs::path& file) { return kimg_in_name(file, kSnapshotPrefix); }
 
 // Python writes these words where this trainer writes null.
 void replace_non_finite_words(std::string& line) {
@@ -47,7 +45,7 @@ class FolderReader {
   FolderReader(RunHistory& history, double last_kimg) : history_(history), last_kimg_(last_kimg) {}
 
   void read(const fs::path& folder, double start_kimg) {
-    read_lines(folder / "stats.jsonl", [&](const json& line) { add_tick(line); });
+    read_lines(folder / kStatsName, [&](const json& line) { add_tick(line); });
     history_.training_seconds += seconds_;
     history_.kimg = std::max(history_.kimg, start_kimg);
     // What lies past the last tick was left by an attempt that the run has gone back on.
@@ -56,10 +54,12 @@ class FolderReader {
     std::error_code unlisted;
     for (const fs::path& file : fs::directory_iterator(folder, unlisted)) {
       const fs::path extension = file.extension();
-      if (extension == ".jsonl" && file.filename().string().starts_with("metric-")) {
+      if (extension == ".jsonl" && file.filename().string().starts_with(kScoresPrefix)) {
         read_lines(file, [&](const json& line) { add_scores(line); });
       } else if (extension == ".png" || extension == ".jpg") {
         add_picture(file, start_kimg);
+      } else if (const auto kimg = snapshot_kimg(file); kimg && *kimg <= last_kimg_) {
+        history_.snapshots.emplace(*kimg, file);
       }
     }
   }
@@ -97,8 +97,11 @@ class FolderReader {
     const std::optional<double> kimg = line.contains("kimg")
                                            ? line["kimg"].get<double>()
                                            : snapshot_kimg(line.at("snapshot_pkl").get<std::string>());
-    if (!kimg || *kimg > last_kimg_) return;
-    for (const auto& [key, score] : line.at("results").items()) add_value(history_.scores[key], *kimg, score);
+    if (!kimg || *kimg > last_kimg_ || line.value(kOtherDataKey, false)) return;
+    for (const auto& [key, score] : line.at("results").items()) {
+      // A later score of the same snapshot differs only if it comes from another network.
+      if (!history_.scores[key].contains(*kimg)) add_value(history_.scores[key], *kimg, score);
+    }
   }
 
   void add_value(Curve& curve, double kimg, const json& value) {
@@ -110,9 +113,9 @@ class FolderReader {
   }
 
   void add_picture(const fs::path& file, double start_kimg) {
-    if (file.stem() == "reals" && history_.reals.empty()) history_.reals = file;
-    if (file.stem() == "fakes_init" && start_kimg <= last_kimg_) history_.grids.emplace(start_kimg, file);
-    if (const auto kimg = kimg_in_name(file, "fakes"); kimg && *kimg <= last_kimg_)
+    if (file.stem() == kRealsStem && history_.reals.empty()) history_.reals = file;
+    if (file.stem() == kFirstFakesStem && start_kimg <= last_kimg_) history_.grids.emplace(start_kimg, file);
+    if (const auto kimg = kimg_in_name(file, kFakesPrefix); kimg && *kimg <= last_kimg_)
       history_.grids[*kimg] = file;
   }
 
@@ -130,7 +133,7 @@ std::map<std::string, RunOption> read_options(const fs::path& folder) {
     }
   };
   try {
-    const json settings = io::parse_json(io::read_file(folder / "training_options.json"), "the options");
+    const json settings = io::parse_json(io::read_file(folder / kSettingsName), "the options");
     if (settings.contains("options")) {
       add(settings.at("derived"), "--", true);
       add(settings.at("options"), "--", false);
@@ -155,15 +158,15 @@ fs::path find_newest_snapshot(const fs::path& folder) {
 
 bool is_run_folder(const fs::path& folder) {
   std::error_code missing;
-  return exists(folder / "stats.jsonl", missing) || exists(folder / "training_options.json", missing);
+  return exists(folder / kStatsName, missing) || exists(folder / kSettingsName, missing);
 }
 
 RunHistory read_history(const fs::path& folder) {
   RunHistory history{.folder = canonical(folder),
                      .note = read_resume_note(folder),
                      .options = read_options(folder),
-                     .best = read_best_snapshot(folder),
                      .newest_snapshot = find_newest_snapshot(canonical(folder))};
+  if (const auto marks = read_best_snapshots(folder); !marks.empty()) history.best = marks.front();
   std::set<fs::path> visited;
   std::error_code missing;
   double last_kimg = kWholeRun;

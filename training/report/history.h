@@ -13,6 +13,9 @@ namespace topgan::training {
 
 using Curve = std::map<double, double>;  // Finite values by kimg.
 
+// True in a line of scores that compares a snapshot with other pictures than its run's.
+inline constexpr auto kOtherDataKey = "other_data";
+
 struct RunOption {
   std::string value;
   bool is_derived = false;
@@ -30,6 +33,7 @@ struct RunHistory {
   std::map<std::string, Curve> statistics;  // The means, by their names in stats.jsonl.
   std::map<std::string, Curve> scores;      // By their keys in metric-NAME.jsonl.
   std::map<double, std::filesystem::path> grids;
+  std::map<double, std::filesystem::path> snapshots;
   double kimg = 0;
   double training_seconds = 0;
   double last_tick_time = 0;  // In seconds since 1970.

@@ -6,6 +6,7 @@
 
 #include "base/progress_bar.h"
 #include "io/files.h"
+#include "io/json.h"
 #include "training/report/charts.h"
 #include "training/report/page_text.h"
 
@@ -51,7 +52,7 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
         {{"name", name}, {"value", option.value}, {"is_derived", option.is_derived}});
   }
   if (run.best) {
-    described["best"] = {{"snapshot", (run.folder / run.best->snapshot).string()},
+    described["best"] = {{"snapshot", (run.folder / run.best->snapshot).lexically_normal().string()},
                          {"metric", run.best->metric},
                          {"value", run.best->value},
                          {"kimg", run.best->kimg}};
@@ -62,7 +63,7 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
 // Without a "<", no text can end the element that holds it. The scripts only ever show it as text.
 std::string script_text(const json& data) {
   std::string text;
-  for (const char letter : data.dump(-1, ' ', false, json::error_handler_t::replace)) {
+  for (const char letter : io::json_text(data)) {
     text += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
   }
   return text;

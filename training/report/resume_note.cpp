@@ -24,8 +24,7 @@ ResumeNote read_resume_note(const std::filesystem::path& folder) {
 }
 
 void write_resume_note(const std::filesystem::path& folder, const ResumeNote& note) {
-  io::write_file(folder / kResumeNoteName,
-                 nlohmann::json(note).dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  io::write_file(folder / kResumeNoteName, io::json_text(note, 2) + "\n");
 }
 
 }  // namespace topgan::training

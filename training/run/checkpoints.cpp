@@ -111,11 +111,11 @@ void Checkpoints::prune() {
 void Checkpoints::prune(SnapshotKind kind, int64_t keep) {
   int64_t surplus =
       std::ranges::count_if(on_disk_, [&](const auto& entry) { return entry.second == kind; }) - keep;
-  const std::string best = read_best_snapshot(folder_.path()).value_or(BestSnapshot()).snapshot;
+  const std::vector<BestSnapshot> marks = read_best_snapshots(folder_.path());
   std::erase_if(on_disk_, [&](const auto& entry) {
     if (entry.second != kind || surplus-- <= 0) return false;
     const std::filesystem::path path = folder_.snapshot_path(entry.first);
-    if (path.filename() == best) return false;
+    if (std::ranges::count(marks, path.filename().string(), &BestSnapshot::snapshot) > 0) return false;
     std::error_code error;  // The next save tries again.
     std::filesystem::remove(path, error);
     return !error;

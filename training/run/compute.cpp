@@ -1,5 +1,6 @@
 #include "training/run/compute.h"
 
+#include "networks/precision.h"
 #include "ops/runtime.h"
 #include "ops/self_check.h"
 #include "training/options/settings.h"
@@ -9,15 +10,13 @@ namespace {
 
 bool kernels_are_sound(const networks::Compute& compute, launch::Communicator& communicator,
                        Console& console) {
-  const std::vector<std::string> faults = ops::check_kernels(compute.device, compute.half);
-  const std::string own_report =
-      faults.empty()
-          ? ""
-          : concat("on ", ops::device_name(compute.device), ", the kernel ", join(faults, "; "),
-                   ". Training goes on with --ops=reference, which is slower. Please report this.");
-  std::vector<std::string> reports = communicator.all_gather(own_report);
+  std::vector<std::string> reports =
+      communicator.all_gather(ops::describe_kernel_faults(compute.device, compute.half));
   std::erase(reports, "");
-  if (!reports.empty() && communicator.rank() == 0) console.warn(reports.front());
+  if (!reports.empty() && communicator.rank() == 0) {
+    console.warn(reports.front() +
+                 ". Training goes on with --ops=reference, which is slower. Please report this.");
+  }
   return reports.empty();
 }
 
@@ -31,9 +30,8 @@ networks::Compute choose_compute(const Flags& flags, at::Device device, launch::
   libtorch.setAllowTF32CuDNN(flags.get<bool>("allow-tf32"));
   if (flags.get<bool>("allow-tf32")) libtorch.setAllowTF32CuBLAS(true);
 
-  const std::map<std::string, at::ScalarType> types = {
-      {"fp32", at::kFloat}, {"bf16", at::kBFloat16}, {"fp16", at::kHalf}};
-  const networks::Compute compute{.device = device, .half = types.at(precision(flags, device.is_cuda()))};
+  const networks::Compute compute{.device = device,
+                                  .half = networks::type_of_precision(precision(flags, device.is_cuda()))};
   const bool fast = flags.get<std::string>("ops") == "fast" &&
                     (device.is_cpu() || kernels_are_sound(compute, communicator, console));
   ops::set_implementation(fast ? ops::Implementation::kFast : ops::Implementation::kReference);

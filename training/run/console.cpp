@@ -16,9 +16,15 @@ void Console::say(const std::string& line) { print(std::cout, line); }
 
 void Console::complain(const std::string& line) { print(std::cerr, line); }
 
-void Console::show_progress(std::string_view task, int64_t done, int64_t total) {
+io::Progress Console::progress() {
+  return [this](auto task, auto done, auto total) {
+    if (const auto line = show_bar(task, done, total)) say(*line);
+  };
+}
+
+std::optional<std::string> Console::show_bar(std::string_view task, int64_t done, int64_t total) {
   const std::scoped_lock lock(mutex_);
-  bar_.update(task, done, total);
+  return bar_.update(task, done, total);
 }
 
 void Console::print(std::ostream& stream, const std::string& line) {

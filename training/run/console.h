@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/progress_bar.h"
+#include "io/progress.h"
 #include "training/run/log_file.h"
 
 namespace topgan::training {
@@ -19,7 +20,11 @@ class Console {
   // On standard error.
   void complain(const std::string& line);
 
-  void show_progress(std::string_view task, int64_t done, int64_t total);
+  // A bar on a terminal, and elsewhere a line now and then. The console must outlive the result.
+  io::Progress progress();
+
+  // The bar alone, for a task that prints lines of its own. Returns the line that it stands in for.
+  std::optional<std::string> show_bar(std::string_view task, int64_t done, int64_t total);
 
  private:
   void print(std::ostream& stream, const std::string& line);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/machine.h"
 #include "io/event_file.h"
 #include "io/files.h"
 #include "training/run/log_file.h"

@@ -6,7 +6,7 @@
 #include "networks/parameters.h"
 #include "training/loop_context.h"
 #include "training/recipe.h"
-#include "training/run/logs.h"
+#include "training/run/log_sink.h"
 
 namespace topgan::training {
 

@@ -1,5 +1,6 @@
 #include "training/run/interruptions.h"
 
+#include "base/machine.h"
 #include "launch/signals.h"
 
 namespace topgan::training {
@@ -25,7 +26,7 @@ Turn Interruptions::next_turn() {
   const std::vector<int64_t> answers =
       communicator_.vote({launch::stop_signal(), fault.empty() ? 0 : 1, is_out_of_time() ? 1 : 0,
                           checkpoints_.is_rolling_due() ? 1 : 0});
-  turn.saves = answers[kSave] != 0;
+  turn.is_save_due = answers[kSave] != 0;
   if (answers[kDataFault] != 0) {
     const std::vector<std::string> faults = communicator_.all_gather(fault);
     turn.stop = Stop{.data_fault = *std::ranges::find_if_not(faults, &std::string::empty)};

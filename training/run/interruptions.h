@@ -18,7 +18,7 @@ struct Stop {
 // What all processes do before their next iteration.
 struct Turn {
   std::optional<Stop> stop;
-  bool saves = false;
+  bool is_save_due = false;
   RealBatch reals;  // Unless they stop.
 };
 

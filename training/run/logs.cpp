@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "base/machine.h"
 #include "io/files.h"
 #include "training/run/plan.h"
 

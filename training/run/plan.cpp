@@ -31,8 +31,4 @@ Plan unpack_plan(const std::string& bytes) {
   return plan;
 }
 
-double wall_clock() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 }  // namespace topgan::training

@@ -31,7 +31,4 @@ struct Plan {
 std::string pack(const Plan& plan);
 Plan unpack_plan(const std::string& bytes);
 
-// In seconds since 1970.
-double wall_clock();
-
 }  // namespace topgan::training

@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/machine.h"
 #include "io/files.h"
+#include "io/json.h"
 #include "networks/weights/model_file.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
@@ -15,10 +17,6 @@ namespace {
 
 constexpr std::chrono::seconds kDyingJobPatience{2};
 constexpr std::chrono::seconds kOutdirPatience{60};
-
-io::Progress progress_on(Console& console) {
-  return [&console](auto task, auto done, auto total) { console.show_progress(task, done, total); };
-}
 
 }  // namespace
 
@@ -39,7 +37,7 @@ Planner::Planner(Flags typed, launch::Placement placement, std::string program, 
       program_(std::move(program)),
       console_(console),
       started_at_(wall_clock()),
-      data_(progress_on(console)) {}
+      data_(console.progress()) {}
 
 std::optional<Plan> Planner::prepare(bool restarting) {
   const bool is_dry = typed_.get<bool>("dry-run");
@@ -72,7 +70,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   for (const std::string& note : scoring.notes) console_.say(note);
   for (const std::string& line : summarise(plan, *decision.set, placement_)) console_.say(line);
   if (is_dry) {
-    console_.say(json_text(plan.settings, 2) + "\nThis was a dry run; nothing was written.");
+    console_.say(io::json_text(plan.settings, 2) + "\nThis was a dry run; nothing was written.");
     return std::nullopt;
   }
   console_.say("Run folder:   " + plan.folder.string());
@@ -220,7 +218,7 @@ MetricChoice Planner::choose_scoring(const Decision& decision) {
       .may_download = !typed_.get<bool>("dry-run") || typed_.get<bool>("download")};
   return choose_metrics(
       decision.plan.settings.given, circumstances, [&](const std::string& line) { console_.say(line); },
-      progress_on(console_));
+      console_.progress());
 }
 
 void Planner::occupy_folder(Decision& decision) {
@@ -263,8 +261,8 @@ std::filesystem::path Planner::outdir() {
 const networks::Model& Planner::resumed_model() {
   if (resumed_model_) return *resumed_model_;
   if (const auto url = pending_download()) console_.say("Downloading " + *url);
-  return resumed_model_.emplace(networks::open_model(
-      typed_.get<std::string>("resume"), data_options_of(typed_).cache_dir, progress_on(console_)));
+  return resumed_model_.emplace(networks::open_model(typed_.get<std::string>("resume"),
+                                                     data_options_of(typed_).cache_dir, console_.progress()));
 }
 
 std::optional<std::string> Planner::pending_download() const {

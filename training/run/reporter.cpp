@@ -89,15 +89,15 @@ class FolderReporter final : public Reporter {
     report_disk_use(plan, trainer.state(), grid_.bytes(), console);
     if (plan.start != Start::kContinueInPlace) {
       const bool is_logged = !earlier;  // Or else the logs have the earlier run's grids.
-      write_grid(folder_.path() / "reals.png", grid_.reals(), "reals", is_logged);
-      write_fakes(folder_.path() / "fakes_init.png", is_logged);
+      write_grid(folder_.path() / concat(kRealsStem, ".png"), grid_.reals(), "reals", is_logged);
+      write_fakes(folder_.path() / concat(kFirstFakesStem, ".png"), is_logged);
     }
     console.say("Report:       " + (folder_.path() / kReportName).string());
     write_report();
   }
 
   void show_progress(const LoopContext& context) override {
-    console_.show_progress("Training", context.images_seen, total_images_);
+    console_.show_bar("Training", context.images_seen, total_images_);
   }
 
   void log_tick(const LoopContext& context) override {

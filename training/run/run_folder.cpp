@@ -15,9 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kSnapshotPrefix = "network-snapshot-";
-constexpr std::string_view kScoresPrefix = "metric-";
-
 // None for a folder that is missing or can't be read.
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code ignored;
@@ -73,7 +70,7 @@ fs::path RunFolder::scores_path(const std::string& metric) const {
 }
 
 fs::path RunFolder::grid_path(int64_t images_seen) const {
-  return path_ / concat("fakes", kimg_label(images_seen), ".png");
+  return path_ / concat(kFakesPrefix, kimg_label(images_seen), ".png");
 }
 
 fs::path RunFolder::snapshot_path(int64_t images_seen) const {
@@ -118,7 +115,7 @@ std::optional<Settings> RunFolder::read_settings() const {
 }
 
 void RunFolder::write_settings(const Settings& settings) const {
-  io::write_file(settings_path(), json_text(settings, 2) + "\n");
+  io::write_file(settings_path(), io::json_text(settings, 2) + "\n");
 }
 
 void RunFolder::remove_unfinished_files() const {

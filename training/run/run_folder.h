@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "training/options/settings.h"
+#include "training/report/file_names.h"
 
 namespace topgan::training {
 
@@ -27,12 +28,11 @@ class RunFolder {
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path lock_path() const { return path_ / ".lock"; }
-  std::filesystem::path launch_path() const {
-    return path_ / ".launch";
-  }  // Names the torchrun that last used it.
+  // Names the torchrun that last used the folder.
+  std::filesystem::path launch_path() const { return path_ / ".launch"; }
   std::filesystem::path log_path() const { return path_ / "log.txt"; }
-  std::filesystem::path stats_path() const { return path_ / "stats.jsonl"; }
-  std::filesystem::path settings_path() const { return path_ / "training_options.json"; }
+  std::filesystem::path stats_path() const { return path_ / kStatsName; }
+  std::filesystem::path settings_path() const { return path_ / kSettingsName; }
   std::filesystem::path scores_path(const std::string& metric) const;
   std::filesystem::path grid_path(int64_t images_seen) const;
   std::filesystem::path snapshot_path(int64_t images_seen) const;

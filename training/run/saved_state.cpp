@@ -7,8 +7,8 @@
 namespace topgan::training {
 
 networks::Metadata to_metadata(const SavedState& state) {
-  return {{"training_options", json_text(state.settings)},
-          {"loop_context", json_text(state.context)},
+  return {{"training_options", io::json_text(state.settings)},
+          {"loop_context", io::json_text(state.context)},
           {"kind", state.kind == SnapshotKind::kRolling ? "rolling" : "regular"}};
 }
 
@@ -25,10 +25,6 @@ SavedState read_saved_state(const networks::Metadata& metadata, const std::strin
     throw UserError("The training state in ", source, " can't be read (", error.what(),
                     "). --resume-mode=finetune takes its weights alone.");
   }
-}
-
-std::string json_text(const nlohmann::json& json, int indent) {
-  return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace topgan::training

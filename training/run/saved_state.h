@@ -25,7 +25,4 @@ bool has_saved_state(const networks::Metadata& metadata);
 // Throws UserError, which names `source`.
 SavedState read_saved_state(const networks::Metadata& metadata, const std::string& source);
 
-// JSON must be UTF-8 and a path need not be, so stray bytes are replaced.
-std::string json_text(const nlohmann::json& json, int indent = -1);
-
 }  // namespace topgan::training

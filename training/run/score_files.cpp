@@ -2,11 +2,27 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/machine.h"
 #include "base/progress_bar.h"
+#include "io/json.h"
+#include "training/report/history.h"
 #include "training/run/log_file.h"
-#include "training/run/plan.h"
 
 namespace topgan::training {
+namespace {
+
+// Those of the runs that this one continues too.
+std::vector<BestSnapshot> scored_snapshots(const RunFolder& folder, const std::string& key) {
+  RunHistory history = read_history(folder.path());
+  std::vector<BestSnapshot> scored;
+  for (const auto& [kimg, value] : history.scores[key]) {
+    if (const auto file = history.snapshots.find(kimg); file != history.snapshots.end())
+      scored.push_back({file->second.lexically_proximate(history.folder), key, value, kimg});
+  }
+  return scored;
+}
+
+}  // namespace
 
 std::string score_line(const metrics::Result& result, const ScoreContext& context) {
   nlohmann::ordered_json line;
@@ -20,7 +36,8 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
       context.snapshot ? nlohmann::ordered_json(*context.snapshot) : nlohmann::ordered_json();
   line["timestamp"] = wall_clock();
   if (context.kimg) line["kimg"] = *context.kimg;
-  return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  if (context.has_other_data) line[kOtherDataKey] = true;
+  return io::json_text<nlohmann::ordered_json>(line);
 }
 
 void rewind_scores(const RunFolder& folder, double kimg) {
@@ -30,20 +47,28 @@ void rewind_scores(const RunFolder& folder, double kimg) {
       return line.contains("kimg") && line["kimg"].is_number() && line["kimg"].get<double>() > kimg;
     });
   }
-  std::error_code kept;  // It then protects one snapshot too many.
-  if (const auto best = read_best_snapshot(folder.path()); best && best->kimg > kimg)
-    remove(folder.path() / kBestSnapshotName, kept);
+  std::vector<BestSnapshot> marks = read_best_snapshots(folder.path());
+  if (std::erase_if(marks, [&](const BestSnapshot& mark) { return mark.kimg > kimg; }) > 0)
+    write_best_snapshots(folder.path(), marks);
 }
 
-bool mark_if_best(const RunFolder& folder, const BestSnapshot& candidate, bool is_lower_better) {
-  const std::optional<BestSnapshot> best = read_best_snapshot(folder.path());
-  std::error_code missing;
-  if (best && best->metric == candidate.metric && exists(folder.path() / best->snapshot, missing) &&
-      (is_lower_better ? best->value <= candidate.value : best->value >= candidate.value)) {
-    return false;
+bool mark_best(const RunFolder& folder, const metrics::Metric& metric,
+               const std::optional<BestSnapshot>& candidate) {
+  const std::vector<BestSnapshot> before = read_best_snapshots(folder.path());
+  std::vector<BestSnapshot> marks;
+  std::vector<BestSnapshot> rivals;
+  for (const BestSnapshot& mark : before) {
+    if (std::error_code missing; exists(folder.path() / mark.snapshot, missing))
+      (mark.metric == metric.keys()[0] ? rivals : marks).push_back(mark);
   }
-  write_best_snapshot(folder.path(), candidate);
-  return true;
+  if (rivals.empty()) rivals = scored_snapshots(folder, metric.keys()[0]);
+  if (candidate) rivals.push_back(*candidate);
+  const auto best = std::ranges::min_element(rivals, {}, [&](const BestSnapshot& rival) {
+    return metric.is_lower_better() ? rival.value : -rival.value;
+  });
+  if (best != rivals.end()) marks.insert(marks.begin(), *best);
+  if (marks != before) write_best_snapshots(folder.path(), marks);
+  return candidate && marks.front() == *candidate;
 }
 
 }  // namespace topgan::training

@@ -13,16 +13,19 @@ struct ScoreContext {
   int processes = 1;
   std::optional<std::string> snapshot;  // Relative to the run folder, if it lies in one.
   std::optional<double> kimg;
+  bool has_other_data = false;  // Than the snapshot was trained on.
 };
 
 // One line of JSON.
 std::string score_line(const metrics::Result& result, const ScoreContext& context);
 
-// Drops the scores, and the mark, of what lies past a point that the run goes back to. Throws UserError.
+// Drops the scores, and the marks, of what lies past a point that the run goes back to. Throws UserError.
 void rewind_scores(const RunFolder& folder, double kimg);
 
-// Marks the candidate, unless a snapshot that is still there is at least as good by the same metric.
-// Says whether it did. Throws io::WriteError.
-bool mark_if_best(const RunFolder& folder, const BestSnapshot& candidate, bool is_lower_better);
+// Makes this metric the one that decides, and marks the best by it: the one that is marked already, or
+// failing that the best in the logs, unless the candidate beats it. Only a snapshot that is still there
+// counts. Says whether the candidate has won. Throws io::WriteError.
+bool mark_best(const RunFolder& folder, const metrics::Metric& metric,
+               const std::optional<BestSnapshot>& candidate);
 
 }  // namespace topgan::training

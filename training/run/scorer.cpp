@@ -1,9 +1,5 @@
 #include "training/run/scorer.h"
 
-#include <unistd.h>
-
-#include "io/files.h"
-#include "metrics/progress_lines.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
 #include "training/run/metric_choice.h"
@@ -39,11 +35,9 @@ Scorer::Scorer(const Plan& plan, const Flags& flags, const TrainingSet& set,
   for (const std::string& note : choice.notes) say(note);
   metrics_ = metrics::parse_metrics(choice.names);
   if (!metrics_.empty()) reals_ = reals_of(set, data_options_of(flags));
-  try {
-    if (communicator.rank() == 0) rewind_scores(folder_, kimg_of(plan.context.images_seen));
-  } catch (const UserError& error) {
-    console_.warn(error.what());
-  }
+  if (communicator.rank() != 0) return;
+  warn_if_failing([&] { rewind_scores(folder_, kimg_of(plan.context.images_seen)); });
+  if (!metrics_.empty()) warn_if_failing([&] { mark_best(folder_, deciding_metric(metrics_), {}); });
 }
 
 Scorer::Scores Scorer::score(const LoopContext& context, const std::function<bool()>& gives_way) {
@@ -57,7 +51,8 @@ Scorer::Scores Scorer::score(const LoopContext& context, const std::function<boo
   };
   say(concat("Scoring the network of ", kimg_of(context.images_seen), " kimg."));
   try {
-    metrics::Team team(communicator_, generator_.parameters().compute().device, progress(), gives_way);
+    metrics::Team team(communicator_, generator_.parameters().compute().device,
+                       communicator_.rank() == 0 ? console_.progress() : io::Progress(), gives_way);
     metrics::evaluate(team, metrics_, {.generator = &generator_}, reals_, sources_, warn, take);
   } catch (const metrics::Interrupted&) {
     say("Scoring has given way to the stop. calc_metrics can make up for it.");
@@ -78,29 +73,25 @@ void Scorer::record(const metrics::Result& result, const LoopContext& context) {
   ScoreContext score_context{.processes = communicator_.size(), .kimg = kimg};
   if (std::error_code unsaved; is_regular_file(snapshot, unsaved))
     score_context.snapshot = snapshot.filename();
+  if (score_context.snapshot && metric.name == deciding_metric(metrics_).name) {
+    const BestSnapshot candidate{*score_context.snapshot, keys[0], result.values[0], kimg};
+    warn_if_failing([&] { line += mark_best(folder_, metric, candidate) ? "  best so far" : ""; });
+  }
+  LogFile& log = logs_.try_emplace(metric.name, folder_.scores_path(metric.name)).first->second;
+  warn_if_failing([&] { log.append(score_line(result, score_context)); });
+  say(line);
+}
+
+void Scorer::warn_if_failing(const std::function<void()>& bookkeeping) const {
   try {
-    LogFile& log = logs_.try_emplace(metric.name, folder_.scores_path(metric.name)).first->second;
-    log.append(score_line(result, score_context));
-    if (score_context.snapshot && metric.name == deciding_metric(metrics_).name &&
-        mark_if_best(folder_, {*score_context.snapshot, keys[0], result.values[0], kimg},
-                     metric.is_lower_better())) {
-      line += "  best so far";
-    }
-  } catch (const io::WriteError& error) {
+    bookkeeping();
+  } catch (const std::exception& error) {
     console_.warn(error.what());
   }
-  say(line);
 }
 
 void Scorer::say(const std::string& line) const {
   if (communicator_.rank() == 0) console_.say(line);
-}
-
-io::Progress Scorer::progress() const {
-  if (communicator_.rank() != 0) return {};
-  if (isatty(STDOUT_FILENO) == 0)
-    return metrics::ProgressLines([this](const std::string& line) { say(line); });
-  return [this](auto task, auto done, auto total) { console_.show_progress(task, done, total); };
 }
 
 }  // namespace topgan::training

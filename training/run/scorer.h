@@ -4,8 +4,9 @@
 
 #include "metrics/evaluation.h"
 #include "training/data/training_set.h"
-#include "training/run/checkpoints.h"
-#include "training/run/log_file.h"
+#include "training/run/console.h"
+#include "training/run/plan.h"
+#include "training/run/run_folder.h"
 
 namespace topgan::training {
 
@@ -28,8 +29,8 @@ class Scorer {
 
  private:
   void record(const metrics::Result& result, const LoopContext& context);
+  void warn_if_failing(const std::function<void()>& bookkeeping) const;
   void say(const std::string& line) const;
-  io::Progress progress() const;
 
   RunFolder folder_;
   const networks::Generator& generator_;

@@ -22,8 +22,8 @@ struct FloatArray {
 struct PickledModel {
   std::string origin;  // Which trainer wrote it.
   Architecture architecture;
-  std::map<std::string, FloatArray>
-      tensors;            // G_ema.*, and G.*, D.* and augment_pipe.* if the file has them.
+  // G_ema.*, and G.*, D.* and augment_pipe.* if the file has them.
+  std::map<std::string, FloatArray> tensors;
   std::string data_path;  // Of what it was trained on, or empty.
   bool is_data_mirrored = false;
 };

@@ -3,8 +3,8 @@
 #include "io/pickle/array.h"
 #include "io/pickle/reader.h"
 #include "networks/weights/pickle/pickled_model.h"
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
 
 namespace topgan::networks {

@@ -4,8 +4,8 @@
 #include "networks/discriminator.h"
 #include "networks/weights/snapshot.h"
 #include "networks/weights/transfer.h"
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
 
 namespace topgan::networks {

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "tests/io/helpers.h"
 #include "tests/support/files.h"
+#include "tests/support/io_helpers.h"
 #include "training/data/batch_loader.h"
 #include "training/data/data_order.h"
 

@@ -146,7 +146,7 @@ TEST_F(ReportInBrowser, ComparesRunsAndKeepsTheirNamesAsText) {
   make_run("unborn", 0, {{"data", "faces"}});
   std::ofstream(odd / "metric-x.jsonl") << json{{"results", {{markup, 500}}}, {"kimg", 1}} << "\nbroken\n"
                                         << json{{"results", {{markup, 5}}}, {"kimg", 3}} << "\n";
-  training::write_best_snapshot(odd, {.snapshot = markup, .metric = markup, .value = 5, .kimg = 3});
+  training::write_best_snapshots(odd, {{.snapshot = markup, .metric = markup, .value = 5, .kimg = 3}});
   training::write_resume_note(odd, {.command = markup, .working_folder = markup});
 
   ASSERT_TRUE(ended(report({"runs", "--dest=pages/all.html"}), 0));
