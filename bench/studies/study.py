@@ -59,8 +59,8 @@ def print_table(runs: Runs, keys: Collection[str]) -> None:
         for key in keys:
             values = [records[-1][key] for records in seeds]
             spread = statistics.stdev(values) if len(values) > 1 else float("nan")
-            each = ", ".join(f"{value:.3g}" for value in values)
-            cells.append(f"{statistics.mean(values):.3g} ± {spread:.2g} ({each})")
+            each = ", ".join(f"{value:.4g}" for value in values)
+            cells.append(f"{statistics.mean(values):.4g} ± {spread:.3g} ({each})")
         print("|", variant, "|", " | ".join(cells), "|")
 
 
