@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Trains a small network on Fashion-MNIST with and without top-k, or with and without LeCam, and scores it."""
+"""Trains a small network on Fashion-MNIST with and without top-k or LeCam, and scores it."""
 
 import subprocess
 from pathlib import Path
@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from study import Record, parser_of, plot_curves, print_table, records_of, run_all
 
-SETTINGS = "--cbase=512 --cmax=64 --batch=16 --gamma=1 --lrate=0.008 --kimg=60 --tick=2 --snap=5".split()
+SETTINGS = ["--cbase=512", "--cmax=64", "--batch=16", "--gamma=1", "--lrate=0.008", "--kimg=60"]
+SNAPSHOT_EVERY_10_KIMG = ["--tick=2", "--snap=5"]
 STUDIES = {
     "topk": {"plain": [], "topk": ["--topk=0.97"]},
     "lecam": {"few": ["--subset=1000"], "few-lecam": ["--subset=1000", "--lecam=0.3"]},
@@ -44,7 +45,9 @@ def main() -> None:
         folder = options.outdir / f"{variant}-{seed}"
         own = [*variants[variant], f"--seed={seed}", f"--outdir={folder}", "--auto-resume", "--metrics=none"]
         subprocess.run(
-            [options.bin / "train", *shared, *SETTINGS, *own], check=True, stdout=subprocess.DEVNULL
+            [options.bin / "train", *shared, *SETTINGS, *SNAPSHOT_EVERY_10_KIMG, *own],
+            check=True,
+            stdout=subprocess.DEVNULL,
         )
         snapshots = newest_run(folder).glob("network-*.safetensors")
         saved = {float(file.stem.split("-")[-1]): file for file in snapshots}

@@ -52,7 +52,7 @@ def run_all(
 
 
 def print_table(runs: Runs, keys: Collection[str]) -> None:
-    """The last value of each key as Markdown: the mean and standard deviation over the seeds, then each one."""
+    """The last value of each key as Markdown: mean and standard deviation over the seeds, then each seed."""
     print("| |", " | ".join(keys), "|\n|---|" + "---|" * len(keys))
     for variant, seeds in runs.items():
         cells = []
