@@ -54,19 +54,24 @@ at::Tensor kernel_conv(ConvOperand wanted, const ConvShape& shape, at::Tensor x,
     x = empty_dense(image, {samples, inputs, shape.input.height, shape.input.width});
   if (wanted == ConvOperand::kOutput) y = empty_dense(image, {samples, outputs, out.height, out.width});
   if (wanted == ConvOperand::kWeight)
-    weight = at::empty_strided(shape.weight_sizes, strides, image.options());
+    weight = at::empty_strided(shape.weight_sizes, strides, image.options().dtype(at::kFloat));
   weight = swapped ? dense(weight.transpose(0, 1)).transpose(0, 1) : dense(weight);
-  for (const at::Tensor& operand : {x, weight, y}) check_beside(image, operand, at::kFloat);
+  for (const at::Tensor& operand : {x, y}) check_beside(image, operand, image.scalar_type());
+  check_beside(image, weight, at::kFloat);
   launch(&Kernels::convolution, image,
          {wanted, samples, inputs, outputs, shape.input, out, shape.geometry.padding, size,
           shape.geometry.stride, strides[1], strides[0], tap_stride, static_cast<float>(shape.geometry.gain),
-          x.data_ptr<float>(), weight.data_ptr<float>(), y.data_ptr<float>()});
+          kernel_type(image), x.data_ptr(), weight.data_ptr<float>(), y.data_ptr()});
   return wanted == ConvOperand::kInput ? x : (wanted == ConvOperand::kOutput ? y : weight);
 }
 
-bool has_bfloat16_instructions() {
+// oneDNN's direct convolutions multiply in bf16, at twice the rate of float32, or far more with AMX. Short of
+// AMX, Winograd in float32 beats them at stride 1, and for the weight gradient at stride 2.
+bool library_wins_in_bfloat16([[maybe_unused]] ConvOperand wanted, [[maybe_unused]] const ConvShape& shape) {
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx512bf16");
+  return __builtin_cpu_supports("avx512bf16") &&
+         (__builtin_cpu_supports("amx-bf16") || shape.weight_sizes[2] == 1 ||
+          (shape.geometry.stride == 2 && wanted != ConvOperand::kWeight));
 #else
   return false;
 #endif
@@ -83,10 +88,11 @@ at::Tensor launch_conv(ConvOperand wanted, const ConvShape& shape, const at::Ten
   };
   if (kernels_for(image.device()).convolution == nullptr || !suits_kernels(shape) || image.numel() == 0 ||
       shape.weight_type != at::kFloat || type == at::kDouble ||
-      (type == at::kBFloat16 && has_bfloat16_instructions())) {
+      (type == at::kBFloat16 && library_wins_in_bfloat16(wanted, shape))) {
     return library_conv(wanted, shape, as(x, type), weight, as(y, type));
   }
-  if (type == at::kFloat) return kernel_conv(wanted, shape, as(x, type), weight, as(y, type));
+  if (type == at::kFloat || (type == at::kBFloat16 && shape.weight_sizes[2] == 3))
+    return kernel_conv(wanted, shape, as(x, type), weight, as(y, type));
 
   // Without instructions for half precision, float32 is far faster. It rounds in the places where a GPU does.
   ConvShape unscaled = shape;

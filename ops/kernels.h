@@ -97,9 +97,10 @@ struct Convolution {
   int64_t size, stride;
   int64_t input_stride, output_stride, tap_stride;  // Of the weight.
   float gain;
-  float* x;
+  Type type;  // Of x and y: float32, or for 3×3 also bfloat16.
+  void* x;
   float* weight;
-  float* y;
+  void* y;
 };
 
 enum class Distribution : uint8_t { kUniform, kNormal };

@@ -26,8 +26,8 @@ void copy_rows(const float* source, int64_t source_row, float* target, int64_t t
 void run_part(const Convolution& conv, Range pixels, Range columns) {
   const bool across = pointwise_outputs_across(conv);
   const WeightMatrices weights(conv, across);
-  const float* deep = across ? conv.x : conv.y;
-  float* wide = (across ? conv.y : conv.x) + columns.begin;
+  const auto* deep = static_cast<const float*>(across ? conv.x : conv.y);
+  float* wide = static_cast<float*>(across ? conv.y : conv.x) + columns.begin;
   const int64_t padded = round_up(columns.size(), kPanelColumns);
   auto* matrix = static_cast<float*>(thread_scratch((weights.rows + kBlock) * padded * sizeof(float)));
   // Columns that don't fill their last vector pass through here.

@@ -30,22 +30,22 @@ struct Planes {
 };
 
 // One of the two images, as overlapping windows of kSize × kSize pixels, kStep apart.
-template <int kSizeValue, int kStep>
+template <class T, int kSizeValue, int kStep>
 struct Windows {
   static constexpr int kSize = kSizeValue;
   static constexpr int kOverlap = kSize - kStep;
 
-  float* data;
+  T* data;
   Extent extent, padding, tiles;
   int64_t channels;
 
   struct Window {
-    float* pixels[kSize][kSize];
+    T* pixels[kSize][kSize];
     bool has_above, has_left;
   };
 
   // Pixels beyond the image point to `outside`.
-  TOPGAN_INLINE Window window(int64_t tile, int64_t channel, float* outside) const {
+  TOPGAN_INLINE Window window(int64_t tile, int64_t channel, T* outside) const {
     const int64_t column = tile % tiles.width;
     const int64_t row = tile / tiles.width % tiles.height;
     const int64_t sample = tile / tiles.width / tiles.height;
@@ -72,11 +72,13 @@ struct Windows {
     const int64_t length = block.size() * per_tile / parts;
     const int64_t first = (block.end + tiles.width + tiles.width / 2) * per_tile + part * length;
     const int64_t end = lesser(first + length, samples * sample_size);
-    for (int64_t at = first; at < end; at += kLine) __builtin_prefetch(data + at, 0, 2);
+    for (int64_t at = first; at < end; at += kLine * sizeof(float) / sizeof(T))
+      __builtin_prefetch(data + at, 0, 2);
   }
 };
 
-template <class Scheme>
+// The images are stored as T, and all arithmetic is in float32.
+template <class Scheme, class T>
 class Worker {
  public:
   Worker(const Convolution& conv, Range tiles, Range columns)
@@ -84,8 +86,8 @@ class Worker {
         weights_(conv, outputs_across(conv)),
         tiles_(tiles),
         columns_(columns),
-        x_{conv.x, conv.in, conv.padding, tile_grid(conv), conv.inputs},
-        y_{conv.y, conv.out, {}, tile_grid(conv), conv.outputs},
+        x_{static_cast<T*>(conv.x), conv.in, conv.padding, tile_grid(conv), conv.inputs},
+        y_{static_cast<T*>(conv.y), conv.out, {}, tile_grid(conv), conv.outputs},
         block_(block_size()),
         slab_(slab_size()),
         deep_(block_, weights_.rows),
@@ -93,11 +95,11 @@ class Worker {
         filters_(weights_.rows, slab_) {
     const int64_t edge = round_up(greater(conv.inputs, conv.outputs), kLine);
     const int64_t images = kPoints * (deep_.plane + wide_.plane);
-    zeros_ =
-        static_cast<float*>(thread_scratch((2 * edge + images + kFilters * filters_.plane) * sizeof(float)));
-    std::memset(zeros_, 0, 2 * edge * sizeof(float));
+    void* scratch = thread_scratch((2 * edge + images + kFilters * filters_.plane) * sizeof(float));
+    std::memset(scratch, 0, 2 * edge * sizeof(float));
+    zeros_ = static_cast<T*>(scratch);
     discarded_ = zeros_ + edge;
-    deep_.data = discarded_ + edge;
+    deep_.data = static_cast<float*>(scratch) + 2 * edge;
     wide_.data = deep_.at(kPoints);
     filters_.data = wide_.at(kPoints);
   }
@@ -209,7 +211,7 @@ class Worker {
             [&](int i, int j)
                 TOPGAN_INLINE_LAMBDA { return S::load(first + (i * Scheme::kPoints + j) * source.plane); },
             [&](int i, int j, typename S::Value value) TOPGAN_INLINE_LAMBDA {
-              float* pixel = window.pixels[i][j] + channel;
+              T* pixel = window.pixels[i][j] + channel;
               const bool written =
                   (i < Image::kOverlap && window.has_above) || (j < Image::kOverlap && window.has_left);
               S::store(pixel, written ? S::load(pixel) + value : value);
@@ -259,31 +261,38 @@ class Worker {
   const Convolution& conv_;
   WeightMatrices weights_;
   Range tiles_, columns_;
-  Windows<Scheme::kPoints, kTile * Scheme::kStride> x_;
-  Windows<kTile, kTile> y_;
+  Windows<T, Scheme::kPoints, kTile * Scheme::kStride> x_;
+  Windows<T, kTile, kTile> y_;
   int64_t block_, slab_;
   Planes deep_;  // A block of the image whose channels are the weight's rows.
   Planes wide_;  // A block of the other image, for one slab of columns.
   Planes filters_;
-  float* zeros_;
-  float* discarded_;
+  T* zeros_;
+  T* discarded_;
 };
 
-template <class Scheme>
+template <class Scheme, class T>
 void run(const Convolution& conv) {
-  const Extent grid = Worker<Scheme>::tile_grid(conv);
+  const Extent grid = Worker<Scheme, T>::tile_grid(conv);
   const int64_t tiles = grid.height * grid.width;
   // The windows of a data gradient overlap, so threads keep to different samples.
   run_in_parts(conv, outputs_across(conv), conv.samples * tiles,
                conv.wanted == ConvOperand::kInput ? tiles : 1,
                [](const Convolution& own, Range own_tiles, Range columns) {
-                 const Worker<Scheme> worker(own, own_tiles, columns);
+                 const Worker<Scheme, T> worker(own, own_tiles, columns);
                  own.wanted == ConvOperand::kWeight ? worker.write_weight() : worker.write_image();
                });
 }
 
+template <class T>
+void run_as(const Convolution& conv) {
+  (conv.stride == 1 ? run<Scheme<1>, T> : run<Scheme<2>, T>)(conv);
+}
+
 }  // namespace
 
-void winograd(const Convolution& conv) { (conv.stride == 1 ? run<Scheme<1>> : run<Scheme<2>>)(conv); }
+void winograd(const Convolution& conv) {
+  (conv.type == Type::kBfloat16 ? run_as<Bfloat16> : run_as<float>)(conv);
+}
 
 }  // namespace topgan::ops::TOPGAN_ISA

@@ -239,11 +239,13 @@ TEST_P(KernelTest, Conv2dOnAnyNumberOfThreads) {
       at::set_num_threads(static_cast<int>(between(1, 4)));
       const int64_t padding = kernel / 2 * between(0, 1);
       const ConvGeometry geometry{stride, {padding, padding}, 1, 0.1};
-      const at::Tensor x = image({layer.samples, layer.inputs, layer.size, layer.size + 2}, at::kFloat);
-      const at::Tensor weight =
-          coin() ? dense(term({layer.inputs, layer.outputs, kernel, kernel}, x)).transpose(0, 1)
-                 : image({layer.outputs, layer.inputs, kernel, kernel}, at::kFloat);
-      check([&](const Tensors& in) { return conv2d(in[0], in[1], geometry); }, {x, weight});
+      for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+        const at::Tensor x = image({layer.samples, layer.inputs, layer.size, layer.size + 2}, type);
+        const at::Tensor weight =
+            coin() ? dense(term({layer.inputs, layer.outputs, kernel, kernel}, x)).transpose(0, 1)
+                   : image({layer.outputs, layer.inputs, kernel, kernel}, at::kFloat);
+        check([&](const Tensors& in) { return conv2d(in[0], in[1], geometry); }, {x, weight});
+      }
     }
   }
   at::set_num_threads(threads_before);
