@@ -5,6 +5,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/home.h"
+
 namespace topgan {
 namespace {
 
@@ -69,6 +71,10 @@ struct Parser {
   FlagValue operator()(const Flag::Text& /*type*/) const {
     if (text.empty()) throw UserError("--", name, " needs a value.");
     return std::string(text);
+  }
+
+  FlagValue operator()(const Flag::Path& /*type*/) const {
+    return expand_home(std::get<std::string>((*this)(Flag::Text{})));
   }
 
   FlagValue operator()(const Flag::Choice& type) const {

@@ -15,7 +15,7 @@
 namespace topgan {
 
 struct Flag {
-  // What a flag takes. The values are a bool, an int64_t, a double, and for the last two a string.
+  // What a flag takes. The values are a bool, an int64_t, a double, and for the last three a string.
   struct Switch {};
   struct Integer {
     int64_t min = 0;
@@ -27,12 +27,16 @@ struct Flag {
     bool excludes_min = false;
   };
   struct Text {
-    std::string placeholder;  // For the help, such as "FILE".
+    std::string placeholder;  // For the help, such as "LIST".
+  };
+  // Text that may name a file or a folder. A shell leaves the ~ of --name=~/x alone, so it is expanded here.
+  struct Path {
+    std::string placeholder;
   };
   struct Choice {
     std::vector<std::string> names;
   };
-  using Type = std::variant<Switch, Integer, Real, Text, Choice>;
+  using Type = std::variant<Switch, Integer, Real, Text, Path, Choice>;
 
   std::string name;  // Without the leading dashes.
   Type type;
@@ -56,7 +60,7 @@ class Flags {
   // The table must outlive this object.
   explicit Flags(const std::vector<Flag>& table) : table_(&table) {}
 
-  // Both throw UserError, naming the nearest flag if there is no such one, or else what the flag takes.
+  // Both throw UserError, naming a close flag if there is no such one, or else what the flag takes.
   const Flag& describe(std::string_view name) const;
   void set(std::string_view name, std::string_view text);
 

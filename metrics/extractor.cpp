@@ -55,12 +55,12 @@ Extractor open_detector(Features features, const std::filesystem::path& file, at
 }  // namespace
 
 Flag detector_flag() {
-  return {"detector", Flag::Text{"FILE"},
+  return {"detector", Flag::Path{"FILE"},
           "A TorchScript detector, its URL, or a folder with NVIDIA's two (default: download those)"};
 }
 
 Flag dinov2_flag() {
-  return {"dinov2", Flag::Text{"MODEL"}, "A DINOv2 model's folder, or its name on the Hugging Face hub",
+  return {"dinov2", Flag::Path{"MODEL"}, "A DINOv2 model's folder, or its name on the Hugging Face hub",
           kDefaultDinov2};
 }
 

@@ -25,7 +25,7 @@ const Command& example() {
        {"dry-run", Flag::Switch{}, "Only check", "", 'n'},
        {"cfg", Flag::Choice{{"auto", "paper256"}}, "Preset", "auto"},
        {"easing", Flag::Choice{{"easeInOutQuad"}}, "Pace"},
-       {"outdir", Flag::Text{"DIR"}, "Where to write"}}};
+       {"outdir", Flag::Path{"DIR"}, "Where to write"}}};
   return command;
 }
 

@@ -19,7 +19,7 @@ Command apply_factor_command() {
           {"index", Flag::Text{"LIST"}, "The directions, such as 0-4,9, or -1 for all", "-1", 'i'},
           {"seeds", Flag::Text{"LIST"}, "Numbers and ranges, or r3 for three random seeds", "r1"},
           {"degree", kAnyNumber, "How far to move each way", "5", 'd'},
-          {"output", Flag::Text{"DIR"}, "Where the pictures and videos go", "cff_output"},
+          {"output", Flag::Path{"DIR"}, "Where the pictures and videos go", "cff_output"},
           {"space", Flag::Choice{{"w", "z"}}, "Which latent moves; in w only 8 layers are truncated", "w"},
           {"move-z", Flag::Switch{}, "Move z even with --space=w, for the pictures of the Python tool"},
           truncation_flag("truncation", "0.7"),

@@ -12,11 +12,11 @@ Command blend_models_command() {
           .summary = "Joins the coarse layers of one model to the fine layers of another.",
           .example = "--lower_res_pkl=paintings.safetensors --higher_res_pkl=photos.pkl --split_res=32",
           .flags = {
-              {"lower-res-pkl", Flag::Text{"MODEL"},
+              {"lower-res-pkl", Flag::Path{"MODEL"},
                "Gives the mapping, and the blocks up to and including the split"},
-              {"higher-res-pkl", Flag::Text{"MODEL"}, "Gives the blocks above the split"},
+              {"higher-res-pkl", Flag::Path{"MODEL"}, "Gives the blocks above the split"},
               {"split-res", Flag::Integer{.min = 2}, "The resolution to split at", "64"},
-              {"output-path", Flag::Text{"FILE"}, "The new snapshot", "blended.safetensors"},
+              {"output-path", Flag::Path{"FILE"}, "The new snapshot", "blended.safetensors"},
               {"model-res", Flag::Integer{}, "Has no effect: the models know their resolution"},
               cache_dir_flag(),
           }};

@@ -10,11 +10,11 @@
 namespace topgan::tools {
 
 inline Flag model_flag(const std::string& name) {
-  return {name, Flag::Text{"MODEL"}, "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"};
+  return {name, Flag::Path{"MODEL"}, "A snapshot, a .pkl, the URL of either, or an alias such as ffhq256"};
 }
 
 inline Flag cache_dir_flag() {
-  return {"cache-dir", Flag::Text{"DIR"}, "Where downloads are kept (default: ~/.cache/topgan)"};
+  return {"cache-dir", Flag::Path{"DIR"}, "Where downloads are kept (default: ~/.cache/topgan)"};
 }
 
 // The model, downloaded in plain sight if need be.

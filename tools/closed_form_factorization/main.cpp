@@ -11,7 +11,7 @@ Command closed_form_factorization_command() {
           .summary = "Finds the latent directions that change a model's pictures most.",
           .example = "--ckpt=model.safetensors --out=factor.pt",
           .flags = {model_flag("ckpt"),
-                    {"out", Flag::Text{"FILE"}, "The factor file, for apply_factor", "factor.pt"},
+                    {"out", Flag::Path{"FILE"}, "The factor file, for apply_factor", "factor.pt"},
                     cache_dir_flag()}};
 }
 

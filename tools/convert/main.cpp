@@ -20,7 +20,7 @@ Command convert_command() {
           .example = "--source=network-snapshot-000400.pkl --dest=model.safetensors",
           .flags = {
               model_flag("source"),
-              {"dest", Flag::Text{"FILE"}, "The new .safetensors file"},
+              {"dest", Flag::Path{"FILE"}, "The new .safetensors file"},
               {"generator-only", Flag::Switch{},
                "Keep only the averaged generator, which is all that generate needs"},
               {"info", Flag::Switch{}, "Print what the source holds"},

@@ -16,9 +16,9 @@ const Command kCommand{
     .summary = "Packs pictures into a data set of one size, which the Python trainer reads too.",
     .example = "--source=photos --dest=photos-256.zip --resolution=256 --transform=center-crop",
     .flags = {
-        {"source", Flag::Text{"PATH"},
+        {"source", Flag::Path{"PATH"},
          "A folder or zip of pictures, cifar-10-python.tar.gz or train-images-idx3-ubyte.gz."},
-        {"dest", Flag::Text{"PATH"}, "A new .zip, or a new or empty folder."},
+        {"dest", Flag::Path{"PATH"}, "A new .zip, or a new or empty folder."},
         {"max-images", Flag::Integer{.min = 1}, "Take only the first pictures, by name."},
         {"width", Flag::Integer{4, kLargestSide}, "A power of two. By default, one that suits the pictures."},
         {"height", Flag::Integer{1, kLargestSide}, "The same as the width, except with center-crop-wide."},

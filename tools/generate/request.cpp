@@ -15,11 +15,11 @@ std::vector<Flag> generate_flags() {
   for (const auto& [name, easing] : inference::easings()) easings.names.push_back(name);
   std::vector<Flag> flags = with_generator_flags({
       model_flag("network"),
-      {"outdir", Flag::Text{"DIR"}, "Where the pictures and the video go"},
+      {"outdir", Flag::Path{"DIR"}, "Where the pictures and the video go"},
       {"process", Flag::Choice{{"image", "interpolation", "truncation", "interpolation-truncation"}},
        "What to make", "image"},
       {"seeds", Flag::Text{"LIST"}, "Numbers and ranges, such as 0-9,85"},
-      {"projected-w", Flag::Text{"FILE"}, "Latents from an .npz file, in place of seeds"},
+      {"projected-w", Flag::Path{"FILE"}, "Latents from an .npz file, in place of seeds"},
       truncation_flag("trunc", "1"),
       {"space", Flag::Choice{{"z", "w"}}, "Where latents are mixed; in w only 8 layers are truncated", "z"},
       noise_mode_flag(),

@@ -12,14 +12,14 @@ Command projector_command() {
           .example = "--network=model.safetensors --target=photo.jpg --outdir=out",
           .flags = with_generator_flags({
               model_flag("network"),
-              {"target", Flag::Text{"FILE"}, "The picture to match; its middle square is used"},
-              {"outdir", Flag::Text{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
+              {"target", Flag::Path{"FILE"}, "The picture to match; its middle square is used"},
+              {"outdir", Flag::Path{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
               {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Steps of the search", "1000"},
               {"seed", Flag::Integer{.max = UINT32_MAX}, "Of its random jitter", "303"},
               {"save-video", Flag::Switch{}, "Make a video of the search", "true"},
-              {"detector", Flag::Text{"FILE"},
+              {"detector", Flag::Path{"FILE"},
                "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
-              {"dinov2", Flag::Text{"NAME"},
+              {"dinov2", Flag::Path{"NAME"},
                concat("Compare with DINOv2: a folder, or a name such as ", metrics::kDefaultDinov2)},
           })};
 }

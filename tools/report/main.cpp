@@ -18,7 +18,7 @@ Command report_command() {
       .name = "report",
       .summary = "Writes a page that shows a run or compares several. Name their folders, or their --outdir.",
       .example = "training-runs/00000-faces training-runs/00001-faces --dest=faces.html",
-      .flags = {{"dest", Flag::Text{"FILE"},
+      .flags = {{"dest", Flag::Path{"FILE"},
                  "The page (default: a single run's own report.html, or else comparison.html)"}},
       .operands = "RUN..."};
 }

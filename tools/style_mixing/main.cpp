@@ -11,7 +11,7 @@ Command style_mixing_command() {
           .example = "--network=model.safetensors --outdir=out --rows=85,100,75 --cols=55,821 --styles=0-3",
           .flags = with_generator_flags({
               model_flag("network"),
-              {"outdir", Flag::Text{"DIR"}, "Where ROW-COL.png and grid.png go"},
+              {"outdir", Flag::Path{"DIR"}, "Where ROW-COL.png and grid.png go"},
               {"rows", Flag::Text{"LIST"}, "The seeds of the rows, such as 0-3,85"},
               {"cols", Flag::Text{"LIST"}, "The seeds of the columns"},
               {"styles", Flag::Text{"LIST"},

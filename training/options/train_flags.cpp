@@ -14,6 +14,7 @@ namespace {
 
 using Choice = Flag::Choice;
 using Integer = Flag::Integer;
+using Path = Flag::Path;
 using Real = Flag::Real;
 using Text = Flag::Text;
 
@@ -36,9 +37,9 @@ const std::vector<Section>& sections() {
   // clang-format off
   static const std::vector<Section> table = {
     {Role::kFiles, "File", {
-      {"data", Text{"PATH"}, "A folder or zip of pictures (default: a built-in demo)"},
-      {"outdir", Text{"DIR"}, "Where run folders go", "training-runs"},
-      {"cache-dir", Text{"DIR"}, "Where downloads and resized photos are kept (default: ~/.cache/topgan)"},
+      {"data", Path{"PATH"}, "A folder or zip of pictures (default: a built-in demo)"},
+      {"outdir", Path{"DIR"}, "Where run folders go", "training-runs"},
+      {"cache-dir", Path{"DIR"}, "Where downloads and resized photos are kept (default: ~/.cache/topgan)"},
       {"skip-bad", kSwitch, "Go on without the pictures that can't be used"},
       metrics::detector_flag(),
       metrics::dinov2_flag(),
@@ -82,10 +83,10 @@ const std::vector<Section>& sections() {
       {"kimg", kKimg, "Train until this many thousand images have been seen"},
     }},
     {Role::kStart, "Starting", {
-      {"resume", Text{"MODEL"}, "Continue a snapshot, or fine-tune a .pkl, a URL or an alias such as ffhq256"},
+      {"resume", Path{"MODEL"}, "Continue a snapshot, or fine-tune a .pkl, a URL or an alias such as ffhq256"},
       {"resume-mode", Choice{{"continue", "finetune"}}, "What to do with a snapshot, even on other data"},
       {"auto-resume", kSwitch, "Continue this job's newest snapshot under --outdir, if there is one"},
-      {"config", Text{"FILE"}, "Read flags from JSON, such as a run's training_options.json"},
+      {"config", Path{"FILE"}, "Read flags from JSON, such as a run's training_options.json"},
       {"dry-run", kSwitch, "Check everything and print the settings, but start no run", "", 'n'},
       {"download", kSwitch, "Let a dry run download, to fill the cache for an offline machine"},
     }},
