@@ -12,6 +12,7 @@ set(test_properties TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive
 
 # topgan_add_tests(NAME [LIBTORCH] SOURCES … LIBRARIES …)
 # Suites named *Conformance read the reference data, and get the label `conformance`.
+# Those named *Slow get the label `slow`, which only ./run test-slow runs.
 function(topgan_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg LIBTORCH "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
@@ -20,8 +21,9 @@ function(topgan_add_tests name)
     topgan_use_libtorch(${name})
   endif()
   set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES)
-  gtest_discover_tests(${name} ${discovery} TEST_FILTER "-*Conformance.*" PROPERTIES ${test_properties})
+  gtest_discover_tests(${name} ${discovery} TEST_FILTER "-*Conformance.*:*Slow.*" PROPERTIES ${test_properties})
   gtest_discover_tests(${name} ${discovery} TEST_FILTER "*Conformance.*" PROPERTIES ${test_properties} LABELS conformance)
+  gtest_discover_tests(${name} ${discovery} TEST_FILTER "*Slow.*" PROPERTIES ${test_properties} TIMEOUT 3600 LABELS slow)
 endfunction()
 
 add_subdirectory(support)

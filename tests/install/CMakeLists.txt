@@ -1,5 +1,10 @@
 topgan_add_tests(library_tests SOURCES library_test.cpp LIBRARIES topgan::topgan)
 
+# Other kinds of build are not for installing, and have no use for minutes of tests of it.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Release)
+  return()
+endif()
+
 # Each of the other tests is a function of ./check. Most share one installation, which has been moved.
 set(settings
   CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CXX=${CMAKE_CXX_COMPILER} SOURCE=${PROJECT_SOURCE_DIR}
