@@ -1,7 +1,7 @@
 add_library(topgan_ops STATIC
   adam.cpp augment_parameters.cpp autograd.cpp bias_act.cpp bias_act_launch.cpp conv2d.cpp conv2d_launch.cpp
-  conv2d_resample.cpp dispatch.cpp graph_recorder.cpp modulated_conv2d.cpp random.cpp reference.cpp runtime.cpp
-  scratch.cpp self_check.cpp upfirdn2d.cpp warp.cpp)
+  conv2d_resample.cpp dispatch.cpp graph_recorder.cpp modulated_conv2d.cpp out_of_memory.cpp random.cpp reference.cpp
+  runtime.cpp scratch.cpp self_check.cpp upfirdn2d.cpp warp.cpp)
 topgan_use_libtorch(topgan_ops)
 topgan_compile_together(topgan_ops APART bias_act.cpp)
 

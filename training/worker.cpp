@@ -5,6 +5,7 @@
 #include "launch/signals.h"
 #include "networks/weights/model_file.h"
 #include "networks/weights/transfer.h"
+#include "ops/out_of_memory.h"
 #include "training/loop.h"
 #include "training/options/batch_split.h"
 #include "training/options/recipe_of.h"
@@ -99,15 +100,6 @@ int train(const Plan& plan, const Recipe& recipe, const Flags& local_flags, cons
   return is_first ? say_farewell(plan, stop, context, checkpoints.newest(), console) : 0;
 }
 
-// LibTorch has an error type for this only on a GPU.
-bool is_out_of_memory(const std::exception& error) {
-  const std::string_view message = error.what();
-  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-         dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-         message.find("can't allocate memory") != std::string_view::npos ||
-         message.find("out of memory") != std::string_view::npos;
-}
-
 }  // namespace
 
 int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device device,
@@ -126,8 +118,9 @@ int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device 
   try {
     return train(plan, recipe, local_flags, set, communicator, device);
   } catch (const std::exception& error) {
-    if (!is_out_of_memory(error)) throw;
-    throw UserError("Process ", communicator.rank(), " ran out of memory on ", device, ". ",
+    const auto shortage = ops::describe_out_of_memory(error, device);
+    if (!shortage) throw;
+    throw UserError("Process ", communicator.rank(), " ", *shortage, ". ",
                     less_memory_advice(split_of(recipe, communicator.size())));
   }
 }
