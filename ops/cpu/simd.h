@@ -39,6 +39,14 @@ struct VectorType {
 template <class T, int kLanes>
 using Vector = typename VectorType<T, kLanes>::Type;
 
+// The lanes of `first` and then `second` that have these indices. GCC 11 has no __builtin_shufflevector.
+template <int... kIndices, class Lanes>
+TOPGAN_INLINE auto shuffle(Lanes first, Lanes second) {
+  using T = std::remove_cvref_t<decltype(first[0])>;
+  constexpr int kLanes = sizeof(Lanes) / sizeof(T);
+  return Vector<T, sizeof...(kIndices)>{(kIndices < kLanes ? first : second)[kIndices % kLanes]...};
+}
+
 template <int kLanes>
 TOPGAN_INLINE Vector<float, kLanes> from_float16(Vector<uint32_t, kLanes> half) {
   using Bits = Vector<uint32_t, kLanes>;

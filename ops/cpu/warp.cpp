@@ -46,9 +46,8 @@ class SampleWarp {
       Weights sum{};
       for (int64_t j = 0; j < kWarpWindow; ++j) sum += Window::load(window + j * columns_.count) * down[j];
       sum *= across;
-      const auto half =
-          __builtin_shufflevector(sum, sum, 0, 1, 2, 3) + __builtin_shufflevector(sum, sum, 4, 5, 6, 7);
-      const auto pair = half + __builtin_shufflevector(half, half, 2, 3, 2, 3);
+      const auto half = shuffle<0, 1, 2, 3>(sum, sum) + shuffle<4, 5, 6, 7>(sum, sum);
+      const auto pair = half + shuffle<2, 3, 2, 3>(half, half);
       One::store(grid + point, pair[0] + pair[1]);
     });
   }

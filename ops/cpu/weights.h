@@ -54,14 +54,12 @@ struct WeightMatrices {
     using Four = Simd<float, 4>;
     const auto column = [&](int64_t j)
                             TOPGAN_INLINE_LAMBDA { return Four::load(source + j * column_stride) * gain; };
-    const Four::Value pairs[] = {__builtin_shufflevector(column(0), column(1), 0, 4, 1, 5),
-                                 __builtin_shufflevector(column(2), column(3), 0, 4, 1, 5),
-                                 __builtin_shufflevector(column(0), column(1), 2, 6, 3, 7),
-                                 __builtin_shufflevector(column(2), column(3), 2, 6, 3, 7)};
+    const Four::Value pairs[] = {
+        shuffle<0, 4, 1, 5>(column(0), column(1)), shuffle<0, 4, 1, 5>(column(2), column(3)),
+        shuffle<2, 6, 3, 7>(column(0), column(1)), shuffle<2, 6, 3, 7>(column(2), column(3))};
     for (int64_t i = 0; i < 4; i += 2) {
-      Four::store(target + i * kPanelColumns, __builtin_shufflevector(pairs[i], pairs[i + 1], 0, 1, 4, 5));
-      Four::store(target + (i + 1) * kPanelColumns,
-                  __builtin_shufflevector(pairs[i], pairs[i + 1], 2, 3, 6, 7));
+      Four::store(target + i * kPanelColumns, shuffle<0, 1, 4, 5>(pairs[i], pairs[i + 1]));
+      Four::store(target + (i + 1) * kPanelColumns, shuffle<2, 3, 6, 7>(pairs[i], pairs[i + 1]));
     }
   }
 };
