@@ -23,8 +23,18 @@ class Stopwatch {
   }
 
  private:
+  // Recent releases of LibTorch have renamed the flag.
+  template <class Flag = c10::EventFlag>
+  static constexpr Flag timing_flag() {
+    if constexpr (requires { Flag::TIMING; }) {
+      return Flag::TIMING;
+    } else {
+      return Flag::BACKEND_DEFAULT;
+    }
+  }
+
   struct Mark {
-    explicit Mark(c10::Device device) : event(device.type(), c10::EventFlag::BACKEND_DEFAULT) {}
+    explicit Mark(c10::Device device) : event(device.type(), timing_flag()) {}
     c10::Event event;
     std::chrono::steady_clock::time_point host;
   };
