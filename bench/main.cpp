@@ -41,14 +41,14 @@ void print_help() {
   const std::array arguments = {"bench", "--help"};
   tools::run_command(bench_command(), arguments.size(), arguments.data(), run_benchmarks);
   std::cout << "\nGoogle Benchmark's flags work too:\n" << std::flush;
-  benchmark::PrintDefaultHelp();
 }
 
 }  // namespace
 }  // namespace topgan::bench
 
 int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv, topgan::bench::print_help);
+  if (std::count(argv, argv + argc, std::string_view("--help")) > 0) topgan::bench::print_help();
+  benchmark::Initialize(&argc, argv);  // Given --help, it prints its flags and exits.
   return topgan::tools::run_command(topgan::bench::bench_command(), argc, argv,
                                     topgan::bench::run_benchmarks);
 }

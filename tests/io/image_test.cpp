@@ -7,6 +7,7 @@
 
 #include <tiffio.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "io/files.h"
@@ -202,7 +203,7 @@ TEST(Fit, PadsStretchesAndLetterboxes) {
   EXPECT_EQ(fitted(Framing::kCrop, 4), Pixels(16, 200));
   EXPECT_EQ(fitted(Framing::kPad, 4), bars);
   EXPECT_EQ(fitted(Framing::kCrop, 2), bars);
-  EXPECT_THAT(fitted(Framing::kStretch, 4), ::testing::Contains(100).Times(4));
+  EXPECT_EQ(std::ranges::count(fitted(Framing::kStretch, 4), 100), 4);
   EXPECT_EQ(fit_image(noise_image({3000, 1, 3}, 1), {4, 1, 4, Framing::kPad}).shape(), (ImageShape{4, 4, 1}));
 }
 

@@ -66,6 +66,8 @@ class DatasetTool : public ::testing::Test {
   testing::ScratchFolder cache;
 };
 
+std::vector<uint8_t> bytes_from(const uint8_t* first, size_t count) { return {first, first + count}; }
+
 TEST_F(DatasetTool, WritesThePythonTrainersLayout) {
   EXPECT_THAT(succeed({"--dest=set.zip", "--resolution=16x16", "--transform=center-crop", "--cond"}),
               HasSubstr("Wrote 2 pictures of 16x16 RGB, with labels"));
@@ -137,10 +139,10 @@ TEST_F(DatasetTool, ReadsCifarAndMnist) {
     EXPECT_THAT(pictures->summary().labels, ElementsAre(io::Label(9), io::Label(8), io::Label(7)));
     const io::Image last = pictures->read(2);
     if (source.starts_with("cifar")) {
-      EXPECT_THAT(std::span(last.at(5, 10), 3), ElementsAre(27, 77, 127));
+      EXPECT_THAT(bytes_from(last.at(5, 10), 3), ElementsAre(27, 77, 127));
     } else {
       EXPECT_EQ(last.shape(), (io::ImageShape{32, 32, 1}));
-      EXPECT_THAT(std::span(last.at(0, 12), 4), ElementsAre(0, 0, 23, 24));
+      EXPECT_THAT(bytes_from(last.at(0, 12), 4), ElementsAre(0, 0, 23, 24));
     }
     fs::resize_file(scratch / source, fs::file_size(scratch / source) / 2);
     EXPECT_THAT(refuse({"--source", source, "--dest=cut.zip"}), HasSubstr("cut off"));
@@ -151,7 +153,7 @@ TEST_F(DatasetTool, NoNameInAnArchiveLeadsOutsideTheDestination) {
   python({testing::source_path("tests/tools/make_archives.py")});
   EXPECT_THAT(succeed({"--source=escape.zip", "--dest=a/b/c"}), HasSubstr("Wrote 3 pictures"));
   for (const fs::path& path : everything()) EXPECT_NE(path.stem(), "outside");
-  EXPECT_THAT(std::span(open("a/b/c")->read(0).at(0, 0), 3), ElementsAre(3, 2, 1));
+  EXPECT_THAT(bytes_from(open("a/b/c")->read(0).at(0, 0), 3), ElementsAre(3, 2, 1));
 }
 
 }  // namespace

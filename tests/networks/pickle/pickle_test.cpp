@@ -82,9 +82,9 @@ TEST(PickledModel, RenamesAndRelaysTensorFlowsVariablesAtEveryProtocol) {
   EXPECT_THAT(values("synthesis.b8.torgb.weight"), ElementsAre(0, 3, 1, 4, 2, 5));
   EXPECT_THAT(values("synthesis.b8.torgb.affine.weight"), ElementsAre(0, 2, 4, 6, 8, 1, 3, 5, 7, 9));
   EXPECT_THAT(values("synthesis.b8.torgb.affine.bias"), ElementsAre(1, 2));
-  EXPECT_THAT(std::span<const float>(values("synthesis.b8.conv1.weight")).first(4), ElementsAre(0, 4, 8, 12));
-  EXPECT_THAT(std::span<const float>(values("synthesis.b8.conv0.weight")).first(4),
-              ElementsAre(48, 42, 36, 30));
+  const auto first_four = [](const auto& all) { return std::array{all[0], all[1], all[2], all[3]}; };
+  EXPECT_THAT(first_four(values("synthesis.b8.conv1.weight")), ElementsAre(0, 4, 8, 12));
+  EXPECT_THAT(first_four(values("synthesis.b8.conv0.weight")), ElementsAre(48, 42, 36, 30));
   for (int protocol = 0; protocol < kProtocols; ++protocol) {
     EXPECT_EQ(cases.model(concat("tensorflow.", protocol)).tensors, model.tensors) << protocol;
   }
