@@ -10,6 +10,7 @@ set(TOPGAN_PRIVATE_FOLDER lib/topgan)  # Of an installation: the commands and th
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)
+include(Environment)
 include(LibTorch)
 include(Targets)
 

@@ -4,6 +4,8 @@ add_library(topgan_settings INTERFACE)
 target_include_directories(topgan_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(topgan_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+# Clang would reject a precompiled header from ccache for the dates of its sources.
+target_compile_options(topgan_settings INTERFACE "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 if(TOPGAN_WERROR)
   target_compile_options(topgan_settings INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)

@@ -1,5 +1,10 @@
 # Language levels, build type, compiler cache and output folders.
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  message(FATAL_ERROR "${CMAKE_CXX_COMPILER} is GCC ${CMAKE_CXX_COMPILER_VERSION}, and topgan needs 11 or later. "
+                      "Delete ${PROJECT_BINARY_DIR}, and name another compiler in CXX.")
+endif()
+
 # The heavy arithmetic is in the kernels, which ask for -O3 themselves. The rest compiles faster at -O2.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)

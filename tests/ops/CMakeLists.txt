@@ -16,7 +16,8 @@ topgan_add_emulator(topgan_emulator)
 # Stacks are left unchecked, because the sanitizer can't follow the fibers.
 topgan_add_emulator(topgan_checked_emulator)
 set(sanitizers -fsanitize=address,alignment,bounds,signed-integer-overflow -fno-sanitize-recover=all)
-target_compile_options(topgan_checked_emulator PRIVATE ${sanitizers} -O1 --param=asan-stack=0)
+target_compile_options(topgan_checked_emulator PRIVATE ${sanitizers} -O1
+  $<IF:$<CXX_COMPILER_ID:Clang>,-mllvm=-asan-stack=0,--param=asan-stack=0>)
 target_link_options(topgan_checked_emulator INTERFACE ${sanitizers})
 
 topgan_add_tests(ops_tests LIBTORCH SOURCES conformance_test.cpp kernels_test.cpp launch_geometry_test.cpp
