@@ -22,6 +22,7 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libtiff
+  - libutf8proc
   - libwebp-base
   - libzip
   - openssl

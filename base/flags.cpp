@@ -4,34 +4,44 @@
 #include <array>
 #include <charconv>
 #include <numeric>
+#include <utility>
 
 #include "base/home.h"
 
 namespace topgan {
 namespace {
 
+// Two swapped neighbours count as one edit.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+  std::vector<size_t> above;
+  for (size_t i = 1; i <= from.size(); ++i) {
+    const std::vector<size_t> two_above = std::exchange(above, row);
+    row[0] = i;
+    for (size_t j = 1; j <= to.size(); ++j) {
+      row[j] = std::min({above[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1), above[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1])
+        row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
   }
   return row.back();
 }
 
-// A name that begins the other, as `batch` does `batch-size`, is nearer than its many missing letters say.
-std::string nearest(std::string_view typed, const std::vector<std::string>& names) {
-  return *std::ranges::min_element(names, {}, [&](std::string_view name) {
-    const size_t distance = edit_distance(typed, name);
-    const bool begins =
-        std::min(typed.size(), name.size()) >= 3 && (name.starts_with(typed) || typed.starts_with(name));
-    return std::pair(begins ? std::min<size_t>(distance, 2) : distance, !begins);
-  });
+// " Did you mean …?", if a name is within one edit in three letters of the typed one, or one begins the
+// other, as `batch` does `batch-size`.
+std::string suggestion(std::string_view prefix, std::string_view typed,
+                       const std::vector<std::string>& names) {
+  std::map<std::pair<size_t, size_t>, std::string_view> close;
+  for (const std::string_view name : names) {
+    const size_t distance = edit_distance(typed, lower_case(name));
+    if ((typed.size() >= 2 && name.starts_with(typed)) || (name.size() >= 3 && typed.starts_with(name))) {
+      close.emplace(std::pair(std::min<size_t>(distance, 2), distance), name);
+    } else if (3 * distance <= std::min(typed.size(), name.size())) {
+      close.emplace(std::pair(distance, SIZE_MAX), name);
+    }
+  }
+  return close.empty() ? "" : concat(" Did you mean ", prefix, close.begin()->second, "?");
 }
 
 struct Parser {
@@ -81,8 +91,8 @@ struct Parser {
     const std::string choice = lower_case(text);
     const auto found = std::ranges::find(type.names, choice, lower_case);
     if (found != type.names.end()) return *found;
-    throw UserError(refusal("one of " + join(type.names, ", ")).what(), " Did you mean --", name, "=",
-                    nearest(choice, type.names), "?");
+    throw UserError(refusal("one of " + join(type.names, ", ")).what(),
+                    suggestion(concat("--", name, "="), choice, type.names));
   }
 };
 
@@ -114,8 +124,8 @@ const Flag& Flags::describe(std::string_view name) const {
     return *found;
   std::vector<std::string> names;
   for (const Flag& flag : *table_) names.push_back(flag.name);
-  throw UserError("There is no flag --", name, ". Did you mean --", nearest(lower_case(dashed), names),
-                  "? --help lists them all.");
+  throw UserError("There is no flag --", name, ".", suggestion("--", lower_case(dashed), names),
+                  " --help lists them all.");
 }
 
 void Flags::set(std::string_view name, std::string_view text) {

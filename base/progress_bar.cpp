@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <iostream>
+#include <cstdio>
 
+#include "base/printable.h"
 #include "base/text.h"
 
 namespace topgan {
@@ -20,6 +21,12 @@ size_t terminal_width() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+// Past std::cout, which lets no control character through.
+void draw_on_stdout(const std::string& text) {
+  std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
 }  // namespace
 
 std::string duration_text(double seconds) {
@@ -30,8 +37,10 @@ std::string duration_text(double seconds) {
   return formatted("%ldd %02ldh %02ldm", whole / 86400, whole / 3600 % 24, whole / 60 % 60);
 }
 
-ProgressBar::ProgressBar(Clock::duration line_interval)
-    : on_terminal_(isatty(STDOUT_FILENO) != 0), interval_(on_terminal_ ? kRedrawInterval : line_interval) {}
+ProgressBar::ProgressBar(Clock::duration line_interval, std::function<void(const std::string&)> draw)
+    : draw_(draw ? std::move(draw) : draw_on_stdout),
+      on_terminal_(isatty(STDOUT_FILENO) != 0),
+      interval_(on_terminal_ ? kRedrawInterval : line_interval) {}
 
 std::optional<std::string> ProgressBar::update(std::string_view task, int64_t done, int64_t total) {
   const auto now = Clock::now();
@@ -55,7 +64,7 @@ std::optional<std::string> ProgressBar::update(std::string_view task, int64_t do
     bar = concat("[", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), "] ");
   }
   // A line that wrapped could not be erased.
-  std::cout << kEraseLine << concat(task, " ", bar, count).substr(0, terminal_width() - 1) << std::flush;
+  draw_(kEraseLine + concat(printable(task), " ", bar, count).substr(0, terminal_width() - 1));
   is_shown_ = true;
   return std::nullopt;
 }
@@ -66,7 +75,7 @@ std::string ProgressBar::time_left(Clock::time_point now, int64_t done, int64_t 
 }
 
 void ProgressBar::clear() {
-  if (is_shown_) std::cout << kEraseLine << std::flush;
+  if (is_shown_) draw_(kEraseLine);
   is_shown_ = false;
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +17,9 @@ class ProgressBar {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit ProgressBar(Clock::duration line_interval = std::chrono::seconds(30));
+  // The bar goes to `draw`, or else to standard output.
+  explicit ProgressBar(Clock::duration line_interval = std::chrono::seconds(30),
+                       std::function<void(const std::string&)> draw = {});
   ~ProgressBar() { clear(); }
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
@@ -31,6 +34,7 @@ class ProgressBar {
  private:
   std::string time_left(Clock::time_point now, int64_t done, int64_t total) const;
 
+  std::function<void(const std::string&)> draw_;
   bool on_terminal_;
   Clock::duration interval_;
   bool is_shown_ = false;

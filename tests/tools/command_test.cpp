@@ -76,6 +76,32 @@ TEST(Command, NamesTheNearestFlagOrChoice) {
   expect_refusal({"--cfg=paper265"}, "Did you mean --cfg=paper256?");
 }
 
+TEST(Command, OffersNothingThatIsFar) {
+  for (const char* word : {"--learning-rate=1", "--q=1", "--size=3", "--gpu=1", "--cfg=stylegan3"}) {
+    EXPECT_THAT([&] { parse({word}); }, ThrowsMessage<UserError>(::testing::Not(HasSubstr("Did you mean"))))
+        << word;
+  }
+}
+
+TEST(Command, SaysWhichValuesOfARepeatedFlagAreNotApplied) {
+  ::testing::internal::CaptureStderr();
+  parse({"--batch_gpu=2", "--p=0.5", "--batch-gpu", "3", "--p=.50", "--batch-gpu=4", "-n", "--dry-run"});
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(),
+            "Warning: --batch-gpu is given more than once. Only the last, --batch-gpu=4, is applied, and not "
+            "--batch-gpu=2 or --batch-gpu=3.\n");
+}
+
+TEST(Command, ExpandsATildeInPaths) {
+  setenv("HOME", "/home/artist", 1);
+  const auto path = [](const char* typed) {
+    return parse({concat("--outdir=", typed)}).get<std::string>("outdir");
+  };
+  EXPECT_EQ(path("~"), "/home/artist");
+  EXPECT_EQ(path("~/runs/~"), "/home/artist/runs/~");
+  EXPECT_EQ(path("~root/runs"), "/root/runs");
+  for (const char* literal : {"./~/runs", "~no such user/runs"}) EXPECT_EQ(path(literal), literal);
+}
+
 TEST(Command, RefusesWhatAFlagDoesNotTake) {
   for (const char* text : {"0", "1.5", "nan", "inf", "0.5x", ""}) {
     expect_refusal({concat("--p=", text)}, "--p takes a number above 0 and up to 1");
@@ -106,8 +132,8 @@ TEST(Command, TurnsErrorsIntoAMessageAndAStatus) {
   };
   ::testing::internal::CaptureStderr();
   EXPECT_EQ(run(UserError("mend this")), 2);
-  EXPECT_EQ(run(std::runtime_error("it broke")), 1);
-  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "Error: mend this\nError: it broke\n");
+  EXPECT_EQ(run(std::runtime_error("\x1b[2J.png broke")), 1);
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "Error: mend this\nError: \\x1b[2J.png broke\n");
 }
 
 TEST(Command, HelpListsFlagsChoicesAndAnExample) {

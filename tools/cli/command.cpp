@@ -8,9 +8,12 @@
 #include <cxxopts.hpp>
 
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 
+#include "base/home.h"
 #include "base/invocation.h"
+#include "base/printable.h"
 #include "tools/cli/version.h"
 
 namespace topgan::tools {
@@ -101,6 +104,24 @@ std::vector<std::string> with_explicit_values(const Command& command,
   return words;
 }
 
+void warn_of_overridden(const std::string& name, const std::vector<FlagValue>& values) {
+  std::vector<std::string> overridden;
+  for (const FlagValue& value : values) {
+    if (value != values.back()) overridden.push_back(flag_argument(name, value));
+  }
+  if (overridden.empty()) return;
+  std::cerr << concat("Warning: --", name, " is given more than once. Only the last, ",
+                      flag_argument(name, values.back()), ", is applied, and not ", join(overridden, " or "),
+                      ".\n");
+}
+
+// A program that leaves ~ alone may have put the user's files there.
+void warn_of_literal_tilde(const Flag& flag, const std::string& typed) {
+  if (std::error_code absent; expand_home(typed) == typed || !std::filesystem::exists(typed, absent)) return;
+  std::cerr << concat("Warning: --", flag.name, "=", typed, " means ", expand_home(typed),
+                      ". There is also a ./", typed, "; write it that way if you mean that one.\n");
+}
+
 }  // namespace
 
 Flags parse_arguments(const Command& command, const std::vector<std::string>& arguments) {
@@ -109,12 +130,21 @@ Flags parse_arguments(const Command& command, const std::vector<std::string>& ar
   std::ranges::transform(words, pointers.begin(), &std::string::c_str);
   const auto parsed = declare(command, Use::kParsing).parse(static_cast<int>(words.size()), pointers.data());
   Flags flags(command.flags);
-  for (const auto& argument : parsed.arguments()) flags.set(argument.key(), argument.value());
+  std::map<std::string, std::vector<FlagValue>> values;
+  for (const auto& argument : parsed.arguments()) {
+    const Flag& flag = flags.describe(argument.key());
+    flags.set(flag.name, argument.value());
+    values[flag.name].push_back(flags.given().at(flag.name));
+    if (std::holds_alternative<Flag::Path>(flag.type)) warn_of_literal_tilde(flag, argument.value());
+  }
+  for (const auto& [name, all] : values) warn_of_overridden(name, all);
   return flags;
 }
 
 int run_command(const Command& command, int argc, const char* const* argv,
                 const std::function<int(const Flags&)>& body) {
+  const PrintableOutput output(std::cout);
+  const PrintableOutput errors(std::cerr);
   const auto fail = [](const char* message, int status) {
     std::cout.flush();
     std::cerr << concat("Error: ", message, "\n");

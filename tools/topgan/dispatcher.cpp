@@ -8,6 +8,7 @@
 #include <iostream>
 #include <vector>
 
+#include "base/printable.h"
 #include "base/user_error.h"
 
 namespace topgan::tools {
@@ -64,6 +65,6 @@ int main(int argc, char** argv) try {
   if (first == "--version") topgan::tools::become("train", argv[0], {"--version"});
   topgan::tools::become(first, argv[0], {argv + 2, argv + argc});
 } catch (const topgan::UserError& error) {
-  std::cerr << "Error: " << error.what();
+  std::cerr << "Error: " << topgan::printable_lines(error.what());
   return topgan::UserError::kExitStatus;
 }
