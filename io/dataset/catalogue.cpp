@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/printable.h"
 #include "base/user_error.h"
 #include "io/image.h"
 
@@ -65,7 +66,7 @@ LabelIndex read_labels(const FileTree& tree, const std::vector<size_t>& label_fi
   for (const size_t file : label_files) {
     const std::string& name = tree.files()[file].name;
     if (depth(file) > top) {
-      notes.push_back(concat("Ignored ", name, ", since there is a dataset.json above it."));
+      notes.push_back(concat("Ignored ", printable(name), ", since there is a dataset.json above it."));
       continue;
     }
     std::string contents;
@@ -84,7 +85,7 @@ LabelIndex label_by_subfolders(std::span<const std::string_view> names, std::vec
   LabelIndex labels;
   std::vector<std::string> classes = labels.add_subfolders(names);
   if (classes.size() < 2) return {};
-  for (size_t i = 0; i < classes.size(); ++i) classes[i] = concat(i, " ", classes[i]);
+  for (size_t i = 0; i < classes.size(); ++i) classes[i] = concat(i, " ", printable(classes[i]));
   notes.push_back(concat("The ", classes.size(), " subfolders are the classes: ", some_of(classes), "."));
   return labels;
 }
@@ -117,7 +118,7 @@ Catalogue make_catalogue(const FileTree& tree, const std::string& data_name, Lab
   }
   if (!ignored.empty()) {
     catalogue.notes.push_back(concat("Ignored ", counted(std::ssize(ignored), "hidden or other file"),
-                                     ", such as ", ignored.back(), "."));
+                                     ", such as ", printable(ignored.back()), "."));
   }
 
   if (labelling == Labelling::kIgnored) {

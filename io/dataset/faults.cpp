@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "base/printable.h"
 #include "base/user_error.h"
 
 namespace topgan::io {
 
 void Faults::add(std::string_view name, std::string_view reason) {
-  lines_.push_back(concat("  ", name, ": ", reason));
+  lines_.push_back(printable(concat("  ", name, ": ", reason)));
 }
 
 void Faults::settle(std::string_view data_name, bool skip_bad, size_t usable,

@@ -1,5 +1,6 @@
 #include "io/dataset/pictures.h"
 
+#include "base/printable.h"
 #include "io/dataset/survey.h"
 #include "io/files.h"
 
@@ -53,9 +54,9 @@ class FittedPictures final : public Pictures {
     const auto& [file, finding] = items_.at(index);
     if (std::optional<Image> cached = read_cached(finding)) return *std::move(cached);
     try {
-      return decode_and_fit(tree_->read(file), fit_);
+      return decode_and_fit(read_unchanged(*tree_, file, finding), fit_);
     } catch (const UserError& error) {
-      throw UserError("Cannot use ", tree_->files()[file].name, " of ", path_.string(),
+      throw UserError("Cannot use ", printable(tree_->files()[file].name), " of ", path_.string(),
                       " any more: ", error.what(), ". Put the file back as it was.");
     }
   }

@@ -26,7 +26,7 @@ class Pictures {
   virtual ~Pictures() = default;
   virtual const Summary& summary() const = 0;
 
-  // Thread-safe. Throws UserError, naming the file, if it can no longer be read.
+  // Thread-safe. Throws UserError, naming the file, if it has changed or can no longer be read.
   virtual Image read(int64_t index) const = 0;
 };
 

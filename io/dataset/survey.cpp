@@ -38,6 +38,12 @@ std::string seal(const FileTree& tree, std::span<const std::byte> findings) {
 
 }  // namespace
 
+std::string read_unchanged(const FileTree& tree, size_t file, const Finding& finding) {
+  std::string contents = tree.read(file);
+  if (digest_of(contents) != finding.contents) throw UserError("it has changed since it was checked");
+  return contents;
+}
+
 void Survey::recall(const std::filesystem::path& memo) {
   try {
     ArrayFile file = read_safetensors(memo);
@@ -89,7 +95,10 @@ void Survey::decode_each(std::string_view task, const Progress& progress,
   std::erase_if(positions, [&](size_t position) { return !wanted(finding(position)); });
   map_in_parallel(
       std::ssize(positions), task, progress,
-      [&](int64_t i) { return attempt([&] { return decode(tree_.read(catalogue_.files[positions[i]])); }); },
+      [&](int64_t i) {
+        const size_t file = catalogue_.files[positions[i]];
+        return attempt([&] { return decode(read_unchanged(tree_, file, findings_[file])); });
+      },
       [&](int64_t i, const auto& outcome) {
         if (const auto* fault = std::get_if<UserError>(&outcome)) return reject(positions[i], fault->what());
         findings_[catalogue_.files[positions[i]]].decoded = 1;

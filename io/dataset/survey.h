@@ -22,6 +22,9 @@ struct Finding {
   bool operator==(const Finding&) const = default;
 };
 
+// The file's contents. Throws UserError, with the reason alone, unless they are still those of the finding.
+std::string read_unchanged(const FileTree& tree, size_t file, const Finding& finding);
+
 // The findings on a catalogue's pictures, by their numbers in the tree.
 class Survey {
  public:
