@@ -9,7 +9,7 @@
 #include "networks/weights/model_file.h"
 #include "training/job.h"
 #include "training/options/train_flags.h"
-#include "training/run/run_folder.h"
+#include "training/run/run_model.h"
 
 namespace topgan {
 namespace {
@@ -56,8 +56,9 @@ struct Model::State {
 
 Model::Model(const std::string& source, const std::string& device) {
   const networks::Compute compute = compute_on(device);
-  state_ =
-      std::make_shared<const State>(State{networks::load_generator(networks::open_model(source), compute)});
+  std::vector<std::string> notes;
+  const networks::Model model = networks::open_model(training::snapshot_to_use(source, notes));
+  state_ = std::make_shared<const State>(State{networks::load_generator(model, compute)});
 }
 
 int Model::resolution() const { return static_cast<int>(state_->generator.architecture().image.resolution); }

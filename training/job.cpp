@@ -20,9 +20,16 @@ std::optional<Flags>& own_flags() {
   return flags;
 }
 
+bool is_demo(const Flags& typed) {
+  if (typed.is_given("data") || typed.is_given("resume")) return false;
+  const auto run = typed.find<std::string>("continue");
+  const std::optional<Settings> settings = run ? RunFolder(*run).read_settings() : std::nullopt;
+  return !run || (settings && !settings->given.is_given("data"));
+}
+
 launch::Placement place(const Flags& typed) {
   launch::PlacementRequest request = launch::request_of(typed);
-  if (!typed.is_given("data") && !typed.is_given("resume")) {
+  if (is_demo(typed)) {
     request.may_share_gpus = true;
     if (!request.gpus && !launch::find_cluster_seat()) request.gpus = kDemoProcesses;
   }
@@ -44,7 +51,7 @@ JobOutcome run_job(const Flags& command_line, const std::string& program) {
   const Flags& typed = own_flags().emplace(complete_flags(command_line));
   const launch::Placement placement = place(typed);
   Console console;
-  Planner planner(typed, placement, program, console);
+  Planner planner(command_line, typed, placement, program, console);
   std::optional<Plan> plan;
   const auto prepare = [&](bool restarting) {
     plan = planner.prepare(restarting);
@@ -61,7 +68,8 @@ JobOutcome run_job(const Flags& command_line, const std::string& program) {
                        .max_restarts = static_cast<int>(typed.get<int64_t>("max-restarts")),
                        .report = [&](const std::string& message) { console.complain(message); },
                        .memory_advice = memory_advice});
-  return {status, planner.folder() ? planner.folder()->path() : ""};
+  const std::optional<RunFolder> folder = planner.folder();
+  return {status, folder ? folder->path() : ""};
 }
 
 }  // namespace topgan::training

@@ -36,6 +36,7 @@ void Loop::finish_tick() const {
   if ((schedule.has_snapshot(tick) || are_scores_due) && !is_finished()) {
     save(schedule.has_snapshot(tick) ? SnapshotKind::kRegular : SnapshotKind::kRolling, are_scores_due);
   }
+  checkpoints.check_folder();
   reporter.start_tick_clock();
 }
 

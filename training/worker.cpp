@@ -30,8 +30,12 @@ std::map<std::string, std::string> facts_of(const TrainingSet& set, const std::o
   return facts;
 }
 
-void load_model(const Plan& plan, networks::NamedTensors state, Console& console) {
-  networks::Model model = networks::open_model(plan.model, data_options_of(plan.settings.given).cache_dir);
+void load_model(const Plan& plan, OutputFolder& folder, networks::NamedTensors state, Console& console) {
+  const std::string source =
+      plan.start == Start::kContinueInPlace
+          ? (folder.get().path() / std::filesystem::path(plan.model).filename()).string()
+          : plan.model;
+  networks::Model model = networks::open_model(source, data_options_of(plan.settings.given).cache_dir);
   const auto is_not_weight = [](const auto& entry) {
     return !entry.first.starts_with("G.") && !entry.first.starts_with("D.") &&
            !entry.first.starts_with("G_ema.");
@@ -43,23 +47,26 @@ void load_model(const Plan& plan, networks::NamedTensors state, Console& console
   for (const std::string& line : networks::transfer_weights(model, state)) console.say(line);
 }
 
-int say_farewell(const Plan& plan, const std::optional<Stop>& stop, const LoopContext& context,
+int say_farewell(OutputFolder& output, const std::optional<Stop>& stop, const LoopContext& context,
                  const std::string& snapshot, Console& console) {
+  for (const std::string& name : output.flush_logs())
+    console.warn(concat(name, " lacks its last lines, for which there was never room."));
+  const RunFolder folder = output.last_seen();
   const double kimg = kimg_of(context.images_seen);
   if (!stop) {
     console.say(concat("Finished at ", kimg, " kimg.\nSnapshot: ", snapshot));
-    if (const auto marks = read_best_snapshots(plan.folder); !marks.empty()) {
+    if (const auto marks = read_best_snapshots(folder.path()); !marks.empty()) {
       const BestSnapshot& best = marks.front();
-      console.say(concat("Best:     ", (plan.folder / best.snapshot).lexically_normal().string(), ", with ",
+      console.say(concat("Best:     ", (folder.path() / best.snapshot).lexically_normal().string(), ", with ",
                          best.metric, " ", formatted("%.5g", best.value)));
     }
-    const std::filesystem::path grid = RunFolder(plan.folder).grid_path(context.images_seen);
+    const std::filesystem::path grid = folder.grid_path(context.images_seen);
     if (exists(grid)) console.say("Pictures: " + grid.string());
     return 0;
   }
   const std::string ending = concat(
       " at ", kimg, " kimg. ", snapshot.empty() ? "There was nothing to save yet" : "Saved in " + snapshot,
-      ". To continue:\n  ", plan.continue_command);
+      ". To continue:\n  ", output.continue_command());
   if (!stop->data_fault.empty()) throw UserError(stop->data_fault, "\nStopped", ending);
   console.say(
       concat("Stopped by ", stop->signal != 0 ? launch::signal_name(stop->signal) : "--max-hours", ending));
@@ -71,12 +78,12 @@ int train(const Plan& plan, const Recipe& recipe, const Flags& local_flags, cons
   const Flags flags = plan.settings.flags();
   const bool is_first = communicator.rank() == 0;
   Console console;
-  if (is_first) console.copy_to(RunFolder(plan.folder).log_path());
+  const auto folder = is_first ? std::make_unique<OutputFolder>(plan, console) : nullptr;
 
   Trainer trainer(recipe, choose_compute(flags, device, communicator, console), communicator,
                   set.labels(device));
   choose_replay(flags, device, trainer, console);
-  if (is_first && plan.start != Start::kAfresh) load_model(plan, trainer.state(), console);
+  if (is_first && plan.start != Start::kAfresh) load_model(plan, *folder, trainer.state(), console);
   // Even initial weights, whose last bits may depend on a machine's maths library.
   share_state(communicator, trainer.state());
   LoopContext context(device);
@@ -89,15 +96,15 @@ int train(const Plan& plan, const Recipe& recipe, const Flags& local_flags, cons
                            .processes = communicator.size(),
                            .workers = flags.get<int64_t>("workers"),
                            .device = device});
-  Scorer scorer(plan, local_flags, set, trainer.averaged_generator(), communicator, console);
+  Scorer scorer(plan, folder.get(), local_flags, set, trainer.averaged_generator(), communicator, console);
   const auto reporter =
-      is_first ? start_reporting(plan, recipe, trainer, set, console) : std::make_unique<Reporter>();
-  Checkpoints checkpoints(plan, trainer.state(), communicator, console);
+      is_first ? start_reporting(plan, recipe, trainer, set, *folder, console) : std::make_unique<Reporter>();
+  Checkpoints checkpoints(plan, folder.get(), trainer.state(), communicator, console);
   Interruptions interruptions(communicator, loader, checkpoints, plan.deadline);
 
   const std::optional<Stop> stop =
       Loop{Schedule(flags), trainer, context, interruptions, checkpoints, scorer, *reporter}.run();
-  return is_first ? say_farewell(plan, stop, context, checkpoints.newest(), console) : 0;
+  return is_first ? say_farewell(*folder, stop, context, checkpoints.newest(), console) : 0;
 }
 
 }  // namespace

@@ -34,8 +34,8 @@ class RunOnStandIn : public TrainTest {
     words.insert(words.end(), more.begin(), more.end());
     const tools::Command command{.flags = training::train_flags()};
     training::Console console;
-    training::Planner planner(training::complete_flags(tools::parse_arguments(command, words)), {}, "train",
-                              console);
+    const Flags typed = tools::parse_arguments(command, words);
+    training::Planner planner(typed, training::complete_flags(typed), {}, "train", console);
     const training::Plan plan = planner.prepare(false).value();
 
     launch::Communicator alone;

@@ -6,6 +6,8 @@ target_compile_definitions(dataset_tool_tests PRIVATE TOPGAN_DATASET_TOOL="$<TAR
 
 add_library(cloud_drive MODULE cloud_drive.cpp)
 target_link_libraries(cloud_drive PRIVATE topgan_settings)
+add_library(full_disk MODULE full_disk.cpp)
+target_link_libraries(full_disk PRIVATE topgan_settings)
 add_executable(faulty_train faulty_train.cpp)
 target_link_libraries(faulty_train PRIVATE topgan_cli topgan_run)
 topgan_use_libtorch(faulty_train)
@@ -16,12 +18,13 @@ target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FI
                            TOPGAN_CALC_METRICS="$<TARGET_FILE:calc_metrics>")
 
 topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp
-                 fine_tuning_test.cpp train_test.cpp
+                 fine_tuning_test.cpp run_folder_test.cpp train_test.cpp
                  LIBRARIES topgan_train_fixture)
-add_dependencies(train_tests cloud_drive convert faulty_train generate train)
+add_dependencies(train_tests cloud_drive convert faulty_train full_disk generate train)
 target_compile_definitions(train_tests PRIVATE
   TOPGAN_CONVERT="$<TARGET_FILE:convert>" TOPGAN_GENERATE="$<TARGET_FILE:generate>"
-  TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>")
+  TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>"
+  TOPGAN_FULL_DISK="$<TARGET_FILE:full_disk>")
 topgan_compile_together(train_tests)
 
 set(generator_tools apply_factor blend_models closed_form_factorization export_weights generate projector

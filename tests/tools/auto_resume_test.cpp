@@ -1,10 +1,14 @@
 // Typing the same command again is always right.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <random>
 #include <thread>
 
+#include "io/files.h"
 #include "io/image.h"
 #include "tests/tools/train_fixture.h"
 
@@ -38,7 +42,7 @@ TEST_F(AutoResumeTest, EachStopSignalSavesAndPrintsTheCommandThatContinues) {
   Words flags = endless;
   flags.push_back("--outdir=" + outdir);
   Command command = train(flags);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU}) {
     Process job(command);
     job.wait_for_line("sec/tick");
     if (signal == SIGINT) {
@@ -104,6 +108,26 @@ TEST_F(AutoResumeTest, AKilledWorkerIsRestartedFromTheNewestSnapshot) {
   expect_as_if_unbroken(endless, "runs");
 }
 
+TEST_F(AutoResumeTest, APausedTerminalHoldsUpNeitherTheTrainingNorAStop) {
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+  ASSERT_EQ(unlockpt(terminal), 0);
+  constexpr char kCtrlS = 0x13;
+  ASSERT_EQ(write(terminal, &kCtrlS, 1), 1);
+  Command command = train({"--gpus=2", "--image-snap=1000"});
+  command.arguments.insert(command.arguments.begin(),
+                           {"sh", "-c", R"(exec "$@" > "$0" 2>&1)", ptsname(terminal)});
+  Process job(command);
+  wait_until([&] { return !names_in(scratch / "runs").empty() && !saved_images(run_folder()).empty(); });
+  wait_until([&] { return occurrences(io::read_file(run_folder() / "log.txt"), "\ntick 3 ") > 0; });
+  job.signal(SIGINT);
+  EXPECT_EQ(job.wait().status, 128 + SIGINT);
+  EXPECT_GE(saved_images(run_folder()).back(), 80);
+  EXPECT_EQ(occurrences(io::read_file(run_folder() / "log.txt"), "To continue:"), 1);
+  char shown = 0;
+  EXPECT_LE(read(terminal, &shown, 1), 0) << "the terminal was not paused";
+  close(terminal);
+}
+
 TEST_F(AutoResumeTest, ASecondCopyOfALiveJobIsRefused) {
   Process job(train({"--auto-resume", "--snap=1000"}));
   job.wait_for_line("Run folder:");
@@ -125,7 +149,7 @@ TEST_F(AutoResumeTest, SkipsDamagedSnapshotsAndKnowsWhenItHasFinished) {
   fs::resize_file(folder / "training_options.json", 10);
   std::ofstream(folder / "stats.jsonl", std::ios::app) << R"({"Progress/tick": {"num)";
   const Outcome outcome = run(train(job));
-  ASSERT_TRUE(ended(outcome, 0, {"at 0.032 kimg", "checksum"}));
+  ASSERT_TRUE(ended(outcome, 0, {"at 0.032 kimg", "checksum", "The logs reach 0.08 kimg"}));
   EXPECT_EQ(occurrences(outcome.output, "Skipping a damaged snapshot"), 2);
   EXPECT_TRUE(have_same_state(snapshot_at(folder, 80), snapshot_at(scratch / "whole", 80)));
   EXPECT_TRUE(have_same_ticks(folder, scratch / "whole"));
@@ -212,7 +236,7 @@ TEST_F(AutoResumeTest, ANewRunPointsToAnUnfinishedOneOnItsData) {
   fs::remove(snapshot_at(run_folder(), 16));
 
   const Outcome same = run(train({"--gamma=1", "--kimg=0.008", "-n"}));
-  EXPECT_TRUE(ended(same, 0, {"It is the same job", "--resume=runs/00000-"}));
+  EXPECT_TRUE(ended(same, 0, {"It is the same job", "--continue=" + run_folder().string()}));
   const Outcome other = run(train({"--gamma=2", "--kimg=0.008", "--auto-resume"}));
   ASSERT_TRUE(ended(other, 0, {"Starting afresh", "at 0.008 of 0.016 kimg", "--gamma: 1 -> 2"}));
   ASSERT_TRUE(ended(run(printed_command(other, "To continue that one:", scratch.path())), 0));

@@ -80,6 +80,22 @@ TEST_F(FaultTest, ThreeFailedSavesInARowOrAFailedLastOneEndTheRun) {
   EXPECT_TRUE(io::read_file(snapshot_at(run_folder(), 8)) == whole);
 }
 
+TEST_F(FaultTest, StatisticsWaitForRoomOnAFullDisk) {
+  const Words job = {"--auto-resume", "--keep=1"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.096", "--outdir=unbroken"})), 0));
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.016"})), 0));
+  // Each start has an unfinished tick to remove, and there is room only when the last save has pruned.
+  for (const auto& [call, length] :
+       {std::pair("write", "--kimg=0.048"), std::pair("close", "--kimg=0.096")}) {
+    Command command = train(job, {length});
+    command.environment.insert({{"LD_PRELOAD", TOPGAN_FULL_DISK},
+                                {"TOPGAN_FULL_AT", call},
+                                {"TOPGAN_FULL_WHILE", last_snapshot(run_folder())}});
+    ASSERT_TRUE(ended(run(command), 0, {"stats.jsonl: No space left", "wait for room"}));
+  }
+  EXPECT_TRUE(have_same_ticks(run_folder(), run_folder(0, "unbroken")));
+}
+
 TEST_F(FaultTest, AMountWithoutLocksOrFsyncWorks) {
   for (const char* kimg : {"--kimg=0.008", "--kimg=0.016"}) {
     Command command = train({"--auto-resume", kimg});
@@ -89,19 +105,26 @@ TEST_F(FaultTest, AMountWithoutLocksOrFsyncWorks) {
   EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 16));
 }
 
-TEST_F(FaultTest, APictureThatTurnsUnreadableIsNamedAfterASave) {
+TEST_F(FaultTest, APictureThatIsReplacedOrRemovedIsNamedAfterASave) {
   Process job(train({"--gpus=2", "--image-snap=1000"}));
   job.wait_for_line("tick 1 ");
-  fs::rename(scratch / "data/17.png", scratch / "17.png");
+  write_pictures(scratch / "other", 1, 1);
+  fs::copy(scratch / "data/17.png", scratch / "17.png");
+  fs::rename(scratch / "other/0.png", scratch / "data/17.png");
   const Outcome outcome = job.wait();
-  ASSERT_TRUE(ended(outcome, 2, {"17.png", "Saved in", last_snapshot(run_folder()).filename()}));
+  ASSERT_TRUE(
+      ended(outcome, 2, {"17.png", "it has changed", "Saved in", last_snapshot(run_folder()).filename()}));
   EXPECT_EQ(saved_images(run_folder()).back(),
             std::llround(1000 * logged(run_folder(), "Progress/kimg").back()));
+  const Command printed = printed_command(outcome, "To continue:", scratch.path());
+  EXPECT_TRUE(ended(run(printed), 2, {"data has changed", "--resume-mode=continue"}));
 
   fs::rename(scratch / "17.png", scratch / "data/17.png");
-  Process again(printed_command(outcome, "To continue:", scratch.path()));
+  Process again(printed);
   again.wait_for_line("Continuing from");
   again.wait_for_line("sec/tick");
+  fs::remove(scratch / "data/17.png");
+  EXPECT_TRUE(ended(again.wait(), 2, {"17.png", "cannot be read", "Saved in"}));
 }
 
 TEST_F(FaultTest, ADivergedRunStopsAndLeavesTheGoodSnapshot) {

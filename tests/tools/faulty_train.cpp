@@ -41,7 +41,7 @@ class FaultyCommunicator : public launch::Communicator {
 int train(const Flags& flags) {
   const launch::Placement placement = launch::place({.device = "cpu", .gpus = 2, .threads = 1});
   training::Console console;
-  training::Planner planner(flags, placement, "train", console);
+  training::Planner planner(flags, flags, placement, "train", console);
   return launch::run_job(
       {.placement = placement, .prepare = [&](bool) { return pack(*planner.prepare(false)); }});
 }

@@ -139,7 +139,15 @@ Command TrainTest::bare_train(const Words& flags) const {
 Command TrainTest::train(const Words& flags, const Words& more) const {
   Words all = {"--data=data",   "--outdir=runs", "--cbase=64",   "--cmax=8",
                "--map-depth=1", "--batch=8",     "--tick=0.024", "--metrics=none"};
-  for (const Words* words : {&flags, &more}) std::ranges::copy(*words, std::back_inserter(all));
+  for (const Words* words : {&flags, &more}) {
+    for (const std::string& word : *words) {
+      // A repeated flag would be warned of.
+      const std::string name = word.substr(0, word.find('=') + 1);
+      std::erase_if(all,
+                    [&](const std::string& earlier) { return !name.empty() && earlier.starts_with(name); });
+      all.push_back(word);
+    }
+  }
   return bare_train(all);
 }
 

@@ -93,6 +93,8 @@ TEST_F(TrainTest, BadInputIsRefusedBeforeAnyFolderExists) {
       {{"--metrics=fid50k_ful"}, {"no metric \"fid50k_ful\""}},
       {{"--metrics=fid50k_full", "--detector=faulty.json"},
        {"faulty.json is not a whole", "--metrics=fd_pixels"}},
+      {{"--name=a/b"}, {"--name ends a folder's name"}},
+      {{"--cbase=16777216", "--cmax=8192", "--resolution=8192"}, {"GB of memory", "--cbase"}},
       {{"--nkimg=5", "--kimg=5"}, {"Raise --kimg"}},
       {{"--outdir=faulty.json/runs"}, {"Cannot write faulty.json/runs"}},
   };
@@ -116,6 +118,18 @@ TEST_F(TrainTest, ADryRunWritesNothingAndARunsOwnOptionsRepeatIt) {
   ASSERT_TRUE(ended(run(bare_train({config})), 0));
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(0)), last_snapshot(run_folder(1))));
   EXPECT_TRUE(ended(run(bare_train({config, "--gamma=3", "-n"})), 0, {"R1 gamma 3,"}));
+}
+
+TEST_F(TrainTest, TheStartSaysWhatIsIdleOrRiskyAndWhatRepeats) {
+  EXPECT_TRUE(ended(
+      run(train({"-n", "--topk-min=0.7", "--metrics-snap=2", "--batch=3", "--mbstd-group=1", "--p-max=1.5"})),
+      0,
+      {"--topk-min has no effect without --topk", "--metrics-snap has no effect", "groups of one image",
+       "strength may pass 1", "the same with any --gpus"}));
+  const Outcome plain = run(bare_train({"-n", "--data=data", "--topk=0.97", "--topk-min=0.7"}));
+  EXPECT_TRUE(ended(
+      plain, 0, {"another --gpus needs --batch=32", "next at 0.032 kimg, and at least every 15 minutes"}));
+  EXPECT_EQ(occurrences(plain.output, "Warning"), 0) << plain.output;
 }
 
 TEST_F(TrainTest, OtherDataNeedsAResumeMode) {

@@ -2,6 +2,7 @@
 
 #include "io/dataset/catalogue.h"
 #include "networks/weights/model_file.h"
+#include "tools/cli/open_model.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
 #include "training/run/metric_choice.h"
@@ -91,7 +92,7 @@ void open_reals_of_model(const Flags& flags, const std::optional<training::Saved
 
 void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
   if (flags.is_given("resolution")) throw UserError("--resolution goes with --images; a model has its own.");
-  const auto source = flags.get<std::string>("network");
+  const auto source = find_model(flags.get<std::string>("network"));
   const networks::Model& model = inputs.model.emplace(
       networks::open_model(source, flags.find<std::string>("cache-dir").value_or(""), progress));
   inputs.image = model.architecture.image;

@@ -13,6 +13,6 @@ int main(int argc, char** argv) {
       .example = "--data=faces.zip --outdir=runs --gpus=2 --topk=0.97 --auto-resume",
       .flags = training::train_flags()};
   return tools::run_command(command, argc, argv, [&](const topgan::Flags& flags) {
-    return training::run_job(flags, topgan::invocation()).status;
+    return training::run_job(flags, topgan::absolute_invocation()).status;
   });
 }

@@ -16,18 +16,10 @@ constexpr double kConvClamp = 256;
 constexpr double kTopkEpochsPerRun = 100;
 constexpr double kFineTuningTopkEpochKimg = 10;
 
-// So that a snapshot can be continued from any working folder.
-void make_paths_absolute(Flags& flags) {
-  for (const char* name : {"data", "outdir", "cache-dir"}) {
-    if (const auto path = flags.find<std::string>(name))
-      flags.set(name, std::filesystem::absolute(*path).string());
-  }
-  // These may be a URL or a name instead.
-  for (const char* name : {"detector", "dinov2"}) {
-    std::error_code absent;
-    if (flags.is_given(name) && std::filesystem::exists(flags.get<std::string>(name), absent))
-      flags.set(name, std::filesystem::absolute(flags.get<std::string>(name)).string());
-  }
+// They tell how one command starts, and say nothing about its run.
+void keep_lasting_flags(Flags& flags) {
+  for (const char* name : {"auto-resume", "continue", "dry-run", "download"}) flags.erase(name);
+  make_paths_absolute(flags);
 }
 
 // Which --aug each of the other augmentation flags goes with.
@@ -117,6 +109,19 @@ void fit_precision(networks::Architecture& architecture, const Flags& flags, boo
 
 }  // namespace
 
+void make_paths_absolute(Flags& flags) {
+  for (const char* name : {"data", "outdir", "cache-dir"}) {
+    if (const auto path = flags.find<std::string>(name))
+      flags.set(name, std::filesystem::absolute(*path).string());
+  }
+  // These may be a URL or a name instead.
+  for (const char* name : {"detector", "dinov2"}) {
+    std::error_code absent;
+    if (flags.is_given(name) && std::filesystem::exists(flags.get<std::string>(name), absent))
+      flags.set(name, std::filesystem::absolute(flags.get<std::string>(name)).string());
+  }
+}
+
 Flags Settings::flags() const {
   Flags all = derived;
   all.override_with(given);
@@ -146,8 +151,7 @@ Settings new_settings(const Flags& typed, const std::optional<networks::Architec
     for (const char* name : {"cbase", "cmax", "map-depth"}) settings.given.erase(name);
   }
   settings.given.override_with(typed);
-  for (const char* name : {"auto-resume", "dry-run", "download"}) settings.given.erase(name);
-  make_paths_absolute(settings.given);
+  keep_lasting_flags(settings.given);
   return settings;
 }
 
@@ -172,8 +176,7 @@ Settings continued_settings(const Flags& typed, const Settings& earlier) {
   }
 
   settings.given.override_with(typed);
-  for (const char* name : {"auto-resume", "dry-run", "download"}) settings.given.erase(name);
-  make_paths_absolute(settings.given);
+  keep_lasting_flags(settings.given);
   return settings;
 }
 

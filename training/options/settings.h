@@ -26,6 +26,9 @@ struct Settings {
 void to_json(nlohmann::json& json, const Settings& settings);
 void from_json(const nlohmann::json& json, Settings& settings);
 
+// So that a run can be continued from any working folder. --resume stays as typed, being part of the job.
+void make_paths_absolute(Flags& flags);
+
 // The first step, which tells what data to open. A run starts from nothing or from a model's weights, or it
 // continues an earlier one.
 Settings new_settings(const Flags& typed, const std::optional<networks::Architecture>& fine_tuned);

@@ -52,6 +52,7 @@ const std::vector<Section>& sections() {
       {"mirrory", kSwitch, "Add upside-down mirror images"},
     }},
     {Role::kJob, "Training", {
+      {"name", Text{"TEXT"}, "Ends the run folder's name, and tells this job from others with the same flags"},
       {"cfg", one_of(preset_names()), "The preset that fills in what is not given", "auto"},
       {"seed", Integer{.max = INT64_MAX}, "Of every random number", "0"},
       {"batch", kBatch, "Images per iteration, over all processes"},
@@ -83,9 +84,10 @@ const std::vector<Section>& sections() {
       {"kimg", kKimg, "Train until this many thousand images have been seen"},
     }},
     {Role::kStart, "Starting", {
-      {"resume", Path{"MODEL"}, "Continue a snapshot, or fine-tune a .pkl, a URL or an alias such as ffhq256"},
+      {"resume", Path{"MODEL"}, "Go on from a snapshot or a run in a new folder, or fine-tune a .pkl, a URL or an alias such as ffhq256"},
       {"resume-mode", Choice{{"continue", "finetune"}}, "What to do with a snapshot, even on other data"},
       {"auto-resume", kSwitch, "Continue this job's newest snapshot under --outdir, if there is one"},
+      {"continue", Path{"DIR"}, "Continue the run in this folder, and no other"},
       {"config", Path{"FILE"}, "Read flags from JSON, such as a run's training_options.json"},
       {"dry-run", kSwitch, "Check everything and print the settings, but start no run", "", 'n'},
       {"download", kSwitch, "Let a dry run download, to fill the cache for an offline machine"},
@@ -136,6 +138,13 @@ const std::vector<Flag>& train_flags() {
     return all;
   }();
   return flags;
+}
+
+Role role_of(std::string_view name) {
+  return std::ranges::find_if(
+             sections(),
+             [&](const Section& section) { return std::ranges::count(section.flags, name, &Flag::name) > 0; })
+      ->role;
 }
 
 Flags with_roles(const Flags& flags, std::initializer_list<Role> roles) {

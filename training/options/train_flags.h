@@ -19,6 +19,8 @@ enum class Role : uint8_t {
 
 const std::vector<Flag>& train_flags();
 
+Role role_of(std::string_view name);
+
 // None of them given.
 inline Flags no_flags() { return Flags(train_flags()); }
 

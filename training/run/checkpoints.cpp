@@ -37,22 +37,53 @@ networks::NamedTensors with_context(networks::NamedTensors tensors, const LoopCo
 
 }  // namespace
 
-Checkpoints::Checkpoints(const Plan& plan, networks::NamedTensors state, launch::Communicator& communicator,
-                         Console& console)
+Checkpoints::Checkpoints(const Plan& plan, OutputFolder* folder, networks::NamedTensors state,
+                         launch::Communicator& communicator, Console& console)
     : plan_(plan),
-      folder_(plan.folder),
+      folder_(folder),
       state_(std::move(state)),
       communicator_(communicator),
       console_(console),
       rolling_interval_(60 * plan.settings.given.get<double>("save-minutes")),
-      newest_(plan.context.iteration > 0 ? plan.model : ""),
       saved_iteration_(plan.context.iteration) {
-  if (communicator.rank() == 0) on_disk_ = find_snapshots(folder_, plan.context.images_seen);
+  if (folder != nullptr) on_disk_ = find_snapshots(folder->last_seen(), plan.context.images_seen);
 }
 
 bool Checkpoints::is_rolling_due() const {
-  return communicator_.rank() == 0 && rolling_interval_.count() > 0 &&
-         Clock::now() - last_attempt_ >= rolling_interval_;
+  if (folder_ == nullptr) return false;
+  return lacks_snapshot_ ||
+         (rolling_interval_.count() > 0 && Clock::now() - last_attempt_ >= rolling_interval_);
+}
+
+void Checkpoints::check_folder() {
+  if (folder_ == nullptr) return;
+  forget_missing();
+  lacks_snapshot_ = on_disk_.empty() && failures_ == 0;
+}
+
+std::string Checkpoints::newest() {
+  if (folder_ == nullptr) return "";
+  forget_missing();
+  if (!on_disk_.empty()) return folder_->last_seen().snapshot_path(on_disk_.rbegin()->first);
+  const bool is_at_source = plan_.start == Start::kContinue && saved_iteration_ == plan_.context.iteration;
+  std::error_code missing;
+  return is_at_source && std::filesystem::exists(plan_.model, missing) ? plan_.model : "";
+}
+
+void Checkpoints::forget_missing() {
+  const RunFolder folder = folder_->last_seen();
+  std::erase_if(on_disk_, [&](const auto& entry) {
+    std::error_code unknown;
+    return !exists(folder.snapshot_path(entry.first), unknown) && !unknown;
+  });
+}
+
+bool Checkpoints::has_saved(const LoopContext& context) {
+  if (context.iteration != saved_iteration_) return false;
+  forget_missing();
+  const bool is_untrained =
+      context.iteration == plan_.context.iteration && plan_.start != Start::kContinueInPlace;
+  return is_untrained || on_disk_.contains(context.images_seen);
 }
 
 void Checkpoints::save(const LoopContext& context, SnapshotKind kind) {
@@ -77,11 +108,12 @@ void Checkpoints::save_last(const LoopContext& context, SnapshotKind kind) {
 
 void Checkpoints::write(const LoopContext& context, SnapshotKind kind) {
   // Only process 0 knows whether the last write succeeded.
-  const bool is_new = communicator_.rank() == 0 && context.iteration != saved_iteration_;
+  const bool is_new = folder_ != nullptr && !has_saved(context);
   if (communicator_.vote({is_new ? 1 : 0})[0] == 0) return;
 
   const auto start = Clock::now();
   const auto timer = c10::make_scope_exit([&] {
+    lacks_snapshot_ = false;
     last_attempt_ = Clock::now();
     last_duration_ = last_attempt_ - start;
   });
@@ -89,21 +121,24 @@ void Checkpoints::write(const LoopContext& context, SnapshotKind kind) {
   for (const auto& [name, tensor] : state_) model.tensors[name] = networks::stored_form(tensor);
   const networks::NamedTensors everything = with_context(model.tensors, context);
   compare_replicas(communicator_, everything);
-  if (communicator_.rank() != 0) return;
+  if (folder_ == nullptr) return;
 
   check_state(everything);
   check_gradients(context);
   model.metadata = to_metadata({plan_.settings, context, kind});
-  const std::filesystem::path path = folder_.snapshot_path(context.images_seen);
-  networks::write_snapshot(path, model);
-  newest_ = path.string();
+  // A continued run does not log these ticks again, so they have the first claim to the disk.
+  folder_->flush_logs();
+  folder_->write([&](const RunFolder& folder) {
+    networks::write_snapshot(folder.snapshot_path(context.images_seen), model);
+  });
   saved_iteration_ = context.iteration;
   on_disk_[context.images_seen] = kind;
   prune();
 }
 
 void Checkpoints::prune() {
-  if (communicator_.rank() != 0) return;
+  if (folder_ == nullptr) return;
+  forget_missing();
   prune(SnapshotKind::kRolling, kRollingSnapshots);
   if (const auto keep = plan_.settings.given.find<int64_t>("keep")) prune(SnapshotKind::kRegular, *keep);
 }
@@ -111,10 +146,11 @@ void Checkpoints::prune() {
 void Checkpoints::prune(SnapshotKind kind, int64_t keep) {
   int64_t surplus =
       std::ranges::count_if(on_disk_, [&](const auto& entry) { return entry.second == kind; }) - keep;
-  const std::vector<BestSnapshot> marks = read_best_snapshots(folder_.path());
+  const RunFolder folder = folder_->last_seen();
+  const std::vector<BestSnapshot> marks = read_best_snapshots(folder.path());
   std::erase_if(on_disk_, [&](const auto& entry) {
     if (entry.second != kind || surplus-- <= 0) return false;
-    const std::filesystem::path path = folder_.snapshot_path(entry.first);
+    const std::filesystem::path path = folder.snapshot_path(entry.first);
     if (std::ranges::count(marks, path.filename().string(), &BestSnapshot::snapshot) > 0) return false;
     std::error_code error;  // The next save tries again.
     std::filesystem::remove(path, error);
@@ -122,9 +158,11 @@ void Checkpoints::prune(SnapshotKind kind, int64_t keep) {
   });
 }
 
-std::runtime_error Checkpoints::giving_up(const std::string& why) const {
-  return std::runtime_error(concat(why, newest_.empty() ? "" : concat(" ", newest_, " is still whole."),
-                                   " To continue:\n  ", plan_.continue_command));
+std::runtime_error Checkpoints::giving_up(const std::string& why) {
+  const std::string snapshot = newest();
+  if (snapshot.empty()) return std::runtime_error(why + " The run has no snapshot to continue from.");
+  return std::runtime_error(
+      concat(why, " ", snapshot, " is still whole. To continue:\n  ", folder_->continue_command()));
 }
 
 }  // namespace topgan::training

@@ -5,8 +5,8 @@
 
 #include "launch/communicator.h"
 #include "training/run/console.h"
+#include "training/run/output_folder.h"
 #include "training/run/plan.h"
-#include "training/run/run_folder.h"
 #include "training/run/saved_state.h"
 
 namespace topgan::training {
@@ -17,12 +17,16 @@ class Checkpoints {
   // Two, since a cloud drive may not have uploaded the last.
   static constexpr int64_t kRollingSnapshots = 2;
 
-  // `state` holds the trainer's live tensors.
-  Checkpoints(const Plan& plan, networks::NamedTensors state, launch::Communicator& communicator,
-              Console& console);
+  // `state` holds the trainer's live tensors. Only process 0 has a folder.
+  Checkpoints(const Plan& plan, OutputFolder* folder, networks::NamedTensors state,
+              launch::Communicator& communicator, Console& console);
 
-  // Whether --save-minutes have passed, by process 0's clock.
+  // Whether --save-minutes have passed by process 0's clock, or a tick has left the folder without a
+  // snapshot.
   bool is_rolling_due() const;
+
+  // Call this after each tick. The folder may be a new one, or its snapshots may have been taken away.
+  void check_folder();
 
   // A write that fails is reported, and throws only as the third in a row. A state that has diverged, or on
   // which the processes disagree, throws and is not written. The same state is never written twice.
@@ -37,24 +41,26 @@ class Checkpoints {
   std::chrono::duration<double> last_save_duration() const { return last_duration_; }
 
   // The snapshot that the run would now continue from; empty if it has none.
-  const std::string& newest() const { return newest_; }
+  std::string newest();
 
  private:
   using Clock = std::chrono::steady_clock;
 
   void write(const LoopContext& context, SnapshotKind kind);
   void prune(SnapshotKind kind, int64_t keep);
-  std::runtime_error giving_up(const std::string& why) const;
+  std::runtime_error giving_up(const std::string& why);
+  void forget_missing();
+  bool has_saved(const LoopContext& context);
 
   const Plan& plan_;
-  RunFolder folder_;
+  OutputFolder* folder_;
   networks::NamedTensors state_;
   launch::Communicator& communicator_;
   Console& console_;
   std::chrono::duration<double> rolling_interval_;
 
   std::map<int64_t, SnapshotKind> on_disk_;  // By images seen.
-  std::string newest_;
+  bool lacks_snapshot_ = false;
   int64_t saved_iteration_;
   int failures_ = 0;
   Clock::time_point last_attempt_ = Clock::now();

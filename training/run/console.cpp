@@ -1,20 +1,31 @@
 #include "training/run/console.h"
 
-#include <iostream>
 #include <utility>
 
+#include "base/printable.h"
 #include "io/files.h"
 
 namespace topgan::training {
 
-void Console::copy_to(const std::filesystem::path& log) {
+using Stream = Terminal::Stream;
+
+Console::Console()
+    : bar_(std::chrono::seconds(30),
+           [this](const std::string& text) { terminal_.write(Stream::kOutput, text); }) {}
+
+void Console::copy_to(LogFile log) {
   const std::scoped_lock lock(mutex_);
-  log_.emplace(log);
+  log_ = std::move(log);
 }
 
-void Console::say(const std::string& line) { print(std::cout, line); }
+void Console::flush_log() {
+  const std::scoped_lock lock(mutex_);
+  log(Stream::kOutput, "");
+}
 
-void Console::complain(const std::string& line) { print(std::cerr, line); }
+void Console::say(const std::string& line) { print(Stream::kOutput, line); }
+
+void Console::complain(const std::string& line) { print(Stream::kError, line); }
 
 io::Progress Console::progress() {
   return [this](auto task, auto done, auto total) {
@@ -24,20 +35,26 @@ io::Progress Console::progress() {
 
 std::optional<std::string> Console::show_bar(std::string_view task, int64_t done, int64_t total) {
   const std::scoped_lock lock(mutex_);
+  if (terminal_.is_behind()) return std::nullopt;
   return bar_.update(task, done, total);
 }
 
-void Console::print(std::ostream& stream, const std::string& line) {
+void Console::print(Stream stream, const std::string& line) {
+  const std::string text = printable_lines(line) + '\n';
   const std::scoped_lock lock(mutex_);
   bar_.clear();
-  // The log comes first, so that it has whatever the user has seen.
+  log(stream, text);  // First, so that it has whatever the user has seen.
+  terminal_.write(stream, text);
+}
+
+void Console::log(Stream stream, std::string_view text) {
   try {
-    if (log_) log_->append(line);
+    if (log_) log_->append_bytes(text);
     log_is_failing_ = false;
   } catch (const io::WriteError& error) {
-    if (!std::exchange(log_is_failing_, true)) stream << concat("Warning: ", error.what(), "\n");
+    if (!std::exchange(log_is_failing_, true))
+      terminal_.write(stream, concat("Warning: ", printable(error.what()), "\n"));
   }
-  stream << line + "\n" << std::flush;
 }
 
 }  // namespace topgan::training

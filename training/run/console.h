@@ -6,13 +6,19 @@
 #include "base/progress_bar.h"
 #include "io/progress.h"
 #include "training/run/log_file.h"
+#include "training/run/terminal.h"
 
 namespace topgan::training {
 
 // What the user reads: lines on standard output, a copy of them in log.txt, and a progress bar. Thread-safe.
 class Console {
  public:
-  void copy_to(const std::filesystem::path& log);
+  Console();
+
+  void copy_to(LogFile log);
+
+  // Writes the lines that a full disk has held back, if it now has room.
+  void flush_log();
 
   void say(const std::string& line);
   void warn(const std::string& line) { say("Warning: " + line); }
@@ -27,9 +33,11 @@ class Console {
   std::optional<std::string> show_bar(std::string_view task, int64_t done, int64_t total);
 
  private:
-  void print(std::ostream& stream, const std::string& line);
+  void print(Terminal::Stream stream, const std::string& line);
+  void log(Terminal::Stream stream, std::string_view text);
 
   std::mutex mutex_;
+  Terminal terminal_;
   ProgressBar bar_;
   std::optional<LogFile> log_;
   bool log_is_failing_ = false;

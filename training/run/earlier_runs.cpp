@@ -1,8 +1,10 @@
 #include "training/run/earlier_runs.h"
 
+#include "base/invocation.h"
 #include "io/files.h"
-#include "networks/weights/snapshot.h"
 #include "training/options/schedule.h"
+#include "training/report/history.h"
+#include "training/run/summary.h"
 
 namespace topgan::training {
 namespace {
@@ -18,37 +20,64 @@ bool is_same_place(const Flags& first, const Flags& second) {
   return one && other ? fs::equivalent(*one, *other, missing) : one == other;
 }
 
-// With the same flags, --auto-resume would find the new run, so the older one's snapshot is named instead.
-Flags flags_to_continue(const Settings& other, const Settings& fresh, const SnapshotFile& newest) {
+std::string continue_flag(const RunFolder& folder) {
+  return "--continue=" + shell_word(absolute(folder.path()).string());
+}
+
+std::string command_to_continue(const RunFolder& folder, const Settings& other, const Settings& fresh,
+                                const std::string& program) {
   Flags flags = with_roles(other.given, {Role::kLength, Role::kLogging, Role::kExecution, Role::kPlacement});
   flags.override_with(with_roles(fresh.given, {Role::kFiles}));
-  if (other.job.given() == fresh.job.given()) {
-    flags.set("resume", newest.path.string());
-  } else {
-    flags.override_with(other.job);
-    flags.set("auto-resume", "true");
-  }
-  return flags;
+  flags.erase("outdir");
+  return concat(command_text(program, flags), " ", continue_flag(folder));
+}
+
+// Whether the folder may hold a run of this trainer, but does not say which.
+std::optional<std::string> why_unreadable(const RunFolder& folder) {
+  std::error_code unlisted;
+  const fs::directory_iterator entries(folder.path(), unlisted);
+  if (unlisted) return unlisted.message();
+  if (folder.read_settings()) return std::nullopt;
+  const bool has_trained = exists(folder.lock_path(), unlisted) &&
+                           read_history(folder.path()).statistics["Progress/kimg"].size() > 1;
+  if (!has_trained && folder.snapshots().empty()) return std::nullopt;
+  return concat("neither its ", kSettingsName, " nor any snapshot can be read");
 }
 
 }  // namespace
 
+std::vector<RunFolder> list_runs(const fs::path& outdir) {
+  std::error_code unlisted;
+  std::vector<RunFolder> folders = RunFolder::list(outdir, unlisted);
+  if (!unlisted) return folders;
+  throw UserError(io::ReadError(outdir, unlisted.message()).what(),
+                  " Earlier runs may be in it. Make it readable, or choose another --outdir.");
+}
+
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const Flags& typed,
                                       DataOpener& data) {
   const Flags job = job_of(typed);
+  const auto has_same_data = [&](const Settings& earlier) {
+    // The resumed model may be gone by now, but this run knows what data and resolution came with it.
+    const bool resumes = typed.is_given("resume");
+    const auto resolution = resumes ? std::optional(earlier.architecture.image.resolution) : std::nullopt;
+    return data.open(resumes ? continued_settings(typed, earlier).given : typed, resolution).fingerprint() ==
+           earlier.data_fingerprint;
+  };
+  const auto is_job = [&](const std::optional<Settings>& earlier) {
+    return earlier && earlier->job.given() == job.given() && has_same_data(*earlier);
+  };
   std::vector<RunFolder> matches;
   std::optional<RunFolder> on_changed_data;
   for (const RunFolder& folder : folders) {
     const std::optional<Settings> earlier = folder.read_settings();
-    if (!earlier || earlier->job.given() != job.given()) continue;
-
-    // The resumed model may be gone by now, but this run knows what data and resolution came with it.
-    const bool resumes = typed.is_given("resume");
-    const Flags flags = resumes ? continued_settings(typed, *earlier).given : typed;
-    const auto resolution = resumes ? std::optional(earlier->architecture.image.resolution) : std::nullopt;
-    if (data.open(flags, resolution).fingerprint() == earlier->data_fingerprint) {
+    if (!earlier) continue;
+    const bool is_data_there =
+        (typed.is_given("resume") && !typed.is_given("data")) || is_same_place(typed, earlier->given);
+    // An edit to training_options.json must not hide the run from its own command.
+    if (is_job(earlier) || (is_data_there && is_job(folder.read_saved_settings()))) {
       matches.push_back(folder);
-    } else if (!on_changed_data && is_same_place(flags, earlier->given)) {
+    } else if (!on_changed_data && is_data_there && earlier->job.given() == job.given()) {
       on_changed_data = folder;
     }
   }
@@ -60,26 +89,78 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
       "start another.");
 }
 
-std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder,
-                                                     std::vector<std::string>& notes) {
-  // A mount that fails for a moment must not make the job start again from nothing.
-  std::error_code unlisted;
-  const fs::directory_iterator entries(folder.path(), unlisted);
-  if (unlisted) throw io::ReadError(folder.path(), unlisted.message());
-  for (const SnapshotFile& file : folder.snapshots()) {
-    try {
-      return networks::read_snapshot(file.path);
-    } catch (const io::ReadError& error) {
-      if (std::error_code ignored; fs::is_directory(file.path, ignored)) continue;
-      throw UserError(error.what(),
-                      " It may well be sound. Try again, or move it away to use an earlier one.");
-    } catch (const networks::NewerSnapshot&) {
-      throw;
-    } catch (const UserError& error) {
-      notes.push_back(concat("Skipping a damaged snapshot: ", error.what()));
-    }
+Settings settings_to_continue(const RunFolder& folder, const Flags& typed) {
+  const std::string name = folder.path().string();
+  if (std::error_code unknown; !exists(folder.path(), unknown) && !unknown) {
+    throw UserError("There is no ", name, " to continue. If the run has been moved, give its new path. ",
+                    "To start afresh, leave out --continue and --auto-resume.");
   }
-  return std::nullopt;
+  if (!is_directory(folder.path()))
+    throw UserError("--continue takes a run's folder. For a snapshot, use --resume.");
+  std::optional<Settings> settings = folder.read_saved_settings();
+  if (!settings) settings = folder.read_settings();
+  if (!settings) {
+    throw UserError(name,
+                    " can't be continued: ", why_unreadable(folder).value_or("it holds no run of topgan"),
+                    ". --continue takes the folder that has the run's ", kSettingsName, ".");
+  }
+  Flags changed = settings->flags();
+  changed.override_with(with_roles(typed, {Role::kJob}));
+  if (const auto changes = differences(settings->flags(), changed); !changes.empty()) {
+    throw UserError("--continue can't change what ", name, " trains (", join(changes, "; "),
+                    "). Use --resume=", shell_word(name),
+                    " instead, which goes on from there in a new folder.");
+  }
+  return *std::move(settings);
+}
+
+void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::string>& notes) {
+  const RunHistory history = read_history(folder.path());
+  const std::vector<SnapshotFile> snapshots = folder.snapshots();
+  const int64_t reached =
+      std::max({images_of(history.kimg), snapshots.empty() ? 0 : snapshots.front().images_seen,
+                history.grids.empty() ? 0 : images_of(history.grids.rbegin()->first)});
+  if (const std::optional<Settings> settings = folder.read_settings()) {
+    // Tick 0 is one iteration. A run that went on from another's snapshot begins with a whole tick.
+    const Flags flags = settings->flags();
+    const int64_t origin = images_of(flags.get<double>("nkimg"));
+    const int64_t start = std::max(origin, images_of(history.note.start_kimg));
+    const int64_t first_tick =
+        flags.get<int64_t>("batch") + (start > origin ? Schedule(flags).tick_images : 0);
+    if (reached <= start + first_tick) return;
+  } else if (history.statistics.empty() && snapshots.empty()) {
+    return;
+  }
+  throw UserError(
+      join(notes, "\n"), notes.empty() ? "" : "\n", "This job has reached ", kimg_of(reached), " kimg in ",
+      folder.path().string(), ", but ",
+      snapshots.empty() ? "no snapshot is there" : "no snapshot there can be used",
+      ". Nothing has been changed.\n",
+      "  To continue it, put a snapshot back into that folder, or name one with --resume.\n",
+      "  To start afresh in a new folder, leave out --auto-resume and --continue, or give a new --name.");
+}
+
+std::vector<std::string> check_readable(const std::vector<RunFolder>& folders, const std::string& data_name) {
+  std::vector<std::string> warnings;
+  for (const RunFolder& folder : folders) {
+    const std::optional<std::string> reason = why_unreadable(folder);
+    if (!reason) continue;
+    const std::string fault = io::ReadError(folder.path(), *reason).what();
+    if (is_named_after(folder.path().filename(), data_name)) {
+      throw UserError(fault, " It may hold this job, so nothing has been started.\n",
+                      "  To continue it, make it readable again.\n",
+                      "  To go on without it, move it out of --outdir, or leave out --auto-resume.");
+    }
+    warnings.push_back(concat("Warning: ", fault, " Going by its name, it holds another job."));
+  }
+  return warnings;
+}
+
+std::optional<std::string> describe_repeated_part(const RunFolder& folder, int64_t images_seen) {
+  const double logged = read_history(folder.path()).kimg;
+  if (images_of(logged) <= images_seen) return std::nullopt;
+  return concat("  The logs reach ", logged,
+                " kimg, but no later snapshot can be used. That part is trained and logged again.");
 }
 
 std::vector<std::string> describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen) {
@@ -88,8 +169,8 @@ std::vector<std::string> describe_further_along(const std::vector<RunFolder>& fo
     const std::vector<SnapshotFile> snapshots = folder.snapshots();
     if (snapshots.empty() || snapshots.front().images_seen <= images_seen) continue;
     notes.push_back(concat("Warning: another run of this job is further along, at ",
-                           kimg_of(snapshots.front().images_seen),
-                           " kimg. To continue that one, use --resume=", snapshots.front().path.string()));
+                           kimg_of(snapshots.front().images_seen), " kimg. To continue that one, add ",
+                           continue_flag(folder)));
   }
   return notes;
 }
@@ -110,7 +191,7 @@ std::vector<std::string> describe_unfinished(const std::vector<RunFolder>& folde
                            changes.empty() ? "It is the same job, which --auto-resume would have continued"
                                            : "This run differs from it in " + join(changes, "; "),
                            ". To continue that one:\n  ",
-                           command_text(program, flags_to_continue(*other, fresh, snapshots.front()))));
+                           command_to_continue(folder, *other, fresh, program)));
     if (notes.size() == kMostUnfinishedRunsNamed) break;
   }
   return notes;

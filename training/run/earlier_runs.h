@@ -5,20 +5,33 @@
 #include <string>
 #include <vector>
 
-#include "networks/weights/model.h"
 #include "training/run/data_opener.h"
 #include "training/run/run_folder.h"
 
 namespace topgan::training {
+
+// Newest first. Throws UserError if `outdir` can't be read.
+std::vector<RunFolder> list_runs(const std::filesystem::path& outdir);
 
 // Those of the folders that hold the typed command's job, in the same order. Throws UserError if the job's
 // data has changed where it lies, unless --resume-mode=continue accepts that.
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const Flags& typed,
                                       DataOpener& data);
 
-// Adds a note for each damaged one that it passes over. Throws UserError for one that can't be read at all.
-std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder,
-                                                     std::vector<std::string>& notes);
+// The settings of the run that --continue names. Throws UserError if there is none, or if the typed flags
+// would change what it trains.
+Settings settings_to_continue(const RunFolder& folder, const Flags& typed);
+
+// For a folder of the job that has no snapshot to continue. Throws UserError if starting again in it would
+// wipe more than its first tick. `notes` tell of its damaged snapshots.
+void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::string>& notes);
+
+// Throws UserError if one of the folders can't be read and is named after this data, for it may hold the job.
+// Returns a warning for each other one that can't be read.
+std::vector<std::string> check_readable(const std::vector<RunFolder>& folders, const std::string& data_name);
+
+// A note if the folder's logs go on past the snapshot that it is continued from.
+std::optional<std::string> describe_repeated_part(const RunFolder& folder, int64_t images_seen);
 
 // A warning for each of the folders that has a snapshot past `images_seen`.
 std::vector<std::string> describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen);

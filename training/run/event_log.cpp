@@ -23,7 +23,8 @@ std::string event_file_name(int64_t seconds) { return concat(kEventFilePrefix, s
 // By the time in their names. Event files of other programs are left out.
 std::map<int64_t, fs::path> event_files(const fs::path& folder) {
   std::map<int64_t, fs::path> files;
-  for (const fs::path& entry : fs::directory_iterator(folder)) {
+  std::error_code unlisted;  // Writing there then fails with the reason.
+  for (const fs::path& entry : fs::directory_iterator(folder, unlisted)) {
     const std::string name = entry.filename();
     if (!name.starts_with(kEventFilePrefix)) continue;
     int64_t seconds = 0;
@@ -52,8 +53,9 @@ void copy_events(const EarlierEvents& earlier, const fs::path& folder) {
 
 class EventLog : public LogSink {
  public:
-  EventLog(fs::path folder, int64_t images_per_step, const std::optional<EarlierEvents>& earlier)
-      : folder_(std::move(folder)), images_per_step_(images_per_step) {
+  EventLog(std::function<fs::path()> find_folder, int64_t images_per_step,
+           const std::optional<EarlierEvents>& earlier)
+      : find_folder_(std::move(find_folder)), images_per_step_(images_per_step) {
     io::EventTime start = time_at(earlier ? earlier->images_seen : 0);
     if (earlier) ++start.step;
     write(io::restart_event(start));
@@ -81,36 +83,39 @@ class EventLog : public LogSink {
   }
 
   void write(const std::string& record) {
-    if (!file_ || file_bytes_ >= kEventFileBytes) start_file();
-    file_->append_bytes(record);
+    const fs::path folder = find_folder_();
+    if (file_name_.empty() || file_bytes_ >= kEventFileBytes || !exists(folder / file_name_))
+      start_file(folder);
+    LogFile(folder / file_name_).append_bytes(record);
     file_bytes_ += record.size();
   }
 
   // Readers go by the order of the names, which must hold within a second and under any machine's clock.
-  void start_file() {
+  void start_file(const fs::path& folder) {
     auto seconds = static_cast<int64_t>(wall_clock());
-    if (const auto files = event_files(folder_); !files.empty()) {
+    if (const auto files = event_files(folder); !files.empty()) {
       seconds = std::max(seconds, files.rbegin()->first + 1);
     }
-    file_.emplace(folder_ / event_file_name(seconds));
-    file_->append_bytes(io::version_event(wall_clock()));
+    file_name_ = event_file_name(seconds);
+    LogFile(folder / file_name_).append_bytes(io::version_event(wall_clock()));
     file_bytes_ = 0;
   }
 
-  fs::path folder_;
+  std::function<fs::path()> find_folder_;
   int64_t images_per_step_;
-  std::optional<LogFile> file_;
+  std::string file_name_;
   size_t file_bytes_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<LogSink> open_event_log(const fs::path& folder, int64_t images_per_step,
+std::unique_ptr<LogSink> open_event_log(const std::function<fs::path()>& find_folder, int64_t images_per_step,
                                         const std::optional<EarlierEvents>& earlier) {
+  const fs::path folder = find_folder();
   const bool are_own = earlier && equivalent(earlier->folder, folder);
   cut_events(folder, are_own ? earlier->images_seen : -1);
   if (earlier && !are_own) copy_events(*earlier, folder);
-  return std::make_unique<EventLog>(folder, images_per_step, earlier);
+  return std::make_unique<EventLog>(find_folder, images_per_step, earlier);
 }
 
 }  // namespace topgan::training

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -15,8 +16,9 @@ struct EarlierEvents {
   int64_t images_seen = 0;
 };
 
-// Leaves in `folder` the earlier events and no others, then starts a new file after them.
-std::unique_ptr<LogSink> open_event_log(const std::filesystem::path& folder, int64_t images_per_step,
-                                        const std::optional<EarlierEvents>& earlier);
+// Leaves in the folder the earlier events and no others, then starts a new file after them.
+// `find_folder` tells where it is at each write.
+std::unique_ptr<LogSink> open_event_log(const std::function<std::filesystem::path()>& find_folder,
+                                        int64_t images_per_step, const std::optional<EarlierEvents>& earlier);
 
 }  // namespace topgan::training

@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <thread>
 
+#include "io/files.h"
+
 namespace topgan::training {
 
 // NFS locks only files that are open for writing.
@@ -22,6 +24,11 @@ FileLock::FileLock(const std::filesystem::path& path, std::chrono::seconds patie
 
 FileLock::~FileLock() {
   if (descriptor_ >= 0) close(descriptor_);
+}
+
+FileLock lock_outdir(const std::filesystem::path& outdir) {
+  io::make_folders(outdir);
+  return {outdir, std::chrono::seconds(60)};
 }
 
 }  // namespace topgan::training

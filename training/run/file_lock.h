@@ -23,4 +23,8 @@ class FileLock {
   bool is_held_by_another_ = false;
 };
 
+// Makes --outdir if need be, and waits for this job's turn to look through it and take a folder. Two copies
+// of a job that start together must not each make one. Throws io::WriteError.
+FileLock lock_outdir(const std::filesystem::path& outdir);
+
 }  // namespace topgan::training

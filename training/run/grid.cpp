@@ -3,7 +3,9 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <future>
 #include <map>
+#include <thread>
 
 #include "base/random.h"
 #include "io/resize.h"
@@ -53,7 +55,7 @@ Grid::Grid(const TrainingSet& set, const networks::Generator& generator, uint64_
       columns_(cells_across(7680, 7, generator)),
       rows_(cells_across(4320, 4, generator)),
       items_(choose_items(set, columns_, rows_, seed)),
-      real_spread_(spread(real_pixels(std::min(columns_, kMaxDiversitySamples)))) {
+      real_spread_(spread(real_pixels(0, std::min(columns_, kMaxDiversitySamples)))) {
   const networks::Compute& compute = generator.parameters().compute();
   z_ = at::randn({columns_ * rows_, generator.architecture().generator.z_dim},
                  at::detail::createCPUGenerator(random_key(seed, "grid latents")))
@@ -61,7 +63,14 @@ Grid::Grid(const TrainingSet& set, const networks::Generator& generator, uint64_
   labels_ = set.labels(compute.device).lookup(at::tensor(items_).to(compute.device), compute.real);
 }
 
-io::Image Grid::reals() const { return tiled(real_pixels(columns_ * rows_)); }
+std::optional<io::Image> Grid::reals(const std::function<bool()>& gives_way) const {
+  std::vector<at::Tensor> cells;
+  for (int64_t cell = 0; cell < columns_ * rows_; ++cell) {
+    if (gives_way()) return std::nullopt;
+    cells.push_back(real_pixels(cell, 1));
+  }
+  return tiled(at::cat(cells));
+}
 
 std::optional<io::Image> Grid::fakes(const std::function<bool()>& gives_way) const {
   const int64_t batch = std::clamp<int64_t>(1024 / set_.image_spec().resolution, 1, 64);
@@ -97,11 +106,11 @@ int64_t Grid::preview_cells() const {
   return std::clamp(kPreviewSide / set_.image_spec().resolution, kFewestPreviewCells, rows_);
 }
 
-at::Tensor Grid::real_pixels(int64_t count) const {
+at::Tensor Grid::real_pixels(int64_t first, int64_t count) const {
   const networks::ImageSpec& image = set_.image_spec();
   at::Tensor pixels = at::empty({count, image.resolution, image.resolution, image.channels}, at::kByte);
   for (int64_t cell = 0; cell < count; ++cell) {
-    std::ranges::copy(set_.read(items_[cell]).pixels, pixels[cell].mutable_data_ptr<uint8_t>());
+    std::ranges::copy(set_.read(items_[first + cell]).pixels, pixels[cell].mutable_data_ptr<uint8_t>());
   }
   return pixels;
 }
@@ -117,6 +126,17 @@ io::Image Grid::tiled(const at::Tensor& pixels) const {
   return networks::to_image(pixels.view({rows_, columns_, side, side, -1})
                                 .transpose(1, 2)
                                 .reshape({rows_ * side, columns_ * side, -1}));
+}
+
+std::optional<std::string> encode_grid(io::Image grid, const std::function<bool()>& gives_way) {
+  // The encoder can't be interrupted, so it is left behind.
+  std::packaged_task<std::string()> encode([image = std::move(grid)] { return io::encode_png(image); });
+  std::future<std::string> png = encode.get_future();
+  std::thread(std::move(encode)).detach();
+  while (!gives_way()) {
+    if (png.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) return png.get();
+  }
+  return std::nullopt;
 }
 
 }  // namespace topgan::training

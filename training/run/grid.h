@@ -14,9 +14,8 @@ class Grid {
  public:
   Grid(const TrainingSet& set, const networks::Generator& generator, uint64_t seed);
 
-  io::Image reals() const;
-
-  // Nothing if `gives_way` says so between two batches.
+  // Nothing if `gives_way` says so between two pictures, or two batches.
+  std::optional<io::Image> reals(const std::function<bool()>& gives_way) const;
   std::optional<io::Image> fakes(const std::function<bool()>& gives_way) const;
 
   // How much the first few fakes differ from one another, where the reals beside them give 1. It is near 0
@@ -31,7 +30,7 @@ class Grid {
 
  private:
   int64_t preview_cells() const;
-  at::Tensor real_pixels(int64_t count) const;
+  at::Tensor real_pixels(int64_t first, int64_t count) const;
   at::Tensor generate(int64_t first, int64_t count) const;
   io::Image tiled(const at::Tensor& pixels) const;
 
@@ -44,5 +43,8 @@ class Grid {
   at::Tensor labels_;
   double real_spread_;
 };
+
+// The image as a PNG file, which takes seconds for a large grid. Nothing if `gives_way` says so meanwhile.
+std::optional<std::string> encode_grid(io::Image grid, const std::function<bool()>& gives_way);
 
 }  // namespace topgan::training

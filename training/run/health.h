@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "base/user_error.h"
 #include "networks/parameters.h"
 #include "training/loop_context.h"
 #include "training/recipe.h"

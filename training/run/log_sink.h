@@ -18,7 +18,6 @@ struct TickReport {
 
 using NamedScores = std::map<std::string, double>;  // By their keys in metric-NAME.jsonl.
 
-// A sink's constructor checks that it can write, and drops what the run is about to go through again.
 // A sink that throws is not called again.
 class LogSink {
  public:

@@ -22,14 +22,8 @@ std::optional<double> logged_mean(const std::string& line, const char* name) {
 
 class TickLines : public LogSink {
  public:
-  TickLines(const RunFolder& folder, int64_t first_tick, std::optional<int64_t> topk_batch, Console& console)
-      : topk_batch_(topk_batch), console_(console) {
-    LogFile(folder.log_path()).remove_lines([&](const std::string& line) {
-      std::string word;
-      int64_t number = 0;
-      return (std::istringstream(line) >> word >> number) && word == "tick" && number >= first_tick;
-    });
-  }
+  TickLines(std::optional<int64_t> topk_batch, Console& console)
+      : topk_batch_(topk_batch), console_(console) {}
 
   void write_tick(int64_t /*images_seen*/, const TickReport& report) override {
     std::string line = formatted(
@@ -51,14 +45,7 @@ class TickLines : public LogSink {
 
 class StatsLines : public LogSink {
  public:
-  StatsLines(const RunFolder& folder, int64_t first_tick, Console& console)
-      : file_(folder.stats_path()), console_(console) {
-    file_.remove_lines([&](const std::string& line) {
-      const auto logged = logged_mean(line, "Progress/tick");
-      return !logged || *logged >= static_cast<double>(first_tick);
-    });
-    file_.append_bytes("");
-  }
+  explicit StatsLines(OutputFolder& folder) : folder_(folder) {}
 
   void write_tick(int64_t /*images_seen*/, const TickReport& report) override {
     nlohmann::json line;
@@ -66,18 +53,11 @@ class StatsLines : public LogSink {
       line[name] = {{"num", moments.count}, {"mean", moments.mean}, {"std", moments.deviation}};
     }
     line["timestamp"] = wall_clock();
-    try {
-      file_.append(line.dump());
-      is_failing_ = false;
-    } catch (const io::WriteError& error) {
-      if (!std::exchange(is_failing_, true)) console_.warn(error.what());
-    }
+    folder_.append(std::string(kStatsName), line.dump());
   }
 
  private:
-  LogFile file_;
-  Console& console_;
-  bool is_failing_ = false;
+  OutputFolder& folder_;
 };
 
 }  // namespace
@@ -113,13 +93,31 @@ bool Logs::succeeds(const std::string& name, const std::function<void()>& action
   }
 }
 
-std::unique_ptr<LogSink> open_tick_lines(const RunFolder& folder, int64_t first_tick,
-                                         std::optional<int64_t> topk_batch, Console& console) {
-  return std::make_unique<TickLines>(folder, first_tick, topk_batch, console);
+void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console) {
+  const auto rewind = [&](const std::filesystem::path& path, const auto& is_stale) {
+    try {
+      remove_lines(path, is_stale);
+    } catch (const UserError& error) {
+      console.warn(concat(error.what(), " It may have some ticks twice."));
+    }
+  };
+  rewind(folder.stats_path(), [&](const std::string& line) {
+    const auto logged = logged_mean(line, "Progress/tick");
+    return !logged || *logged >= static_cast<double>(first_tick);
+  });
+  rewind(folder.log_path(), [&](const std::string& line) {
+    std::string word;
+    int64_t number = 0;
+    return (std::istringstream(line) >> word >> number) && word == "tick" && number >= first_tick;
+  });
 }
 
-std::unique_ptr<LogSink> open_stats_lines(const RunFolder& folder, int64_t first_tick, Console& console) {
-  return std::make_unique<StatsLines>(folder, first_tick, console);
+std::unique_ptr<LogSink> open_tick_lines(std::optional<int64_t> topk_batch, Console& console) {
+  return std::make_unique<TickLines>(topk_batch, console);
+}
+
+std::unique_ptr<LogSink> open_stats_lines(OutputFolder& folder) {
+  return std::make_unique<StatsLines>(folder);
 }
 
 double logged_seconds(const RunFolder& folder) {

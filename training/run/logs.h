@@ -7,7 +7,7 @@
 
 #include "training/run/console.h"
 #include "training/run/log_sink.h"
-#include "training/run/run_folder.h"
+#include "training/run/output_folder.h"
 
 namespace topgan::training {
 
@@ -36,12 +36,14 @@ class Logs : public LogSink {
   std::vector<Entry> entries_;
 };
 
-// The tick lines of the console and log.txt. With `topk_batch`, they show k out of it.
-std::unique_ptr<LogSink> open_tick_lines(const RunFolder& folder, int64_t first_tick,
-                                         std::optional<int64_t> topk_batch, Console& console);
+// Drops the ticks from `first_tick` on from stats.jsonl and log.txt, and warns of a file where it can't.
+void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console);
 
-// stats.jsonl. Lines that meet a full disk wait for room, since the report is made from them.
-std::unique_ptr<LogSink> open_stats_lines(const RunFolder& folder, int64_t first_tick, Console& console);
+// The tick lines of the console and log.txt. With `topk_batch`, they show k out of it.
+std::unique_ptr<LogSink> open_tick_lines(std::optional<int64_t> topk_batch, Console& console);
+
+// stats.jsonl.
+std::unique_ptr<LogSink> open_stats_lines(OutputFolder& folder);
 
 // The training time that the folder's last logged tick shows.
 double logged_seconds(const RunFolder& folder);

@@ -20,12 +20,20 @@ enum class Start : uint8_t {
 struct Plan {
   Settings settings;
   std::filesystem::path folder;
+  std::filesystem::path folder_handle;  // Of the planner's HeldFolder.
+  std::string folder_description;       // For the name of a new one, should it be deleted.
+  std::string launch_id;                // The same for all of a job's restarts.
   Start start = Start::kAfresh;
   std::string model;
   LoopContext context{at::kCPU};
   std::optional<double> deadline;  // Of --max-hours, in seconds since 1970.
-  std::string continue_command;
-  std::string metrics;  // As --metrics takes them, with the default settled.
+  std::string metrics;             // As --metrics takes them, with the default settled.
+  std::string environment;         // This start's entry for environment.json.
+  std::string command;             // As typed, but fit for any working folder.
+  std::string starter;             // torchrun or srun, if one of them started the job.
+
+  // Continues the run that is in this folder by now, and no other.
+  std::string continue_command(const std::filesystem::path& run) const;
 };
 
 std::string pack(const Plan& plan);

@@ -2,13 +2,19 @@
 
 #include <nlohmann/json.hpp>
 
+#include <random>
+
 #include "base/machine.h"
 #include "io/files.h"
 #include "io/json.h"
 #include "networks/weights/model_file.h"
+#include "training/options/memory_need.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
+#include "training/options/unapplied.h"
 #include "training/run/earlier_runs.h"
+#include "training/run/environment.h"
+#include "training/run/run_model.h"
 #include "training/run/saved_state.h"
 #include "training/run/summary.h"
 
@@ -16,7 +22,10 @@ namespace topgan::training {
 namespace {
 
 constexpr std::chrono::seconds kDyingJobPatience{2};
-constexpr std::chrono::seconds kOutdirPatience{60};
+
+void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
+}
 
 }  // namespace
 
@@ -24,20 +33,29 @@ struct Planner::Decision {
   Plan plan;
   std::optional<RunFolder> folder;  // If the job has one already.
   const TrainingSet* set = nullptr;
+  std::string model_checksum;
   std::vector<std::string> notes;
+  std::vector<std::string> warnings;  // They come last, where they are seen.
 
   bool is_finished() const {
     return plan.context.images_seen >= Schedule(plan.settings.flags()).total_images;
   }
 };
 
-Planner::Planner(Flags typed, launch::Placement placement, std::string program, Console& console)
-    : typed_(std::move(typed)),
+Planner::Planner(Flags command_line, Flags typed, launch::Placement placement, std::string program,
+                 Console& console)
+    : command_line_(std::move(command_line)),
+      typed_(std::move(typed)),
       placement_(std::move(placement)),
       program_(std::move(program)),
       console_(console),
       started_at_(wall_clock()),
-      data_(console.progress()) {}
+      launch_id_(is_under_torchrun() ? placement_.seat->launch_id
+                                     : formatted("%.0f-%08x", started_at_, std::random_device()())),
+      data_(console.progress()) {
+  if (const auto path = typed_.find<std::string>("continue"))
+    named_folder_.emplace((std::filesystem::absolute(*path) / "").parent_path());
+}
 
 std::optional<Plan> Planner::prepare(bool restarting) {
   const bool is_dry = typed_.get<bool>("dry-run");
@@ -46,40 +64,52 @@ std::optional<Plan> Planner::prepare(bool restarting) {
     return std::nullopt;
   }
   const std::filesystem::path parent = outdir();
-  const std::vector<RunFolder> folders = RunFolder::list(parent);
+  const auto list = [&] { return named_folder_ ? std::vector<RunFolder>() : list_runs(parent); };
+  const std::vector<RunFolder> folders = list();
   Decision decision = decide(folders, restarting);
+  if (!decision.is_finished()) check_machine(decision);
   const MetricChoice scoring = decision.is_finished() ? MetricChoice() : choose_scoring(decision);
   if (!is_dry && !decision.is_finished()) {
-    // Two copies of a job that start together must not each make a folder.
-    io::make_folders(parent);
-    const FileLock turn(parent, kOutdirPatience);
-    if (const auto now = RunFolder::list(parent); now != folders) decision = decide(now, restarting);
+    const FileLock turn = lock_outdir(parent);
+    if (const auto now = list(); now != folders) decision = decide(now, restarting);
     occupy_folder(decision);
   }
   resumed_model_.reset();
 
   Plan& plan = decision.plan;
-  for (const std::string& note : decision.notes) console_.say(note);
+  const auto say = [&](const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) console_.say(line);
+  };
+  say(decision.notes);
   if (decision.is_finished()) {
-    folder_ = decision.folder;
+    if (decision.folder) folder_ = std::make_shared<HeldFolder>(*decision.folder, launch_id_);
+    say(decision.warnings);
     console_.say(concat("This job has already finished. A --kimg above ", kimg_of(plan.context.images_seen),
                         " takes it further."));
     return std::nullopt;
   }
   plan.metrics = scoring.names;
-  for (const std::string& note : scoring.notes) console_.say(note);
-  for (const std::string& line : summarise(plan, *decision.set, placement_)) console_.say(line);
+  say(scoring.notes);
+  say(summarise(plan, *decision.set, placement_));
+  if (!restarting) {
+    say(describe_idle_flags(typed_, plan.settings, plan.metrics, placement_.gpus > 0));
+    say(describe_unread_config(command_line_, plan.settings));
+    say(decision.warnings);
+  }
   if (is_dry) {
     console_.say(io::json_text(plan.settings, 2) + "\nThis was a dry run; nothing was written.");
     return std::nullopt;
   }
   console_.say("Run folder:   " + plan.folder.string());
 
-  Flags again = typed_;
-  again.set("auto-resume", "true");
-  if (parent != typed_.get<std::string>("outdir")) again.set("outdir", parent.string());
-  plan.continue_command = command_text(program_, again);
-  if (placement_.seat) plan.continue_command += concat("  # under ", placement_.seat->starter, ", as before");
+  plan.environment = describe_start(plan, placement_, decision.model_checksum);
+  try {
+    record_start(folder().value_or(folder_->last_seen()), plan.environment);
+  } catch (const UserError& error) {
+    console_.warn(concat("This start is not recorded. ", error.what()));
+  }
+  plan.command = portable_command();
+  if (placement_.seat) plan.starter = placement_.seat->starter;
   if (const auto hours = typed_.find<double>("max-hours")) plan.deadline = started_at_ + (3600 * *hours);
   return std::move(plan);
 }
@@ -89,50 +119,99 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
   const std::vector<RunFolder> own = own_folders(folders, restarting);
   locks_.clear();
   for (const RunFolder& folder : own) lock(folder);
-  for (const RunFolder& folder : own) {
-    if (const auto snapshot = newest_sound_snapshot(folder, decision.notes)) {
-      decision.folder = folder;
-      carry_on(decision, *snapshot, Start::kContinueInPlace);
-      const std::vector<RunFolder> older(std::ranges::find(own, folder) + 1, own.end());
-      std::ranges::copy(describe_further_along(older, decision.plan.context.images_seen),
-                        std::back_inserter(decision.notes));
-      return decision;
+  for (auto folder = own.begin(); folder != own.end() && !decision.folder; ++folder) {
+    if (const auto snapshot = newest_sound_snapshot(*folder, decision.notes)) {
+      continue_in_place(decision, *folder, *snapshot);
+      append(decision.notes,
+             describe_further_along({folder + 1, own.end()}, decision.plan.context.images_seen));
+    } else {
+      check_nothing_to_lose(*folder, decision.notes);
     }
   }
 
-  if (!own.empty()) decision.folder = own.front();
+  // A run that is continued hides those behind it.
+  std::vector<RunFolder> others(folders.begin(), std::find(folders.begin(), folders.end(), decision.folder));
+  std::erase_if(others, [&](const RunFolder& folder) { return std::ranges::count(own, folder) > 0; });
+  if (!decision.folder) {
+    if (!own.empty()) decision.folder = own.front();
+    begin(decision);
+    if (decision.plan.start != Start::kContinue)
+      append(decision.notes, describe_unfinished(others, decision.plan.settings, program_));
+  }
+  if (typed_.get<bool>("auto-resume") && !restarting)
+    append(decision.warnings, check_readable(others, decision.set->name()));
+  std::erase_if(locks_, [&](const auto& held) { return decision.folder != RunFolder(held.first); });
+  return decision;
+}
+
+std::vector<RunFolder> Planner::own_folders(const std::vector<RunFolder>& folders, bool restarting) {
+  if (restarting && folder_) {
+    const std::optional<RunFolder> found = folder();
+    if (found) return {*found};
+    throw UserError("The run folder ", folder_->last_seen().path().string(),
+                    " has been deleted, so there is no snapshot to restart from.");
+  }
+  if (named_folder_) {
+    settings_to_continue(*named_folder_, typed_);  // For its checks.
+    return {*named_folder_};
+  }
+  const bool auto_resumes = typed_.get<bool>("auto-resume");
+  if (!auto_resumes && !restarting) return {};
+  std::vector<RunFolder> own = folders_of_job(folders, typed_, data_);
+  // torchrun has started this program again. Its earlier attempt may have died before it made a folder.
+  std::erase_if(own,
+                [&](const RunFolder& folder) { return !auto_resumes && folder.launch_id() != launch_id_; });
+  return own;
+}
+
+void Planner::continue_in_place(Decision& decision, const RunFolder& folder,
+                                const networks::Model& snapshot) {
+  decision.folder = folder;
+  carry_on(decision, snapshot, Start::kContinueInPlace);
+  const Settings saved = read_saved_state(snapshot.metadata, snapshot.source).settings;
+  Settings& settings = decision.plan.settings;
+  if (named_folder_) {
+    settings.job = saved.job;  // So that the command that began the run still finds it.
+    if (std::error_code absent;
+        typed_.is_given("outdir") && !equivalent(outdir(), typed_.get<std::string>("outdir"), absent))
+      decision.warnings.emplace_back(
+          "Warning: --outdir has no effect, since --continue names the run's folder.");
+  } else if (!typed_.is_given("name")) {
+    append(decision.warnings, describe_other_computation(typed_, saved));
+  }
+  append(decision.warnings, describe_unread_edits(folder.settings_path(), saved, settings));
+  if (const auto note = describe_repeated_part(folder, decision.plan.context.images_seen);
+      note && !decision.is_finished())
+    decision.notes.push_back(*note);
+}
+
+// For a job that has no snapshot of its own.
+void Planner::begin(Decision& decision) {
+  std::optional<Settings> named;
+  if (named_folder_) {
+    named = settings_to_continue(*named_folder_, typed_);
+    const Flags typed =
+        std::exchange(typed_, with_roles(named->given, {Role::kFiles, Role::kJob, Role::kLength, Role::kStart,
+                                                        Role::kLogging, Role::kExecution}));
+    typed_.override_with(typed);
+  }
   if (!typed_.is_given("resume")) {
     start_afresh(decision);
   } else if (continues_resumed_model()) {
     carry_on(decision, resumed_model(), Start::kContinue);
-    return decision;
   } else {
     fine_tune(decision, resumed_model());
   }
+  if (named) decision.plan.settings.job = named->job;
+  decision.notes.insert(decision.notes.begin(), resume_notes_.begin(), resume_notes_.end());
+  if (decision.plan.start == Start::kContinue) return;
+
   const Flags flags = decision.plan.settings.flags();
   decision.plan.context = first_context(flags);
   if (decision.is_finished()) {
     throw UserError("--nkimg starts the count at or past the run's end, --kimg=", flags.get<double>("kimg"),
                     ". Raise --kimg, which counts from 0.");
   }
-  std::vector<RunFolder> others = folders;
-  std::erase_if(others, [&](const RunFolder& folder) { return std::ranges::count(own, folder) > 0; });
-  std::ranges::copy(describe_unfinished(others, decision.plan.settings, program_),
-                    std::back_inserter(decision.notes));
-  return decision;
-}
-
-std::vector<RunFolder> Planner::own_folders(const std::vector<RunFolder>& folders, bool restarting) {
-  if (restarting && folder_) return {*folder_};
-  const bool auto_resumes = typed_.get<bool>("auto-resume");
-  if (!auto_resumes && !restarting) return {};
-  std::vector<RunFolder> own = folders_of_job(folders, typed_, data_);
-  // torchrun has started this program again. Its earlier attempt may have died before it made a folder.
-  std::erase_if(own, [&](const RunFolder& folder) {
-    return !auto_resumes && (launch_id().empty() || !exists(folder.launch_path()) ||
-                             io::read_file(folder.launch_path()) != launch_id());
-  });
-  return own;
 }
 
 void Planner::start_afresh(Decision& decision) {
@@ -150,7 +229,8 @@ void Planner::fine_tune(Decision& decision, const networks::Model& model) {
                     "Resume a full snapshot.");
   }
   decision.plan.start = Start::kFineTune;
-  decision.plan.model = typed_.get<std::string>("resume");
+  decision.plan.model = model.source;
+  decision.model_checksum = model_checksum(model);
   decision.plan.settings = new_settings(typed_, model.architecture);
   settle_on(decision, data_.open(decision.plan.settings.given, model.architecture.image.resolution));
   decision.notes.push_back(
@@ -163,8 +243,9 @@ void Planner::carry_on(Decision& decision, const networks::Model& model, Start s
   Plan& plan = decision.plan;
   plan = {.settings = continued_settings(typed_, saved.settings),
           .start = start,
-          .model = start == Start::kContinue ? typed_.get<std::string>("resume") : model.source,
+          .model = model.source,
           .context = saved.context};
+  decision.model_checksum = model_checksum(model);
 
   const networks::ImageSpec& image = model.architecture.image;
   const TrainingSet& set = data_.open(plan.settings.given, image.resolution, image.channels);
@@ -173,6 +254,11 @@ void Planner::carry_on(Decision& decision, const networks::Model& model, Start s
     throw UserError(model.source,
                     " was trained on other data. Add --resume-mode=continue to carry its run on with ",
                     "this data, or --resume-mode=finetune to start a new run from its weights.");
+  }
+  if (is_other_data && named_folder_ && typed_.find<std::string>("resume-mode") != "continue") {
+    throw UserError("The data has changed since ", model.source,
+                    " was trained on it. Put it back as it was, or add ",
+                    "--resume-mode=continue to carry the run on with the new data.");
   }
   if (set.image_spec() != image) {
     throw UserError(model.source,
@@ -210,6 +296,14 @@ void Planner::settle_on(Decision& decision, const TrainingSet& set) const {
   recipe_of(settings, placement_.processes);  // For its checks.
 }
 
+void Planner::check_machine(const Decision& decision) const {
+  check_memory(recipe_of(decision.plan.settings, placement_.processes),
+               {.processes = placement_.processes,
+                .local_processes = placement_.seat ? 1 : placement_.processes,
+                .on_gpu = placement_.gpus > 0,
+                .host_bytes = usable_memory()});
+}
+
 MetricChoice Planner::choose_scoring(const Decision& decision) {
   const MetricCircumstances circumstances{
       .image = decision.set->image_spec(),
@@ -223,28 +317,43 @@ MetricChoice Planner::choose_scoring(const Decision& decision) {
 
 void Planner::occupy_folder(Decision& decision) {
   Plan& plan = decision.plan;
-  folder_ = decision.folder;
-  if (!folder_) {
-    folder_ = RunFolder::create(
-        outdir(), folder_description(plan.settings, decision.set->name(), placement_.processes));
-    lock(*folder_);
-  }
-  folder_->remove_unfinished_files();
-  folder_->write_settings(plan.settings);
-  if (!launch_id().empty()) io::write_file(folder_->launch_path(), launch_id());
-  console_.copy_to(folder_->log_path());
-  plan.folder = folder_->path();
+  plan.folder_description = folder_description(plan.settings, decision.set->name(), placement_.processes);
+  const RunFolder folder =
+      decision.folder ? *decision.folder : RunFolder::create(outdir(), plan.folder_description);
+  if (!decision.folder) lock(folder);
+  folder_ = std::make_shared<HeldFolder>(folder, launch_id_);
+  folder.remove_unfinished_files();
+  folder.write_settings(plan.settings);
+  if (is_under_torchrun()) folder.write_launch_id(launch_id_);
+  console_.copy_to(LogFile(log_in(folder_)));
+  plan.folder = folder.path();
+  plan.folder_handle = folder_->handle();
+  plan.launch_id = launch_id_;
 }
 
 void Planner::lock(const RunFolder& folder) {
-  if (locks_.emplace_back(folder.lock_path(), kDyingJobPatience).is_held_by_another()) {
+  if (locks_.try_emplace(folder.path(), folder.lock_path(), kDyingJobPatience)
+          .first->second.is_held_by_another()) {
     throw UserError("This job is already running in ", folder.path().string(),
-                    ". Stop it first, or give this copy another --outdir.");
+                    ". Stop it first, or give this copy a --name of its own.");
   }
 }
 
+std::string Planner::portable_command() const {
+  Flags flags = typed_;
+  make_paths_absolute(flags);
+  for (const char* name : {"outdir", "continue"}) flags.erase(name);
+  flags.set("auto-resume", "true");
+  const std::string resume = flags.find<std::string>("resume").value_or("");
+  if (std::error_code absent;
+      !resume.empty() && (std::filesystem::is_regular_file(resume, absent) || names_run_folder(resume)))
+    flags.set("resume", std::filesystem::absolute(resume).string());
+  return command_text(program_, flags);
+}
+
 std::filesystem::path Planner::outdir() {
-  if (folder_) return folder_->path().parent_path();
+  if (folder_) return folder().value_or(folder_->last_seen()).path().parent_path();
+  if (named_folder_) return named_folder_->path().parent_path();
   try {
     if (typed_.is_given("outdir") || !typed_.is_given("resume") || !continues_resumed_model()) {
       return typed_.get<std::string>("outdir");
@@ -261,8 +370,10 @@ std::filesystem::path Planner::outdir() {
 const networks::Model& Planner::resumed_model() {
   if (resumed_model_) return *resumed_model_;
   if (const auto url = pending_download()) console_.say("Downloading " + *url);
-  return resumed_model_.emplace(networks::open_model(typed_.get<std::string>("resume"),
-                                                     data_options_of(typed_).cache_dir, console_.progress()));
+  resume_notes_.clear();
+  return resumed_model_.emplace(
+      networks::open_model(snapshot_to_resume(typed_.get<std::string>("resume"), resume_notes_),
+                           data_options_of(typed_).cache_dir, console_.progress()));
 }
 
 std::optional<std::string> Planner::pending_download() const {

@@ -1,7 +1,7 @@
 // Decides how a typed command starts, checks all that can be checked, and only then makes the run folder.
 #pragma once
 
-#include <list>
+#include <map>
 #include <optional>
 
 #include "launch/placement.h"
@@ -9,6 +9,7 @@
 #include "training/run/console.h"
 #include "training/run/data_opener.h"
 #include "training/run/file_lock.h"
+#include "training/run/held_folder.h"
 #include "training/run/metric_choice.h"
 #include "training/run/plan.h"
 #include "training/run/run_folder.h"
@@ -18,45 +19,55 @@ namespace topgan::training {
 // It holds the run folder's lock, so it must live as long as the job.
 class Planner {
  public:
-  // `program` begins the commands that are printed.
-  Planner(Flags typed, launch::Placement placement, std::string program, Console& console);
+  // `typed` are the command line's flags after complete_flags. `program` begins the commands that are
+  // printed.
+  Planner(Flags command_line, Flags typed, launch::Placement placement, std::string program,
+          Console& console);
 
   // Nothing after a dry run, or for a job that has finished. `restarting` continues the job that has just
   // failed, with or without --auto-resume. Throws UserError.
   std::optional<Plan> prepare(bool restarting);
 
   // The folder that prepare has taken, or in which it found the job finished.
-  const std::optional<RunFolder>& folder() const { return folder_; }
+  std::optional<RunFolder> folder() const { return folder_ ? folder_->find() : std::nullopt; }
 
  private:
   struct Decision;
 
   Decision decide(const std::vector<RunFolder>& folders, bool restarting);
   std::vector<RunFolder> own_folders(const std::vector<RunFolder>& folders, bool restarting);
+  void continue_in_place(Decision& decision, const RunFolder& folder, const networks::Model& snapshot);
+  void begin(Decision& decision);
   void start_afresh(Decision& decision);
   void fine_tune(Decision& decision, const networks::Model& model);
   void carry_on(Decision& decision, const networks::Model& model, Start start);
   void settle_on(Decision& decision, const TrainingSet& set) const;
+  void check_machine(const Decision& decision) const;
   MetricChoice choose_scoring(const Decision& decision);
   void occupy_folder(Decision& decision);
   void lock(const RunFolder& folder);
 
-  std::string launch_id() const { return placement_.seat ? placement_.seat->launch_id : ""; }
+  bool is_under_torchrun() const { return placement_.seat && !placement_.seat->launch_id.empty(); }
+  std::string portable_command() const;
   std::filesystem::path outdir();
   const networks::Model& resumed_model();
   bool continues_resumed_model();
   std::optional<std::string> pending_download() const;
   void end_dry_run_without(const std::string& url);
 
+  Flags command_line_;
   Flags typed_;
   launch::Placement placement_;
   std::string program_;
   Console& console_;
   double started_at_;
+  std::string launch_id_;
+  std::optional<RunFolder> named_folder_;  // By --continue.
   DataOpener data_;
   std::optional<networks::Model> resumed_model_;
-  std::optional<RunFolder> folder_;
-  std::list<FileLock> locks_;
+  std::vector<std::string> resume_notes_;
+  std::shared_ptr<HeldFolder> folder_;
+  std::map<std::filesystem::path, FileLock> locks_;
 };
 
 }  // namespace topgan::training

@@ -37,24 +37,25 @@ double resident_bytes() {
 }
 
 // The run folder whose history this run carries on, if its snapshot still lies in one.
-std::optional<EarlierEvents> earlier_history(const Plan& plan) {
+std::optional<EarlierEvents> earlier_history(const Plan& plan, const RunFolder& folder) {
   if (plan.start != Start::kContinue && plan.start != Start::kContinueInPlace) return std::nullopt;
   const int64_t images_seen = plan.context.images_seen;
-  if (plan.start == Start::kContinueInPlace) return EarlierEvents{plan.folder, images_seen};
+  if (plan.start == Start::kContinueInPlace) return EarlierEvents{folder.path(), images_seen};
   std::error_code missing;
   const RunFolder source(std::filesystem::canonical(plan.model, missing).parent_path());
   if (missing || !exists(source.stats_path(), missing)) return std::nullopt;
   return EarlierEvents{source.path(), images_seen};
 }
 
-ResumeNote resume_note_of(const Plan& plan, const std::optional<EarlierEvents>& earlier) {
+ResumeNote resume_note_of(const Plan& plan, const RunFolder& folder,
+                          const std::optional<EarlierEvents>& earlier) {
   ResumeNote note = earlier ? read_resume_note(earlier->folder) : ResumeNote();
   std::error_code unknown;
   if (plan.start != Start::kContinueInPlace) {
     note.start_kimg = kimg_of(plan.context.images_seen);
-    note.earlier_folder = earlier ? proximate(earlier->folder, plan.folder, unknown) : "";
+    note.earlier_folder = earlier ? proximate(earlier->folder, folder.path(), unknown) : "";
   }
-  note.command = plan.continue_command;
+  note.command.clear();
   note.working_folder = std::filesystem::current_path(unknown);
   // Steps are whole numbers, so ticks of less than a kimg would share them.
   if (note.images_per_step <= 0) {
@@ -63,36 +64,42 @@ ResumeNote resume_note_of(const Plan& plan, const std::optional<EarlierEvents>& 
   return note;
 }
 
+// A stop must not wait for a grid.
+bool is_stopping() { return launch::stop_signal() != 0; }
+
 class FolderReporter final : public Reporter {
  public:
   FolderReporter(const Plan& plan, const Recipe& recipe, const Trainer& trainer, const TrainingSet& set,
-                 Console& console)
+                 OutputFolder& folder, Console& console)
       : trainer_(trainer),
         console_(console),
-        folder_(plan.folder),
+        folder_(folder),
         total_images_(Schedule(plan.settings.flags()).total_images),
-        earlier_seconds_(logged_seconds(folder_)),
+        earlier_seconds_(logged_seconds(folder.get())),
         logs_(console),
         grid_(set, trainer.averaged_generator(), recipe.seed),
         health_(recipe.ada),
         logged_images_(plan.context.images_seen),
         drawn_images_(plan.context.images_seen) {
-    const std::optional<EarlierEvents> earlier = earlier_history(plan);
-    const ResumeNote note = resume_note_of(plan, earlier);
+    const RunFolder first = folder.get();
+    const std::optional<EarlierEvents> earlier = earlier_history(plan, first);
+    note_ = resume_note_of(plan, first, earlier);
     const auto topk_batch = plan.settings.given.is_given("topk") ? std::optional(recipe.batch) : std::nullopt;
-    logs_.add("stats.jsonl", [&] { return open_stats_lines(folder_, plan.context.tick, console); });
-    logs_.add("tick lines", [&] { return open_tick_lines(folder_, plan.context.tick, topk_batch, console); });
-    logs_.add("TensorBoard's events",
-              [&] { return open_event_log(folder_.path(), note.images_per_step, earlier); });
-    warn_if_unwritten([&] { write_resume_note(folder_.path(), note); });
+    rewind_ticks(first, plan.context.tick, console);
+    logs_.add("stats.jsonl", [&] { return open_stats_lines(folder); });
+    logs_.add("tick lines", [&] { return open_tick_lines(topk_batch, console); });
+    logs_.add("TensorBoard's events", [&] {
+      return open_event_log([&folder] { return folder.get().path(); }, note_.images_per_step, earlier);
+    });
+    warn_if_unwritten([&] { update_resume_note(first); });
 
     report_disk_use(plan, trainer.state(), grid_.bytes(), console);
     if (plan.start != Start::kContinueInPlace) {
       const bool is_logged = !earlier;  // Or else the logs have the earlier run's grids.
-      write_grid(folder_.path() / concat(kRealsStem, ".png"), grid_.reals(), "reals", is_logged);
-      write_fakes(folder_.path() / concat(kFirstFakesStem, ".png"), is_logged);
+      write_reals(is_logged);
+      write_fakes(concat(kFirstFakesStem, ".png"), is_logged);
     }
-    console.say("Report:       " + (folder_.path() / kReportName).string());
+    console.say("Report:       " + (folder.last_seen().path() / kReportName).string());
     write_report();
   }
 
@@ -123,7 +130,7 @@ class FolderReporter final : public Reporter {
 
   void draw_grid(const LoopContext& context) override {
     if (std::exchange(drawn_images_, context.images_seen) == context.images_seen) return;
-    write_fakes(folder_.grid_path(context.images_seen));
+    write_fakes(folder_.last_seen().grid_path(context.images_seen).filename());
     write_report();
   }
 
@@ -134,7 +141,12 @@ class FolderReporter final : public Reporter {
   // Each report is whole in itself, so the next one is tried even after a failure.
   void write_report() override {
     try {
-      write_page(folder_.path() / kReportName, {read_history(folder_.path())});
+      folder_.write([&](const RunFolder& folder) {
+        const bool is_elsewhere = update_resume_note(folder);
+        if (is_elsewhere && !exists(folder.path() / concat(kRealsStem, ".png")))
+          write_reals(/*is_logged=*/false);
+        write_page(folder.path() / kReportName, {read_history(folder.path())});
+      });
       report_is_failing_ = false;
     } catch (const std::exception& error) {
       if (!std::exchange(report_is_failing_, true))
@@ -161,16 +173,34 @@ class FolderReporter final : public Reporter {
       report.set("Timing/" + phase, milliseconds);
   }
 
-  // A stop must not wait for a grid.
-  void write_fakes(const std::filesystem::path& path, bool is_logged = true) {
-    if (const auto image = grid_.fakes([] { return launch::stop_signal() != 0; }))
-      write_grid(path, *image, "fakes", is_logged);
+  // Its command names the folder, so it changes when that does. Returns whether it has.
+  bool update_resume_note(const RunFolder& folder) {
+    ResumeNote note = note_;
+    note.command = folder_.continue_command();
+    if (note.command == note_.command) return false;
+    write_resume_note(folder.path(), note);
+    note_ = note;
+    return true;
   }
 
-  void write_grid(const std::filesystem::path& path, const io::Image& image, const std::string& name,
+  void write_reals(bool is_logged) {
+    write_grid(concat(kRealsStem, ".png"), grid_.reals(is_stopping), "reals", is_logged);
+  }
+
+  void write_fakes(const std::string& file_name, bool is_logged = true) {
+    write_grid(file_name, grid_.fakes(is_stopping), "fakes", is_logged);
+  }
+
+  void write_grid(const std::string& file_name, std::optional<io::Image> image, const std::string& name,
                   bool is_logged) {
-    warn_if_unwritten([&] { io::write_png(path, image); });
-    if (is_logged) logs_.write_picture(drawn_images_, name, grid_.preview(image));
+    if (!image) return;
+    const io::Image preview = grid_.preview(*image);
+    const std::optional<std::string> png = encode_grid(*std::move(image), is_stopping);
+    if (!png) return;
+    warn_if_unwritten([&] {
+      folder_.write([&](const RunFolder& folder) { io::write_file(folder.path() / file_name, *png); });
+    });
+    if (is_logged) logs_.write_picture(drawn_images_, name, preview);
   }
 
   void warn_if_unwritten(const std::function<void()>& write) {
@@ -188,7 +218,8 @@ class FolderReporter final : public Reporter {
 
   const Trainer& trainer_;
   Console& console_;
-  RunFolder folder_;
+  OutputFolder& folder_;
+  ResumeNote note_;  // As it was last written.
   int64_t total_images_;
   double earlier_seconds_;  // Read before the logs drop an unfinished tick, whose time counts too.
   Logs logs_;
@@ -202,8 +233,8 @@ class FolderReporter final : public Reporter {
 }  // namespace
 
 std::unique_ptr<Reporter> start_reporting(const Plan& plan, const Recipe& recipe, const Trainer& trainer,
-                                          const TrainingSet& set, Console& console) {
-  return std::make_unique<FolderReporter>(plan, recipe, trainer, set, console);
+                                          const TrainingSet& set, OutputFolder& folder, Console& console) {
+  return std::make_unique<FolderReporter>(plan, recipe, trainer, set, folder, console);
 }
 
 }  // namespace topgan::training

@@ -4,6 +4,7 @@
 
 #include "training/data/training_set.h"
 #include "training/run/console.h"
+#include "training/run/output_folder.h"
 #include "training/run/plan.h"
 #include "training/trainer.h"
 
@@ -36,6 +37,6 @@ class Reporter {
 // For process 0. Prepares the logs, says how much disk the run needs, and draws the first two grids.
 // All of the arguments must outlive the result.
 std::unique_ptr<Reporter> start_reporting(const Plan& plan, const Recipe& recipe, const Trainer& trainer,
-                                          const TrainingSet& set, Console& console);
+                                          const TrainingSet& set, OutputFolder& folder, Console& console);
 
 }  // namespace topgan::training

@@ -8,12 +8,15 @@
 #include "io/files.h"
 #include "io/json.h"
 #include "networks/weights/snapshot.h"
+#include "training/run/file_lock.h"
 #include "training/run/saved_state.h"
 
 namespace topgan::training {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr auto kLaunchName = ".launch";
 
 // None for a folder that is missing or can't be read.
 std::vector<fs::path> entries_of(const fs::path& folder) {
@@ -23,46 +26,54 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 
 std::string kimg_label(int64_t images) { return formatted("%06ld.%03ld", images / 1000, images % 1000); }
 
-std::optional<uint32_t> run_number(const fs::path& folder) {
-  const std::string name = folder.filename().string();
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
-  if (error != std::errc() || *end != '-') return std::nullopt;
-  return number;
+// A run that was killed before it wrote anything leaves its folder to the next try.
+bool is_unused(const RunFolder& folder) {
+  std::error_code unlisted;
+  for (const fs::path& entry : fs::directory_iterator(folder.path(), unlisted)) {
+    if (!entry.filename().string().starts_with('.')) return false;
+  }
+  return !unlisted && !FileLock(folder.lock_path(), std::chrono::seconds(0)).is_held_by_another();
 }
 
 }  // namespace
 
-std::vector<RunFolder> RunFolder::list(const fs::path& outdir) {
+std::vector<RunFolder> RunFolder::list(const fs::path& outdir, std::error_code& error) {
   std::vector<RunFolder> folders;
-  for (const fs::path& entry : entries_of(outdir)) {
-    std::error_code ignored;
-    if (run_number(entry) && fs::is_directory(entry, ignored)) folders.emplace_back(entry);
+  for (const fs::directory_entry& entry : fs::directory_iterator(outdir, error)) {
+    const RunFolder folder(entry.path());
+    // A numbered link may lead to a mount that has gone. Any other, such as "latest", is a second name.
+    std::error_code unknown;
+    const bool is_run = folder.number()
+                            ? !entry.is_regular_file(unknown)
+                            : !entry.is_symlink(unknown) && exists(folder.settings_path(), unknown);
+    if (is_run) folders.push_back(folder);
   }
-  std::ranges::sort(folders, std::greater(), [](const RunFolder& folder) {
-    return std::pair(run_number(folder.path_), folder.path_);
-  });
+  if (error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory) error.clear();
+  std::ranges::sort(folders, std::greater(),
+                    [](const RunFolder& folder) { return std::pair(folder.number(), folder.path_); });
   return folders;
 }
 
-RunFolder RunFolder::create(const fs::path& outdir, const std::string& description) {
+RunFolder RunFolder::create(const fs::path& outdir, const std::string& description, int64_t least_number) {
   const auto numbered = [&](int64_t number) {
     return outdir / concat(formatted("%05ld-", number), description);
   };
-  int64_t number = 0;
-  if (const std::vector<RunFolder> earlier = list(outdir); !earlier.empty()) {
-    const RunFolder& last = earlier.front();
-    number = run_number(last.path_).value_or(0);
-    // A run that was killed before it wrote anything leaves its folder to the next try.
-    const auto is_hidden = [](const fs::path& entry) { return entry.filename().string().starts_with('.'); };
-    if (last.path_ == numbered(number) && std::ranges::all_of(entries_of(last.path_), is_hidden)) return last;
-    ++number;
-  }
-  for (;; ++number) {
-    std::error_code error;
+  std::error_code error;
+  const std::vector<RunFolder> earlier = list(outdir, error);
+  const int64_t last = earlier.empty() ? -1 : earlier.front().number().value_or(-1);
+  if (last >= least_number && earlier.front().path_ == numbered(last) && is_unused(earlier.front()))
+    return earlier.front();
+  for (int64_t number = std::max(last + 1, least_number);; ++number) {
     if (fs::create_directory(numbered(number), error)) return RunFolder(numbered(number));
     if (error && error != std::errc::file_exists) throw io::WriteError(numbered(number), error.message());
   }
+}
+
+std::optional<int64_t> RunFolder::number() const {
+  const std::string name = path_.filename().string();
+  const size_t dash = name.find('-');
+  if (dash == std::string::npos) return std::nullopt;
+  return parse_number<uint32_t>(std::string_view(name).substr(0, dash));
 }
 
 fs::path RunFolder::scores_path(const std::string& metric) const {
@@ -102,21 +113,35 @@ std::optional<Settings> RunFolder::read_settings() const {
   try {
     return io::parse_json(io::read_file(settings_path()), settings_path().string()).get<Settings>();
   } catch (const std::exception&) {
-    for (const SnapshotFile& snapshot : snapshots()) {
-      try {
-        return read_saved_state(networks::read_snapshot_metadata(snapshot.path), snapshot.path.string())
-            .settings;
-      } catch (const UserError&) {
-        continue;
-      }
-    }
-    return std::nullopt;
+    return read_saved_settings();
   }
+}
+
+std::optional<Settings> RunFolder::read_saved_settings() const {
+  for (const SnapshotFile& snapshot : snapshots()) {
+    try {
+      return read_saved_state(networks::read_snapshot_metadata(snapshot.path), snapshot.path.string())
+          .settings;
+    } catch (const UserError&) {
+      continue;
+    }
+  }
+  return std::nullopt;
 }
 
 void RunFolder::write_settings(const Settings& settings) const {
   io::write_file(settings_path(), io::json_text(settings, 2) + "\n");
 }
+
+std::optional<std::string> RunFolder::launch_id() const {
+  try {
+    return io::read_file(path_ / kLaunchName);
+  } catch (const io::ReadError&) {
+    return std::nullopt;
+  }
+}
+
+void RunFolder::write_launch_id(const std::string& id) const { io::write_file(path_ / kLaunchName, id); }
 
 void RunFolder::remove_unfinished_files() const {
   for (const fs::path& entry : entries_of(path_)) {

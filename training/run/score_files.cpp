@@ -42,7 +42,7 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
 
 void rewind_scores(const RunFolder& folder, double kimg) {
   for (const std::filesystem::path& file : folder.score_files()) {
-    LogFile(file).remove_lines([&](const std::string& text) {
+    remove_lines(file, [&](const std::string& text) {
       const auto line = nlohmann::json::parse(text, nullptr, false);
       return line.contains("kimg") && line["kimg"].is_number() && line["kimg"].get<double>() > kimg;
     });

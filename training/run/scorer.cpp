@@ -18,9 +18,9 @@ const metrics::Metric& deciding_metric(const std::vector<metrics::Metric>& chose
 
 }  // namespace
 
-Scorer::Scorer(const Plan& plan, const Flags& flags, const TrainingSet& set,
+Scorer::Scorer(const Plan& plan, OutputFolder* folder, const Flags& flags, const TrainingSet& set,
                const networks::Generator& generator, launch::Communicator& communicator, Console& console)
-    : folder_(plan.folder),
+    : folder_(folder),
       generator_(generator),
       communicator_(communicator),
       console_(console),
@@ -36,8 +36,8 @@ Scorer::Scorer(const Plan& plan, const Flags& flags, const TrainingSet& set,
   metrics_ = metrics::parse_metrics(choice.names);
   if (!metrics_.empty()) reals_ = reals_of(set, data_options_of(flags));
   if (communicator.rank() != 0) return;
-  warn_if_failing([&] { rewind_scores(folder_, kimg_of(plan.context.images_seen)); });
-  if (!metrics_.empty()) warn_if_failing([&] { mark_best(folder_, deciding_metric(metrics_), {}); });
+  warn_if_failing([&] { rewind_scores(folder_->get(), kimg_of(plan.context.images_seen)); });
+  if (!metrics_.empty()) warn_if_failing([&] { mark_best(folder_->get(), deciding_metric(metrics_), {}); });
 }
 
 Scorer::Scores Scorer::score(const LoopContext& context, const std::function<bool()>& gives_way) {
@@ -68,17 +68,17 @@ void Scorer::record(const metrics::Result& result, const LoopContext& context) {
     line += formatted("%s %-10.5g ", keys[i].c_str(), result.values[i]);
   line += "time " + duration_text(result.seconds);
 
-  const std::filesystem::path snapshot = folder_.snapshot_path(context.images_seen);
+  const RunFolder folder = folder_->last_seen();
+  const std::filesystem::path snapshot = folder.snapshot_path(context.images_seen);
   const double kimg = kimg_of(context.images_seen);
   ScoreContext score_context{.processes = communicator_.size(), .kimg = kimg};
   if (std::error_code unsaved; is_regular_file(snapshot, unsaved))
     score_context.snapshot = snapshot.filename();
   if (score_context.snapshot && metric.name == deciding_metric(metrics_).name) {
     const BestSnapshot candidate{*score_context.snapshot, keys[0], result.values[0], kimg};
-    warn_if_failing([&] { line += mark_best(folder_, metric, candidate) ? "  best so far" : ""; });
+    warn_if_failing([&] { line += mark_best(folder, metric, candidate) ? "  best so far" : ""; });
   }
-  LogFile& log = logs_.try_emplace(metric.name, folder_.scores_path(metric.name)).first->second;
-  warn_if_failing([&] { log.append(score_line(result, score_context)); });
+  folder_->append(folder.scores_path(metric.name).filename(), score_line(result, score_context));
   say(line);
 }
 

@@ -5,8 +5,8 @@
 #include "metrics/evaluation.h"
 #include "training/data/training_set.h"
 #include "training/run/console.h"
+#include "training/run/output_folder.h"
 #include "training/run/plan.h"
-#include "training/run/run_folder.h"
 
 namespace topgan::training {
 
@@ -14,10 +14,11 @@ namespace topgan::training {
 // All processes score together, and process 0 writes.
 class Scorer {
  public:
-  // `flags` have this machine's paths. The plan, generator, communicator and console must outlive this
-  // object. Throws UserError if some process can't get a network that was asked for.
-  Scorer(const Plan& plan, const Flags& flags, const TrainingSet& set, const networks::Generator& generator,
-         launch::Communicator& communicator, Console& console);
+  // `flags` have this machine's paths, and only process 0 has a folder. The folder, generator, communicator
+  // and console must outlive this object. Throws UserError if some process can't get a network that was asked
+  // for.
+  Scorer(const Plan& plan, OutputFolder* folder, const Flags& flags, const TrainingSet& set,
+         const networks::Generator& generator, launch::Communicator& communicator, Console& console);
 
   // One iteration has taught a network nothing that would be worth the wait.
   bool would_score(const LoopContext& context) const { return !metrics_.empty() && context.iteration > 1; }
@@ -32,14 +33,13 @@ class Scorer {
   void warn_if_failing(const std::function<void()>& bookkeeping) const;
   void say(const std::string& line) const;
 
-  RunFolder folder_;
+  OutputFolder* folder_;
   const networks::Generator& generator_;
   launch::Communicator& communicator_;
   Console& console_;
   metrics::Sources sources_;
   std::vector<metrics::Metric> metrics_;
   metrics::Reals reals_;
-  std::map<std::string, LogFile> logs_;  // By metric.
 };
 
 }  // namespace topgan::training

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/printable.h"
 #include "metrics/metric.h"
 #include "training/options/recipe_of.h"
 #include "training/options/schedule.h"
@@ -11,24 +12,91 @@ namespace topgan::training {
 namespace {
 
 constexpr size_t kLongestDataName = 80;
+constexpr size_t kLongestDescription = 240;  // With its number, a folder's name may have 255 bytes.
+
+// The start of the name, in whole and printable characters.
+std::string clipped(const std::string& data_name, size_t most_bytes) {
+  std::string name = printable(data_name);
+  if (name != data_name) std::ranges::replace(name, '\\', '_');
+  size_t length = std::min(name.size(), most_bytes);
+  while (length > 0 && (name[length] & 0xC0) == 0x80) --length;
+  return name.substr(0, length);
+}
 
 std::string describe_data(const Flags& flags, const TrainingSet& set) {
   const networks::ImageSpec& image = set.image_spec();
   const bool mirrored = flags.get<bool>("mirror") || flags.get<bool>("mirrory");
-  return concat(flags.find<std::string>("data").value_or("the built-in demo set, as no --data was given"),
-                ": ", set.size(), image.channels == 1 ? " grey" : " RGB", " pictures of ", image.resolution,
-                "x", image.resolution, mirrored ? ", mirror images included" : "",
-                image.label_dim > 0 ? concat(", with labels of size ", image.label_dim) : "");
+  return concat(
+      printable(flags.find<std::string>("data").value_or("the built-in demo set, as no --data was given")),
+      ": ", set.size(), image.channels == 1 ? " grey" : " RGB", " pictures of ", image.resolution, "x",
+      image.resolution, mirrored ? ", mirror images included" : "",
+      image.label_dim > 0 ? concat(", with labels of size ", image.label_dim) : "");
 }
 
-std::string describe_batch(const Settings& settings, const Recipe& recipe, int processes) {
-  const bool is_automatic =
-      !settings.given.is_given("batch") && settings.given.get<std::string>("cfg") == "auto";
+std::string describe_batch(const Recipe& recipe, int processes) {
   return concat(recipe.batch, ", or ", recipe.batch / processes, " per process, ", recipe.batch_gpu,
-                " at a time, in groups of ", recipe.mbstd_group,
-                is_automatic
-                    ? " (--cfg=auto grows a new run's batch with the number of processes; --batch fixes it)"
-                    : "");
+                " at a time, in groups of ", recipe.mbstd_group);
+}
+
+std::string describe_saving(const Plan& plan) {
+  const Flags flags = plan.settings.flags();
+  const Schedule schedule(flags);
+  const LoopContext& context = plan.context;
+  const auto batch = flags.get<int64_t>("batch");
+  const auto whole_batches = [&](int64_t images) {
+    return std::max<int64_t>((images + batch - 1) / batch, 1) * batch;
+  };
+  const int64_t tick_images = whole_batches(schedule.tick_images);
+  const auto ticks_until = [&](int64_t interval) {
+    return (interval - (context.tick % interval)) % interval;
+  };
+
+  // A folder's first tick always ends with a save.
+  int64_t ticks = plan.start == Start::kContinueInPlace ? ticks_until(schedule.snapshot_ticks) : 0;
+  if (!metrics::parse_metrics(plan.metrics).empty())
+    ticks = std::min(ticks, ticks_until(schedule.score_ticks));
+  const int64_t this_tick =
+      context.tick == 0
+          ? batch
+          : whole_batches(context.tick_start_images + schedule.tick_images - context.images_seen);
+  const double next_kimg = kimg_of(context.images_seen) +
+                           std::min(kimg_of(this_tick) + (static_cast<double>(ticks) * kimg_of(tick_images)),
+                                    kimg_of(whole_batches(schedule.total_images - context.images_seen)));
+  const auto minutes = flags.get<double>("save-minutes");
+  return concat(
+      "next at ", next_kimg, " kimg", minutes > 0 ? concat(", and at least every ", minutes, " minutes") : "",
+      "; a lasting snapshot every ", static_cast<double>(schedule.snapshot_ticks) * kimg_of(tick_images),
+      " kimg, and a save at any stop");
+}
+
+std::string describe_repeating(const Settings& settings, bool on_gpu) {
+  const bool batch_follows_gpus =
+      !settings.given.is_given("batch") && settings.given.get<std::string>("cfg") == "auto";
+  return concat(batch_follows_gpus ? "a new run with another --gpus needs "
+                                   : "the training is the same with any --gpus",
+                batch_follows_gpus
+                    ? concat("--batch=", settings.flags().get<int64_t>("batch"), " to be the same training")
+                    : "",
+                on_gpu && !settings.given.get<bool>("deterministic")
+                    ? "; a resume is bit-exact only with --deterministic"
+                    : "; a resume on the same hardware is bit-exact");
+}
+
+std::vector<std::string> describe_risks(const Recipe& recipe, double strength) {
+  std::vector<std::string> warnings;
+  if (recipe.mbstd_group == 1 && recipe.architecture.discriminator.mbstd_channels > 0) {
+    warnings.emplace_back(
+        "Warning: in groups of one image the minibatch standard deviation is constant, so the discriminator "
+        "can't "
+        "see a collapse. If memory allows, use --mbstd-group=4, with a --batch that 4 divides.");
+  }
+  if (recipe.augment && std::max(strength, recipe.ada ? recipe.ada->p_max : 0) > 1) {
+    warnings.emplace_back(
+        "Warning: the augmentation strength may pass 1. From 1 on no picture is left as it is, so the "
+        "generator "
+        "may learn the augmentations too. Keep --initstrength and --p-max at 1 or less.");
+  }
+  return warnings;
 }
 
 std::string describe_augmentation(const Flags& flags, const Recipe& recipe, double strength) {
@@ -50,9 +118,7 @@ std::string describe_metrics(const std::vector<metrics::Metric>& chosen, const S
 
 std::string folder_description(const Settings& settings, const std::string& data_name, int processes) {
   const Flags& flags = settings.given;
-  size_t length = std::min(data_name.size(), kLongestDataName);
-  while (length > 0 && (data_name[length] & 0xC0) == 0x80) --length;  // Not inside a UTF-8 character.
-  std::string text = data_name.substr(0, length);
+  std::string text;
   for (const char* name : {"cond", "mirror", "mirrory"}) {
     if (flags.get<bool>(name)) text += concat("-", name);
   }
@@ -61,7 +127,13 @@ std::string folder_description(const Settings& settings, const std::string& data
     if (const auto value = flags.value(name)) text += concat("-", name, flag_text(*value));
   }
   if (flags.is_given("resume")) text += settings.fine_tuning ? "-finetune" : "-resume";
-  return text;
+  if (const auto name = flags.find<std::string>("name")) text += "-" + *name;
+  return clipped(data_name, std::min(kLongestDataName, kLongestDescription - text.size())) + text;
+}
+
+bool is_named_after(const std::string& folder_name, const std::string& data_name) {
+  constexpr size_t kTellingBytes = 20;
+  return folder_name.find("-" + clipped(data_name, kTellingBytes)) != std::string::npos;
 }
 
 std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
@@ -79,7 +151,7 @@ std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
   add("Hardware:", placement.description);
   add("Networks:", "channel base ", generator.blocks.channel_base, ", at most ", generator.blocks.channel_max,
       " channels, mapping depth ", generator.mapping.layers, ", ", precision(flags, placement.gpus > 0));
-  add("Batch:", describe_batch(plan.settings, recipe, placement.processes));
+  add("Batch:", describe_batch(recipe, placement.processes));
   add("Training:", "to ", kimg, " kimg, learning rate ", recipe.learning_rate, ", R1 gamma ", recipe.r1_gamma,
       ", EMA half-life ", recipe.ema_kimg, " kimg");
   add("Augmentation:", describe_augmentation(flags, recipe, plan.context.augment_p.item<double>()));
@@ -93,6 +165,9 @@ std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
   std::ranges::copy(
       metrics::suggest_cheaper(chosen, set.whole(/*mirrored=*/false).size(), placement.gpus > 0),
       std::back_inserter(lines));
+  add("Saving:", describe_saving(plan));
+  add("Repeating:", describe_repeating(plan.settings, placement.gpus > 0));
+  std::ranges::copy(describe_risks(recipe, plan.context.augment_p.item<double>()), std::back_inserter(lines));
   return lines;
 }
 

@@ -14,6 +14,9 @@ namespace topgan::training {
 // The part of a run folder's name that follows its number.
 std::string folder_description(const Settings& settings, const std::string& data_name, int processes);
 
+// Whether such a folder, with its number, was made for data of this name.
+bool is_named_after(const std::string& folder_name, const std::string& data_name);
+
 // The lines that tell what is trained, and how.
 std::vector<std::string> summarise(const Plan& plan, const TrainingSet& set,
                                    const launch::Placement& placement);

@@ -7,6 +7,7 @@
 #include "tests/support/process.h"
 #include "training/options/batch_split.h"
 #include "training/options/flags_json.h"
+#include "training/options/memory_need.h"
 #include "training/options/presets.h"
 #include "training/options/recipe_of.h"
 
@@ -46,6 +47,24 @@ Settings continued(const Settings& earlier, const std::string& text, int process
 }
 
 auto split_of(const Recipe& recipe) { return std::tuple(recipe.batch, recipe.batch_gpu, recipe.mbstd_group); }
+
+TEST(Options, WhatIsFarBeyondTheMemoryIsRefusedWithAdviceThatFits) {
+  const auto refusal = [](const std::string& flags, bool on_gpu = false) -> std::string {
+    try {
+      check_memory(recipe(flags, 1024), {.on_gpu = on_gpu, .host_bytes = 16e9});
+      return "";
+    } catch (const UserError& error) {
+      return error.what();
+    }
+  };
+  EXPECT_EQ(refusal(""), "");
+  EXPECT_THAT(refusal("--cbase=4194304 --cmax=8192"), HasSubstr("smaller network"));
+  EXPECT_THAT(refusal("--batch=65536", true), HasSubstr("smaller --batch "));
+  EXPECT_EQ(refusal("--batch=512", true), "");
+  const std::string advice = refusal("--batch=512");
+  EXPECT_THAT(advice, HasSubstr("gives it 16.0 GB. Add --batch-gpu=4 "));
+  EXPECT_EQ(refusal("--batch=512 " + advice), "");
+}
 
 TEST(Options, AutoFollowsTheResolutionAndTheProcesses) {
   const Recipe small = recipe("", 256, 2);

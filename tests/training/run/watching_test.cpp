@@ -69,6 +69,8 @@ TEST(Summary, OffersATopkThatReachesTheFloor) {
   EXPECT_EQ(topk_count(offered, 32, 51), 16);
 }
 
+bool never() { return false; }
+
 class GridTest : public ::testing::Test {
  protected:
   // Each picture's first value tells its class.
@@ -93,12 +95,20 @@ class GridTest : public ::testing::Test {
 };
 
 TEST_F(GridTest, ShowsOneClassPerRow) {
-  const io::Image reals = grid.reals();
+  const io::Image reals = grid.reals(never).value();
   ASSERT_EQ(reals.shape(), (io::ImageShape{256, 256, 1}));
   for (int64_t cell = 0; cell < 1024; ++cell)
     EXPECT_EQ(*reals.at(cell % 32 * 8, cell / 32 * 8), cell / 32 % 3);
-  EXPECT_EQ(grid.fakes([] { return false; })->shape(), reals.shape());
+  EXPECT_EQ(grid.fakes(never).value().shape(), reals.shape());
+  EXPECT_EQ(io::decode_image(encode_grid(reals, never).value()), reals);
+}
+
+TEST_F(GridTest, GivesWayToAStop) {
+  int questions = 0;
+  EXPECT_FALSE(grid.reals([&] { return ++questions == 5; }));
+  EXPECT_EQ(questions, 5);
   EXPECT_FALSE(grid.fakes([] { return true; }));
+  EXPECT_FALSE(encode_grid(grid.reals(never).value(), [] { return true; }));
 }
 
 TEST_F(GridTest, APreviewOfLargePicturesIsTheShrunkenCorner) {
@@ -109,7 +119,7 @@ TEST_F(GridTest, APreviewOfLargePicturesIsTheShrunkenCorner) {
       {.image = large_set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}},
       {});
   const Grid large(large_set, large_generator, 0);
-  const io::Image reals = large.reals();
+  const io::Image reals = large.reals(never).value();
   const io::Image preview = large.preview(reals);
   ASSERT_EQ(preview.shape(), (io::ImageShape{1024, 1024, 1}));
   for (int64_t cell = 0; cell < 16; ++cell) {
@@ -136,14 +146,59 @@ TEST(LogFile, KeepsWhatItCouldNotWrite) {
   EXPECT_EQ(io::read_file(scratch / "log.txt"), "one\ntwo\n");
 }
 
+TEST(HeldFolder, TakesAMoveToTheTrashForADeletion) {
+  const testing::ScratchFolder scratch;
+  for (const char* name : {"run", ".Trash-1000"}) std::filesystem::create_directory(scratch / name);
+  HeldFolder held(RunFolder(scratch / "run"), "launch");
+  std::filesystem::rename(scratch / "run", scratch / "renamed");
+  EXPECT_EQ(held.find(), RunFolder(scratch / "renamed"));
+  std::filesystem::rename(scratch / "renamed", scratch / ".Trash-1000/renamed");
+  EXPECT_EQ(held.find(), std::nullopt);
+}
+
+TEST(OutputFolder, WritesAgainWhatAMoveOrADeletionHasCutOff) {
+  const testing::ScratchFolder scratch;
+  Console console;
+  const Plan plan{.folder = RunFolder::create(scratch.path(), "run").path(),
+                  .folder_description = "run",
+                  .environment = "{}"};
+  OutputFolder output(plan, console);
+  int attempts = 0;
+  output.write([&](const RunFolder& folder) {
+    io::AtomicFile file(folder.path() / "snapshot");
+    file.write("whole");
+    if (++attempts == 1) std::filesystem::rename(folder.path(), scratch / "00007-moved");
+    if (attempts == 2) std::filesystem::remove_all(folder.path());
+    file.commit();
+  });
+  EXPECT_EQ(io::read_file(scratch / "00008-run/snapshot"), "whole");
+  EXPECT_THROW(output.write([](const RunFolder& folder) { io::write_file(folder.path() / "no/file", ""); }),
+               io::WriteError);
+}
+
+TEST(Summary, SaysWhatAGpuNeedsToRepeatItself) {
+  const testing::ScratchFolder scratch;
+  const TrainingSet set({.resolution = 8, .cache_dir = scratch.path()});
+  const auto summary = [&](const char* deterministic) {
+    Flags typed = no_flags();
+    typed.set("deterministic", deterministic);
+    Plan plan{.settings = new_settings(typed, std::nullopt), .metrics = "none"};
+    settle(plan.settings, {.image = set.image_spec(), .on_gpu = true});
+    return join(summarise(plan, set, {.gpus = 1}), "\n");
+  };
+  EXPECT_THAT(summary("false"), HasSubstr("bit-exact only with --deterministic"));
+  EXPECT_THAT(summary("true"), HasSubstr("on the same hardware is bit-exact"));
+}
+
 TEST(Logs, DropsASinkThatFailsAndKeepsTheOthers) {
   const testing::ScratchFolder lost;
   const testing::ScratchFolder scratch;
   Console console;
-  console.copy_to(scratch / "log.txt");
+  const Plan plan{.folder = scratch.path(), .environment = "{}"};
+  OutputFolder folder(plan, console);
   Logs logs(console);
-  logs.add("events", [&] { return open_event_log(lost.path(), 1, std::nullopt); });
-  logs.add("stats", [&] { return open_stats_lines(RunFolder(scratch.path()), 0, console); });
+  logs.add("events", [&] { return open_event_log([&] { return lost.path(); }, 1, std::nullopt); });
+  logs.add("stats", [&] { return open_stats_lines(folder); });
   std::filesystem::remove_all(lost.path());
   logs.write_tick(8, tick(0, 1));
   std::filesystem::create_directory(lost.path());
@@ -165,13 +220,14 @@ TEST(EventLog, MovesOnFromALargeFileAndCutsOnlyItsOwn) {
       files.push_back(io::read_file(path));
     return files;
   };
-  const auto log = open_event_log(scratch.path(), 1, std::nullopt);
+  const auto folder = [&] { return scratch.path(); };
+  const auto log = open_event_log(folder, 1, std::nullopt);
   log->write_scores(8, {{std::string(16 << 20, 'x'), 1}});
   log->write_scores(16, {{"fid5k", 1}});
   ASSERT_THAT(contents(), SizeIs(3));
   EXPECT_THAT(contents()[2], HasSubstr("Metrics/fid5k"));
 
-  open_event_log(scratch.path(), 1, EarlierEvents{scratch.path(), 8});
+  open_event_log(folder, 1, EarlierEvents{scratch.path(), 8});
   ASSERT_THAT(contents(), SizeIs(4));
   EXPECT_EQ(contents()[0], foreign);
   EXPECT_GT(contents()[1].size(), 16U << 20);

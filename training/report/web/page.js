@@ -134,7 +134,7 @@ function showResuming() {
     html("div", { class: "card" },
       isComparison && html("h3", {}, nameOf(run)),
       run.command && isFinished(run) && html("p", {}, "This run has finished. A larger --kimg takes it further."),
-      run.command && [copyable(run.command), path("Type it in ", run.working_folder)],
+      run.command && [copyable(run.command), !run.command.includes(" --continue=") && path("Type it in ", run.working_folder)],
       path(run.command ? "Newest snapshot: " : "Give this to --resume: ", run.newest_snapshot),
       path("Best snapshot: ", run.best?.snapshot)));
   byId("resume").append(...cards);

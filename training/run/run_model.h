@@ -1,0 +1,27 @@
+// A run folder serves wherever a model does.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "networks/weights/model.h"
+#include "training/run/run_folder.h"
+
+namespace topgan::training {
+
+// Adds a note for each damaged one that it passes over. Throws UserError for one that can't be read at all.
+std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder,
+                                                     std::vector<std::string>& notes);
+
+// Whether --network or --resume names a run's folder, this trainer's or the Python one's.
+bool names_run_folder(const std::string& source);
+
+// For a run folder, the path of its newest sound snapshot. Any other source is returned as it is. Throws
+// UserError if the folder has none.
+std::string snapshot_to_resume(const std::string& source, std::vector<std::string>& notes);
+
+// The same, but its best snapshot comes first.
+std::string snapshot_to_use(const std::string& source, std::vector<std::string>& notes);
+
+}  // namespace topgan::training
