@@ -53,6 +53,9 @@ void find_gpus(Hardware& hardware) {
     return;
   }
   for (int index = 0; index < count; ++index) {
+    int mode = cudaComputeModeDefault;
+    cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, index);
+    if (mode == cudaComputeModeExclusiveProcess) hardware.gpus_are_exclusive = true;
     cudaDeviceProp card{};
     if (cudaGetDeviceProperties(&card, index) != cudaSuccess) continue;
     const int capability = card.major * 10 + card.minor;

@@ -9,6 +9,7 @@ struct Hardware {
   int cores = 1;
   int gpus = 0;           // Visible and usable.
   std::string gpu_fault;  // If there is a GPU that this build or driver can't use, the cause and its remedy.
+  bool gpus_are_exclusive = false;  // Some are in Exclusive_Process mode, and so take one process each.
 };
 
 // Creates no CUDA context. Without `with_gpus`, doesn't wake the driver either.

@@ -7,7 +7,8 @@
 namespace topgan::launch {
 namespace {
 
-int count_processes(const PlacementRequest& request, const std::optional<ClusterSeat>& seat) {
+int count_processes(const PlacementRequest& request, const Hardware& hardware,
+                    const std::optional<ClusterSeat>& seat) {
   if (seat) {
     if (request.gpus && request.gpus != seat->size) {
       throw UserError("--gpus=", *request.gpus, " was given, but ", seat->starter, " has started ",
@@ -15,7 +16,9 @@ int count_processes(const PlacementRequest& request, const std::optional<Cluster
     }
     return seat->size;
   }
-  const int processes = request.gpus.value_or(1);
+  const bool one_per_gpu = hardware.gpus_are_exclusive && hardware.gpus > 0 && request.device != "cpu";
+  const int processes = request.gpus.value_or(one_per_gpu ? std::min(request.default_processes, hardware.gpus)
+                                                          : request.default_processes);
   if (processes < 1 || processes > Placement::kMostProcesses) {
     throw UserError("--gpus must be from 1 to ", Placement::kMostProcesses, ", not ", processes,
                     ". It counts processes; --device=cpu puts them on the CPU.");
@@ -37,7 +40,9 @@ bool takes_gpus(const PlacementRequest& request, const Hardware& hardware) {
   return hardware.gpus > 0;
 }
 
-Backend choose_backend(const PlacementRequest& request, const Placement& placement, int local_processes) {
+Backend choose_backend(const PlacementRequest& request, const Hardware& hardware, const Placement& placement,
+                       int local_processes) {
+  // Even in Exclusive_Process mode, where MPS may let processes share a GPU.
   if (request.backend == "gloo") return Backend::kGloo;
   if (request.backend == "nccl" && placement.gpus == 0) {
     throw UserError("--backend=nccl needs GPUs, and this job runs on the CPU. Leave --backend out.");
@@ -48,10 +53,12 @@ Backend choose_backend(const PlacementRequest& request, const Placement& placeme
   // srun and torchrun can show each process a GPU of its own, and no other.
   const bool each_has_a_gpu = placement.gpus == local_processes || (placement.seat && placement.gpus == 1);
   if (each_has_a_gpu) return Backend::kNccl;
-  if (request.may_share_gpus && !request.backend) return Backend::kGloo;
+  if (request.may_share_gpus && !request.backend && !hardware.gpus_are_exclusive) return Backend::kGloo;
   throw UserError(local_processes, " processes need a GPU each, but ", counted(placement.gpus, "is", "are"),
                   " visible. ", placement.seat ? "Start " : "Give --gpus=", placement.gpus,
-                  placement.seat ? " on this machine" : "", ", or share them with --backend=gloo.");
+                  placement.seat ? " on this machine" : "",
+                  hardware.gpus_are_exclusive ? ": a GPU in Exclusive_Process mode takes only one process."
+                                              : ", or share them with --backend=gloo.");
 }
 
 std::string describe(const PlacementRequest& request, const Placement& placement, int local_processes) {
@@ -81,10 +88,10 @@ c10::Device Placement::device(int local_rank) const {
 
 Placement place(const PlacementRequest& request, const Hardware& hardware,
                 const std::optional<ClusterSeat>& seat) {
-  Placement placement{.processes = count_processes(request, seat), .seat = seat};
+  Placement placement{.processes = count_processes(request, hardware, seat), .seat = seat};
   const int local_processes = seat ? seat->local_size : placement.processes;
   if (takes_gpus(request, hardware)) placement.gpus = std::min(hardware.gpus, local_processes);
-  placement.backend = choose_backend(request, placement, local_processes);
+  placement.backend = choose_backend(request, hardware, placement, local_processes);
   const int own_cores = seat && seat->cores ? *seat->cores : hardware.cores / local_processes;
   placement.threads = request.threads.value_or(std::clamp(own_cores, 1, hardware.cores));
   placement.description = describe(request, placement, local_processes);

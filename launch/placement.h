@@ -15,10 +15,11 @@ namespace topgan::launch {
 // The flags of the same names, which placement_flags.h defines.
 struct PlacementRequest {
   std::string device = "auto";         // auto, cuda or cpu.
-  std::optional<int> gpus;             // One by default; under torchrun or srun, as many as they started.
+  std::optional<int> gpus;             // Under torchrun or srun, as many as they started.
   std::optional<std::string> backend;  // nccl or gloo.
   std::optional<int> threads;
   bool may_share_gpus = false;  // With too few GPUs, share them over Gloo instead of refusing.
+  int default_processes = 1;    // Without `gpus`. Fewer if that would share GPUs that can't be shared.
 };
 
 enum class Backend : uint8_t {

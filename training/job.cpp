@@ -31,7 +31,7 @@ launch::Placement place(const Flags& typed) {
   launch::PlacementRequest request = launch::request_of(typed);
   if (is_demo(typed)) {
     request.may_share_gpus = true;
-    if (!request.gpus && !launch::find_cluster_seat()) request.gpus = kDemoProcesses;
+    request.default_processes = kDemoProcesses;
   }
   return launch::place(request);
 }
