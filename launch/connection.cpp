@@ -43,16 +43,13 @@ std::string leading_bytes(const at::Tensor& tensor, int64_t length) {
 class Connection : public Communicator {
  public:
   Connection(const c10::intrusive_ptr<c10d::Store>& store, const Membership& member)
-      : host_(connect_gloo(c10::make_intrusive<c10d::PrefixStore>("gloo", store), member)), device_(host_) {
+      : store_(store),
+        member_(member),
+        host_(connect_gloo(c10::make_intrusive<c10d::PrefixStore>("gloo", store), member)) {
     host_->setTimeout(kLongestWait);
-#ifdef TOPGAN_WITH_CUDA
-    if (member.backend == Backend::kNccl) {
-      device_ = connect_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", store), member);
-    }
-#endif
   }
 
-  ~Connection() override { device_->shutdown(); }
+  ~Connection() override { (nccl_ ? nccl_ : host_)->shutdown(); }
 
   int rank() const override { return host_->getRank(); }
   int size() const override { return host_->getSize(); }
@@ -62,7 +59,7 @@ class Connection : public Communicator {
     TORCH_CHECK(tensor.is_contiguous(), "only a contiguous tensor can be summed over the processes");
     TORCH_CHECK(tensor.scalar_type() != at::kBool, "bools can't be summed over the processes");
     std::vector<at::Tensor> tensors{tensor};
-    return [work = device_->allreduce(tensors)] { finish(work); };
+    return [work = backend_for_sums().allreduce(tensors)] { finish(work); };
   }
 
   std::vector<int64_t> vote(std::vector<int64_t> answers) override {
@@ -94,8 +91,23 @@ class Connection : public Communicator {
   }
 
  private:
+  // NCCL connects at the first sum. It reads its settings only then, and they may follow from the payload,
+  // which in a cluster travels over this connection.
+  c10d::Backend& backend_for_sums() {
+#ifdef TOPGAN_WITH_CUDA
+    if (member_.backend == Backend::kNccl && !nccl_) {
+      barrier();  // NCCL would not wait long for a process that is behind.
+      nccl_ = over_the_connection(
+          [&] { return connect_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", store_), member_); });
+    }
+#endif
+    return nccl_ ? *nccl_ : *host_;
+  }
+
+  c10::intrusive_ptr<c10d::Store> store_;
+  Membership member_;
   c10::intrusive_ptr<c10d::Backend> host_;
-  c10::intrusive_ptr<c10d::Backend> device_;
+  c10::intrusive_ptr<c10d::Backend> nccl_;
 };
 
 // The backends give up soon, which is right only once every process is known to be there.

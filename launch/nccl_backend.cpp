@@ -17,7 +17,7 @@ namespace topgan::launch {
 
 c10::intrusive_ptr<c10d::Backend> connect_nccl(const c10::intrusive_ptr<c10d::Store>& store,
                                                const Membership& member) {
-  at::globalContext().lazyInitDevice(c10::kCUDA);  // No tensor has done so yet.
+  at::globalContext().lazyInitDevice(c10::kCUDA);
   if (member.one_machine) setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
   // The buckets are reduced during the backward pass, whose kernels must not keep them waiting.
   auto options = NcclGroup::Options::create(/*is_high_priority_stream=*/true);

@@ -1,5 +1,6 @@
 #include "ops/reference.h"
 
+#include "ops/autograd.h"
 #include "ops/formulas/adam.h"
 #include "ops/formulas/warp.h"
 
@@ -35,9 +36,18 @@ at::Tensor per_channel(const at::Tensor& term, const at::Tensor& x) {
   return (x.dim() == 4 ? term.unsqueeze(-1).unsqueeze(-1) : term).to(x.scalar_type());
 }
 
+// LibTorch's second derivative of a convolution always includes the weight's, at one more convolution per
+// channel, on transposed views. A fixed filter needs only its adjoint: the flipped taps over a padded image.
 at::Tensor filter_each_channel(const at::Tensor& x, const at::Tensor& taps) {
-  const at::Tensor weight = taps.to(x.options()).expand({x.size(1), 1, -1, -1});
-  return at::conv2d(x, weight, {}, 1, at::IntArrayRef{0}, 1, x.size(1));
+  const auto correlation = [&](const at::Tensor& kernel, std::array<int64_t, 2> padding) {
+    // Contiguous, as not all of the routes that a GPU may take accept strides.
+    const at::Tensor weight = kernel.repeat({x.size(1), 1, 1, 1}).to(x.options());
+    return [=](const at::Tensor& image) {
+      return at::conv2d(image.contiguous(), weight, {}, 1, padding, 1, image.size(1));
+    };
+  };
+  return apply_linear(
+      x, {correlation(taps, {0, 0}), correlation(taps.flip({0, 1}), {taps.size(0) - 1, taps.size(1) - 1})});
 }
 
 // Unlike reflection_pad2d, this has a backward pass that repeats bit for bit on a GPU.

@@ -1,6 +1,6 @@
 // The ops as plain compositions of LibTorch's operators. They define what the kernels must compute, and
-// LibTorch differentiates them. Random draws and the augmentation's parameters are one formula each, and the
-// CPU's run of it is their reference.
+// LibTorch differentiates them, but for the FIR's one convolution. Random draws and the augmentation's
+// parameters are one formula each, and the CPU's run of it is their reference.
 #pragma once
 
 #include "ops/adam.h"

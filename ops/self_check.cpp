@@ -3,10 +3,11 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "base/text.h"
+#include "base/user_error.h"
 #include "ops/adam.h"
 #include "ops/augment_parameters.h"
 #include "ops/bias_act.h"
+#include "ops/out_of_memory.h"
 #include "ops/random.h"
 #include "ops/runtime.h"
 #include "ops/upfirdn2d.h"
@@ -97,6 +98,20 @@ Tensors run_probe(const Probe& probe, Implementation chosen, at::Device device, 
   return probe.results(inputs);
 }
 
+// The probes take a few megabytes, so a card that has no room for them is held by others.
+void refuse_unavailable_card(const std::exception& error, at::Device device) {
+  constexpr const char* kRemedy =
+      "See what runs on it with nvidia-smi, or choose another card with CUDA_VISIBLE_DEVICES.";
+  if (describe_out_of_memory(error, device)) {
+    throw UserError(device_name(device), " is full: it has too little free memory to start on. ", kRemedy);
+  }
+  if (std::string_view(error.what()).find("busy or unavailable") != std::string_view::npos) {
+    throw UserError(device_name(device),
+                    " is busy or unavailable. In Exclusive_Process mode, a card takes only one process. ",
+                    kRemedy);
+  }
+}
+
 // What is wrong, or nothing.
 std::string fault_of(const Probe& probe, const Tensors& expected, at::Device device,
                      at::ScalarType type) try {
@@ -108,6 +123,7 @@ std::string fault_of(const Probe& probe, const Tensors& expected, at::Device dev
   }
   return {};
 } catch (const std::exception& error) {
+  refuse_unavailable_card(error, device);
   const std::string message = error.what();
   return "failed: " + message.substr(0, message.find('\n'));
 }

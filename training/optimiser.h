@@ -8,13 +8,15 @@
 
 namespace topgan::training {
 
+inline constexpr int64_t kBucketBytes = int64_t{16} << 20;
+
 // One network's gradients and Adam state, in buffers laid out like its parameters.
 class Optimiser {
  public:
   // A regulariser takes an extra step every `reg_interval` iterations, and the rate and β₂ make up for that.
   // Gradients are exchanged in buckets of about `bucket_bytes`.
   Optimiser(const networks::Parameters& parameters, double learning_rate, int64_t reg_interval,
-            launch::Communicator& communicator, int64_t bucket_bytes = int64_t{16} << 20);
+            launch::Communicator& communicator, int64_t bucket_bytes = kBucketBytes);
   Optimiser(const Optimiser&) = delete;
   Optimiser& operator=(const Optimiser&) = delete;
   ~Optimiser();

@@ -2,9 +2,14 @@
 
 namespace topgan::training {
 
+void Replayer::start_iteration(bool runs_every_phase) {
+  is_warm_ = is_warm_ || is_warming_up_;
+  is_warming_up_ = runs_every_phase;
+}
+
 void Replayer::run(Kind kind, const std::function<void()>& work) {
   if (!recorder_) return work();
-  if (warmed_up_.insert(kind.first).second) return recorder_->run_aside(work);
+  if (!is_warm_) return recorder_->run_aside(work);
   Steps& steps = recordings_[kind];
   if (steps.empty()) {
     recorder_->run_aside([&] {
@@ -19,7 +24,9 @@ void Replayer::run(Kind kind, const std::function<void()>& work) {
 }
 
 std::function<void()> Replayer::start_sum(const at::Tensor& tensor) {
-  if (recording_ == nullptr || size() == 1) return processes_.start_sum(tensor);
+  if (recording_ == nullptr) return processes_.start_sum(tensor);
+  // One process has nothing to add, but Gloo would still copy through the host, which no graph can record.
+  if (size() == 1) return [] {};
   recording_->push_back(recorder_->end());
   recording_->emplace_back([this, tensor] { processes_.sum(tensor); });
   recorder_->begin();

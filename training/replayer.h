@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "launch/communicator.h"
 #include "ops/graph_recorder.h"
@@ -21,8 +20,11 @@ class Replayer final : public launch::Communicator {
 
   void start_using(std::unique_ptr<ops::GraphRecorder> recorder) { recorder_ = std::move(recorder); }
 
-  // The first run of a phase is a plain one, in which the libraries choose their algorithms and allocate. Its
-  // other variant needs none, and there might be no memory for one beside the graphs.
+  // Recording starts after the first iteration that runs every phase. In those plain runs the libraries
+  // choose their algorithms and allocate, for which there might be no memory beside the graphs. So a resumed
+  // run records in the order of a new one, and its graphs' pool grows no larger.
+  void start_iteration(bool runs_every_phase);
+
   void run(Kind kind, const std::function<void()>& work);
 
   // The batch at the addresses that the graphs read.
@@ -37,7 +39,8 @@ class Replayer final : public launch::Communicator {
 
   launch::Communicator& processes_;
   std::unique_ptr<ops::GraphRecorder> recorder_;
-  std::set<Phase> warmed_up_;
+  bool is_warming_up_ = false;
+  bool is_warm_ = false;
   std::map<Kind, Steps> recordings_;
   Steps* recording_ = nullptr;
   RealBatch fixed_batch_;

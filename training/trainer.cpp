@@ -3,6 +3,7 @@
 #include <c10/core/AutogradState.h>
 #include <c10/util/ScopeExit.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "training/lecam.h"
@@ -27,15 +28,17 @@ auto keep_backward_on_this_thread() {
 
 struct Trainer::Parts {
   Parts(const Recipe& given, const networks::Compute& compute, launch::Communicator& processes,
-        std::unique_ptr<Draws> source)
+        std::unique_ptr<Draws> source, int64_t bucket_bytes)
       : recipe(given),
         communicator(processes),
         draws(std::move(source)),
         generator(recipe.architecture, compute, recipe.seed),
         averaged(recipe.architecture, compute, recipe.seed),
         discriminator(recipe.architecture, compute, recipe.seed, recipe.frozen_d_layers),
-        g_optimiser(generator.parameters(), recipe.learning_rate, recipe.g_reg_interval, communicator),
-        d_optimiser(discriminator.parameters(), recipe.learning_rate, recipe.d_reg_interval, communicator),
+        g_optimiser(generator.parameters(), recipe.learning_rate, recipe.g_reg_interval, communicator,
+                    bucket_bytes),
+        d_optimiser(discriminator.parameters(), recipe.learning_rate, recipe.d_reg_interval, communicator,
+                    bucket_bytes),
         tally(compute.device, recipe.architecture.generator.w_dim),
         passes(recipe, generator, discriminator, *draws),
         replayer(communicator),
@@ -112,12 +115,13 @@ struct Trainer::Parts {
 };
 
 Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
-                 const LabelTable& labels)
-    : Trainer(recipe, compute, communicator, std::make_unique<KeyedDraws>(recipe, compute, labels)) {}
+                 const LabelTable& labels, int64_t bucket_bytes)
+    : parts_(std::make_unique<Parts>(recipe, compute, communicator,
+                                     std::make_unique<KeyedDraws>(recipe, compute, labels), bucket_bytes)) {}
 
 Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
                  std::unique_ptr<Draws> draws)
-    : parts_(std::make_unique<Parts>(recipe, compute, communicator, std::move(draws))) {}
+    : parts_(std::make_unique<Parts>(recipe, compute, communicator, std::move(draws), kBucketBytes)) {}
 
 Trainer::~Trainer() = default;
 
@@ -134,6 +138,9 @@ void Trainer::iterate(const RealBatch& reals, LoopContext& context) {
   context.topk_k = topk_count(recipe.topk, recipe.batch, context.topk_epoch());
   parts.losses.set_topk(context.topk_k);
   parts.draws->start_iteration(context.iteration);
+  parts.replayer.start_iteration(std::ranges::all_of(kPhases, [&](Phase phase) {
+    return parts.losses.interval(phase) == 0 || parts.is_due(phase, context.iteration);
+  }));
   const RealBatch batch = parts.replayer.in_fixed_memory(reals);
 
   for (const Phase phase : kPhases) {

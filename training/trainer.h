@@ -8,6 +8,7 @@
 #include "ops/graph_recorder.h"
 #include "training/label_table.h"
 #include "training/loop_context.h"
+#include "training/optimiser.h"
 #include "training/real_batch.h"
 #include "training/recipe.h"
 
@@ -19,13 +20,13 @@ class Draws;
 class Trainer {
  public:
   Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
-          const LabelTable& labels);
+          const LabelTable& labels, int64_t bucket_bytes = kBucketBytes);
   Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
           std::unique_ptr<Draws> draws);
   ~Trainer();
 
-  // From now on, each phase's passes are recorded once and then replayed. That needs the fast ops, and the
-  // same context in every call of iterate().
+  // After the next iteration that runs every phase, each phase's passes are recorded once and then replayed.
+  // That needs the fast ops, and the same context in every call of iterate().
   void replay_with(std::unique_ptr<ops::GraphRecorder> recorder);
 
   // The four phases, the EMA and the ADA controller. Reads nothing back from the device.

@@ -1,7 +1,9 @@
 // Whole training iterations on the stand-in accelerator.
 #include <gmock/gmock.h>
 
+#include "ops/upfirdn2d.h"
 #include "tests/accelerator/kernel_scope.h"
+#include "tests/ops/derivatives.h"
 #include "tests/ops/emulator/emulator.h"
 #include "tests/support/tensors.h"
 #include "tests/training/small_recipe.h"
@@ -94,6 +96,68 @@ TEST(Iterations, ReplayedFromGraphsGiveTheSameBits) {
               train(recipe, compute, 7, FirstOfTwo()));
 }
 
+// As Gloo does with a GPU's tensor, even for one process.
+class AloneThroughTheHost : public launch::Communicator {
+ public:
+  std::function<void()> start_sum(const at::Tensor& tensor) override {
+    return [tensor] { tensor.copy_(tensor.cpu()); };
+  }
+};
+
+TEST(Iterations, AreRecordedForOneProcessOverGloo) {
+  const KernelScope kernels;
+  const Recipe recipe = small_recipe(4, 4, 2);
+  const Trained replayed = train(recipe, {stand_in()}, 3, AloneThroughTheHost(), make_stand_in_recorder());
+  for (const auto& [name, tensor] : train(recipe, {stand_in()}, 3).state)
+    EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
+}
+
+// Notes each run of a phase's passes by its number of launches, or by 0 if it is not being recorded.
+class NotingRecorder final : public ops::GraphRecorder {
+ public:
+  explicit NotingRecorder(std::vector<int64_t>& notes) : notes_(notes) {}
+
+  void run_aside(const std::function<void()>& work) override {
+    notes_.push_back(0);
+    recorder_->run_aside(work);
+  }
+  void begin() override {
+    take_activity();
+    recorder_->begin();
+  }
+  std::function<void()> end() override {
+    notes_.back() = total(take_activity().operations);
+    return recorder_->end();
+  }
+
+ private:
+  std::vector<int64_t>& notes_;
+  std::unique_ptr<ops::GraphRecorder> recorder_ = make_stand_in_recorder();
+};
+
+// A plain run after the first recording could not use the graphs' memory, and would need as much again.
+TEST(Iterations, AreRecordedInOneOrderWhereverARunResumes) {
+  const KernelScope kernels;
+  Recipe recipe = small_recipe(2, 2, 2);
+  recipe.d_reg_interval = 4;
+  recipe.topk = {};
+  const auto from_the_first_recording = [&](int64_t first_iteration) {
+    std::vector<int64_t> notes;
+    launch::Communicator alone;
+    training::Trainer trainer(recipe, {stand_in()}, alone, small_labels());
+    trainer.replay_with(std::make_unique<NotingRecorder>(notes));
+    training::LoopContext context = small_context(recipe, stand_in());
+    context.iteration = first_iteration;
+    while (context.iteration <= (first_iteration == 0 ? 4 : 8))
+      trainer.iterate(small_reals(recipe, alone, 0, stand_in()), context);
+    return std::vector(std::ranges::find_if(notes, [](int64_t launches) { return launches > 0; }),
+                       notes.end());
+  };
+  const std::vector<int64_t> afresh = from_the_first_recording(0);
+  EXPECT_THAT(afresh, ::testing::AllOf(::testing::SizeIs(4), ::testing::Each(::testing::Gt(0))));
+  for (const int64_t iteration : {1, 3}) EXPECT_EQ(from_the_first_recording(iteration), afresh) << iteration;
+}
+
 // The layers and casts of the gpu256 workload. The count hardly depends on the width or the batch, which are
 // tiny.
 Recipe narrow_gpu256() {
@@ -127,6 +191,17 @@ double operations_per_iteration(ops::Implementation implementation) {
     return static_cast<double>(total(take_activity().operations));
   };
   return (operations_at(0) + 3 * operations_at(4) + 12 * operations_at(5)) / 16;
+}
+
+// The filter and its adjoint are one convolution each, whatever the number of channels.
+TEST(ReferenceFir, ComputesNoGradientOfItsFilter) {
+  const ImplementationScope scope(ops::Implementation::kReference);
+  const at::Tensor x = at::randn({2, 8, 6, 6}).to(stand_in());
+  take_activity();
+  derivatives([](const Tensors& in) { return ops::upsample2d(in[0], ops::Filter({1, 3, 3, 1})); }, {x},
+              at::ones({2, 8, 12, 12}, x.options()));
+  Activity::Counts operations = take_activity().operations;
+  EXPECT_EQ(operations["aten::convolution"] + operations["aten::convolution_backward"], 4);
 }
 
 TEST(Iterations, TakeAtMostHalfTheReferencesOperationsOnGpu256) {

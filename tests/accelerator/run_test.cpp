@@ -1,4 +1,5 @@
 // Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
+#include "base/user_error.h"
 #include "inference/device.h"
 #include "io/files.h"
 #include "tests/accelerator/kernel_scope.h"
@@ -13,6 +14,10 @@
 
 namespace topgan::testing {
 namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 class RunOnStandIn : public TrainTest {
  protected:
@@ -71,13 +76,74 @@ TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
   ops::set_implementation(ops::Implementation::kFast);
   carry_out({"--kimg=0.016"});
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"),
-              ::testing::HasSubstr(concat("on ", stand_in(), ", the kernel upfirdn2d in Half is off")));
+              HasSubstr(concat("on ", stand_in(), ", the kernel upfirdn2d in Half is off")));
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(1)), last_snapshot(run_folder(2))));
+  EXPECT_THAT(io::read_file(run_folder(0) / "log.txt"), HasSubstr("\nKernels:      fast (cuda) on "));
+  EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"), HasSubstr("\nKernels:      reference ("));
 
   // So do the tools.
   ops::set_implementation(ops::Implementation::kFast);
   inference::prepare_device({.device = stand_in(), .half = at::kHalf});
   EXPECT_EQ(ops::implementation(), ops::Implementation::kReference);
+}
+
+// Kernels whose FIR fails with this message, on images that have `samples` samples.
+ops::Kernels failing_kernels(const char* message, int64_t samples) {
+  static std::pair<const char*, int64_t> failure;
+  failure = {message, samples};
+  ops::Kernels kernels = ops::kernels_for(at::kCPU);
+  kernels.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
+    TORCH_CHECK(args.samples != failure.second, failure.first);
+    ops::kernels_for(at::kCPU).upfirdn2d(args, stream);
+  };
+  return kernels;
+}
+
+constexpr int64_t kSelfCheckSamples = 2;
+constexpr int64_t kTrainingSamples = 8;
+
+TEST_F(RunOnStandIn, BlamesNoKernelForAFullOrBusyCard) {
+  for (const auto& [message, diagnosis] :
+       {std::pair("CUDA error: out of memory", " is full"),
+        {"a CUDA kernel did not start: out of memory", " is full"},
+        {"CUDA error: CUDA-capable device(s) is/are busy or unavailable", " is busy"}}) {
+    const ops::Kernels failing = failing_kernels(message, kSelfCheckSamples);
+    const KernelScope planted(failing);
+    const auto refuses = ThrowsMessage<UserError>(AllOf(HasSubstr(diagnosis), HasSubstr("nvidia-smi")));
+    EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); }, refuses);
+    EXPECT_THAT([] { inference::prepare_device({.device = stand_in()}); }, refuses);
+    EXPECT_EQ(ops::implementation(), ops::Implementation::kFast);
+  }
+}
+
+TEST_F(RunOnStandIn, AdvisesSmallerRoundsWhenALibraryFindsNoMemory) {
+  for (const auto& [message, diagnosis] :
+       {std::pair("CUDA out of memory. Tried to allocate 2.00 GiB.", "0 ran out of memory"),
+        {"FIND was unable to find an engine to execute this computation", "unable to find an engine"},
+        {"CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+         "CUBLAS_STATUS_ALLOC_FAILED"}}) {
+    const ops::Kernels failing = failing_kernels(message, kTrainingSamples);
+    const KernelScope planted(failing);
+    EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); },
+                ThrowsMessage<UserError>(AllOf(HasSubstr(diagnosis), HasSubstr("--batch-gpu=4"))));
+  }
+  const ops::Kernels failing = failing_kernels("CUDA error: misaligned address", kTrainingSamples);
+  const KernelScope planted(failing);
+  EXPECT_THROW(carry_out({"--kimg=0.008"}), c10::Error);
+}
+
+TEST_F(RunOnStandIn, KeepsNcclFromNvlsInADeterministicRunAndItsContinuation) {
+  constexpr const char* kVariable = "NCCL_NVLS_ENABLE";
+  unsetenv(kVariable);
+  carry_out({"--kimg=0.008"});
+  EXPECT_STREQ(std::getenv(kVariable), nullptr);
+  carry_out({"--kimg=0.008", "--deterministic"});
+  EXPECT_STREQ(std::getenv(kVariable), "0");
+
+  setenv(kVariable, "1", /*overwrite=*/1);
+  carry_out({"--kimg=0.016", "--resume=" + last_snapshot(run_folder(1)).string()});
+  EXPECT_STREQ(std::getenv(kVariable), "0");
+  EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"), HasSubstr("overrides NCCL_NVLS_ENABLE=1"));
 }
 
 TEST_F(RunOnStandIn, ComputesEveryKindOfScore) {

@@ -35,6 +35,15 @@ void replace_tensors(c10::IValue& value, const std::function<at::Tensor(const at
   }
 }
 
+// LibTorch's own depthwise kernels, which serve where cuDNN does not, are written for contiguous tensors.
+void check_depthwise_operands(std::span<const c10::IValue> arguments) {
+  const at::Tensor& input = arguments[0].toTensor();
+  const at::Tensor& weight = arguments[1].toTensor();
+  const bool is_depthwise = arguments.back().toInt() > 1 && weight.size(1) == 1;
+  TORCH_CHECK(!is_depthwise || (input.is_contiguous() && weight.is_contiguous()),
+              "a depthwise convolution got the strides ", input.strides(), " and ", weight.strides());
+}
+
 // One call of an operator, which the CPU carries out in the same memory.
 class Call {
  public:
@@ -45,6 +54,7 @@ class Call {
     const std::span arguments = std::span(stack).last(declared.size());
     if (is_launch()) count(&Activity::operations, name_);
     if (makes_host_wait(arguments)) count(&Activity::waits, name_);
+    if (name_ == "aten::convolution") check_depthwise_operands(arguments);
 
     for (size_t i = 0; i < arguments.size(); ++i) {
       const bool written = declared[i].alias_info() != nullptr && declared[i].alias_info()->isWrite();

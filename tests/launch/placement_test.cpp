@@ -1,11 +1,13 @@
 #include "launch/placement.h"
 
 #include <gmock/gmock.h>
+#include <torch/csrc/distributed/c10d/HashStore.hpp>
 
 #include <map>
 #include <random>
 
 #include "base/user_error.h"
+#include "launch/connection.h"
 
 namespace topgan::launch {
 namespace {
@@ -62,6 +64,21 @@ TEST(Placement, SharesGpusOnlyOverGloo) {
             "Running 2 processes that share 1 GPU, over Gloo.");
 }
 
+TEST(Placement, SharesNoGpuInExclusiveProcessModeUnlessTold) {
+  PlacementRequest demo{.may_share_gpus = true, .default_processes = 2};
+  const auto place_on_exclusive = [&](int gpus) {
+    return place(demo, {.gpus = gpus, .gpus_are_exclusive = true}, {});
+  };
+  EXPECT_EQ(place_on(1, demo).description, "Running 2 processes that share 1 GPU, over Gloo.");
+  EXPECT_EQ(place_on_exclusive(1).description, "Running 1 process on a GPU.");
+  EXPECT_EQ(place_on_exclusive(4).description, "Running 2 processes on a GPU each, over NCCL.");
+  demo.gpus = 2;
+  EXPECT_THAT(refusal([&] { place_on_exclusive(1); }),
+              AllOf(HasSubstr("--gpus=1"), HasSubstr("Exclusive_Process")));
+  demo.backend = "gloo";
+  EXPECT_EQ(place_on_exclusive(1).processes, 2);
+}
+
 TEST(Placement, RefusesToPassOverAGpuThatItCannotUse) {
   const Hardware hardware{.gpu_fault = "the driver is too old"};
   EXPECT_THAT(refusal([&] { place({}, hardware, {}); }),
@@ -87,6 +104,13 @@ TEST(Placement, InAClusterTakesTheLocalRanksGpuOrTheOnlyOne) {
   EXPECT_EQ(alone.threads, 6);
   EXPECT_THAT(refusal_on(2, {}, seat), HasSubstr("4 processes need a GPU each"));
   EXPECT_THAT(refusal_on(4, {.gpus = 4}, seat), HasSubstr("srun has started 8 processes"));
+}
+
+// So a job can still give NCCL its settings, and find a card full or busy, after the processes have met.
+TEST(Connection, LeavesNcclAloneUntilTheFirstSum) {
+  const Membership member{
+      .device = {c10::kCUDA, 99}, .backend = Backend::kNccl, .timeout = std::chrono::minutes(1)};
+  EXPECT_EQ(connect(c10::make_intrusive<c10d::HashStore>(), member)->broadcast("plan"), "plan");
 }
 
 std::optional<ClusterSeat> seat_of(const Variables& variables) {

@@ -6,7 +6,6 @@ topgan_use_libtorch(replica_job)
 
 topgan_add_tests(training_tests LIBTORCH SOURCES augment_test.cpp conformance_test.cpp trainer_test.cpp
                  LIBRARIES topgan_training topgan_tensor_support)
-target_compile_definitions(training_tests PRIVATE REPLICA_JOB="$<TARGET_FILE:replica_job>")
 add_dependencies(training_tests replica_job)
 topgan_compile_together(training_tests)
 add_subdirectory(run)

@@ -12,13 +12,15 @@ namespace {
 
 using namespace topgan;  // NOLINT(google-build-using-namespace)
 
+constexpr int64_t kSmallBucketBytes = 2048;  // Several buckets for each of the small networks.
+
 int train_replica(const launch::Worker& worker) {
   ops::tune_process(worker.threads);
   const std::vector<std::string> arguments = nlohmann::json::parse(worker.payload);
   const training::Recipe recipe = testing::small_recipe(
       std::stoi(arguments.at(3)), std::stoi(arguments.at(4)), std::stoi(arguments.at(5)));
   training::Trainer trainer(recipe, {worker.device, at::kDouble}, worker.communicator,
-                            testing::small_labels());
+                            testing::small_labels(), kSmallBucketBytes);
   training::LoopContext context = testing::small_context(recipe, worker.device);
   const auto values = [&] {
     nlohmann::json all;

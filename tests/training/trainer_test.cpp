@@ -20,8 +20,11 @@ using testing::is_close;
 // What the processes of a replica_job end with, once it is checked that they all have the same bits.
 json train_replicas(int processes, int batch, int batch_gpu, int mbstd_group) {
   const testing::ScratchFolder folder;
-  const testing::Outcome outcome = testing::run({{REPLICA_JOB, folder.path(), concat(processes),
-                                                  concat(batch), concat(batch_gpu), concat(mbstd_group)}});
+  // Found beside this program, so that the two can move to a GPU host.
+  const std::filesystem::path job =
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename("replica_job");
+  const testing::Outcome outcome = testing::run(
+      {{job, folder.path(), concat(processes), concat(batch), concat(batch_gpu), concat(mbstd_group)}});
   EXPECT_EQ(outcome.status, 0) << outcome.output;
   json first = json::parse(std::ifstream(folder / "0"));
   for (int rank = 1; rank < processes; ++rank)

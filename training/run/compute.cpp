@@ -1,5 +1,7 @@
 #include "training/run/compute.h"
 
+#include <cstdlib>
+
 #include "networks/precision.h"
 #include "ops/runtime.h"
 #include "ops/self_check.h"
@@ -20,6 +22,24 @@ bool kernels_are_sound(const networks::Compute& compute, launch::Communicator& c
   return reports.empty();
 }
 
+// NVLS adds in the NVLink switch, in an order that varies. NCCL reads this when it connects, at the first
+// sum.
+void forbid_nvls(bool reports, Console& console) {
+  constexpr const char* kVariable = "NCCL_NVLS_ENABLE";
+  const char* given = std::getenv(kVariable);
+  if (reports && given != nullptr && std::string_view(given) != "0")
+    console.warn(concat("--deterministic overrides ", kVariable, "=", given,
+                        ", as NVLS does not repeat bit for bit."));
+  setenv(kVariable, "0", /*overwrite=*/1);
+}
+
+std::string describe_kernels(at::Device device) {
+  const bool fast = ops::implementation() == ops::Implementation::kFast;
+  return concat(formatted("%-14s", "Kernels:"),
+                fast ? "fast (" + ops::kernels_name(device) + ")" : "reference (plain LibTorch)",
+                device.is_cpu() ? "" : " on " + ops::device_name(device));
+}
+
 }  // namespace
 
 networks::Compute choose_compute(const Flags& flags, at::Device device, launch::Communicator& communicator,
@@ -29,6 +49,7 @@ networks::Compute choose_compute(const Flags& flags, at::Device device, launch::
   libtorch.setBenchmarkCuDNN(!flags.get<bool>("deterministic") && !flags.get<bool>("nobench"));
   libtorch.setAllowTF32CuDNN(flags.get<bool>("allow-tf32"));
   if (flags.get<bool>("allow-tf32")) libtorch.setAllowTF32CuBLAS(true);
+  if (flags.get<bool>("deterministic") && !device.is_cpu()) forbid_nvls(communicator.rank() == 0, console);
 
   const networks::Compute compute{.device = device,
                                   .half = networks::type_of_precision(precision(flags, device.is_cuda()))};
@@ -37,6 +58,9 @@ networks::Compute choose_compute(const Flags& flags, at::Device device, launch::
   ops::set_implementation(fast ? ops::Implementation::kFast : ops::Implementation::kReference);
   // The reference's gathers would otherwise add their gradients atomically.
   if (!fast && flags.get<bool>("deterministic")) libtorch.setDeterministicAlgorithms(true, true);
+  if (communicator.rank() == 0) console.say(describe_kernels(device));
+  // Has NCCL take its memory before LibTorch's cache can.
+  if (device.is_cuda()) communicator.sum(at::zeros({1}, device));
 
   if (device.is_cuda() && compute.half == at::kBFloat16 && communicator.rank() == 0 &&
       !at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8()) {

@@ -7,8 +7,8 @@
 
 namespace topgan::training {
 
-// Sets up LibTorch and the ops. On an accelerator it first checks the fast kernels; if any process finds a
-// fault, all go on with the reference, since replicas must stay bit-equal.
+// Sets up LibTorch and the ops, and says which kernels are in use. On an accelerator it first checks the
+// fast ones; if any process finds a fault, all go on with the reference, since replicas must stay bit-equal.
 networks::Compute choose_compute(const Flags& flags, at::Device device, launch::Communicator& communicator,
                                  Console& console);
 
