@@ -15,6 +15,8 @@ struct Target {
   at::Device device;
   at::ScalarType half;
   bool cuda_graphs;
+  bool small;    // Shrinks the workloads that are meant for GPUs.
+  bool profile;  // Adds a table of time by kernel to each workload.
 };
 
 // Registers NAME/fast and NAME/reference. The body runs with that implementation chosen: `once`, or for as

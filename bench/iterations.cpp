@@ -1,7 +1,10 @@
 // Whole training iterations. One of them costs Gmain + Dmain + Greg / 4 + Dreg / 16, with the updates.
 #include <sys/resource.h>
 
+#include "base/text.h"
 #include "bench/harness.h"
+#include "bench/profile.h"
+#include "ops/out_of_memory.h"
 #include "training/gpu_memory.h"
 #include "training/trainer.h"
 
@@ -11,20 +14,32 @@ namespace {
 constexpr int kCycle = 16;  // Iterations in which each regulariser gets its usual share.
 
 struct Workload {
-  const char* name;
+  std::string name;
   int64_t resolution, channel_base, channel_max, batch;
-  double gflop;  // Per iteration, with direct convolutions.
+  double gflop;  // Per iteration, with direct convolutions; 0 if not counted.
   int cycles;
   bool for_gpus = false;
   double topk_gamma = 1;
 };
 
-constexpr auto kWorkloads = std::to_array<Workload>({{"cpu32", 32, 1024, 64, 32, 25.7, 2},
-                                                     {"topk_cpu32", 32, 1024, 64, 32, 25.7, 2, false, 0.5},
-                                                     {"cpu128", 128, 4096, 256, 8, 199, 1},
-                                                     {"cpu256", 256, 16384, 512, 4, 1597, 1},
-                                                     {"gpu256", 256, 16384, 512, 32, 12800, 4, true},
-                                                     {"gpu1024", 1024, 32768, 512, 4, 7960, 4, true}});
+std::vector<Workload> workloads() {
+  return {{"cpu32", 32, 1024, 64, 32, 25.7, 2},
+          {"topk_cpu32", 32, 1024, 64, 32, 25.7, 2, false, 0.5},
+          {"cpu128", 128, 4096, 256, 8, 199, 1},
+          {"cpu256", 256, 16384, 512, 4, 1597, 1},
+          {"gpu256", 256, 16384, 512, 32, 12800, 4, true},
+          {"gpu1024", 1024, 32768, 512, 4, 7960, 4, true}};
+}
+
+Workload shrunk(const Workload& workload) {
+  return {workload.name + "_small",
+          workload.resolution / 16,
+          workload.channel_base / 64,
+          16,
+          workload.batch,
+          0,
+          1};
+}
 
 training::Recipe recipe_of(const Workload& workload) {
   networks::BlocksSpec blocks{networks::Topology::kSkip, workload.channel_base, workload.channel_max, 4, 256};
@@ -79,30 +94,58 @@ std::vector<at::Tensor> gradient_sizes(const Target& target) {
   return {at::cat(sizes)};
 }
 
-void run_workload(benchmark::State& state, const Workload& workload, const Target& target) {
-  if (!agrees_with_reference(
-          state, [&] { return gradient_sizes(target); }, target.half == at::kFloat ? 1e-2 : 0.2))
-    return;
-  Run run(recipe_of(workload), target);
+void time_iterations(benchmark::State& state, const Workload& workload, const training::Recipe& recipe,
+                     const Target& target) {
+  training::peak_gpu_bytes(target.device);  // Forgets the peak of what ran before.
+  Run run(recipe, target);
   // The first iteration runs every phase, and so warms them all up. Graphs are recorded in the cycle after
   // it.
   run.iterate(replays(target) ? 1 + kCycle : 1);
   const int iterations = kCycle * (ops::implementation() == ops::Implementation::kFast ? workload.cycles : 1);
   const double seconds = seconds_of(target.device, [&] { run.iterate(iterations); }) / iterations;
+  const double gpu_bytes = training::peak_gpu_bytes(target.device);
+  if (target.profile) {
+    std::cout << formatted("%s takes %.1f ms per iteration.\n", workload.name.c_str(), 1000 * seconds)
+              << std::flush;
+    std::cout << time_by_kernel(target.device, kCycle, [&] { run.iterate(kCycle); }) << std::flush;
+  }
   while (state.KeepRunning()) state.SetIterationTime(seconds);
 
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   state.counters["s/kimg"] = seconds * 1000 / static_cast<double>(workload.batch);
-  state.counters["GFLOP/s"] = workload.gflop / seconds;
+  state.counters["batch_gpu"] = static_cast<double>(recipe.batch_gpu);
+  if (workload.gflop > 0) state.counters["GFLOP/s"] = workload.gflop / seconds;
   state.counters["process_peak_GB"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e9;
-  if (target.device.is_cuda()) state.counters["gpu_peak_GB"] = training::peak_gpu_bytes(target.device) / 1e9;
+  if (target.device.is_cuda()) state.counters["gpu_peak_GB"] = gpu_bytes / 1e9;
+}
+
+// A workload that does not fit, as the reference's on a small card, runs in smaller rounds.
+void run_workload(benchmark::State& state, const Workload& workload, const Target& target) {
+  if (!agrees_with_reference(
+          state, [&] { return gradient_sizes(target); }, target.half == at::kFloat ? 1e-2 : 0.2))
+    return;
+  for (training::Recipe recipe = recipe_of(workload);;) {
+    try {
+      return time_iterations(state, workload, recipe, target);
+    } catch (const std::exception& error) {
+      const auto shortage = ops::describe_out_of_memory(error, target.device);
+      // A recording that has failed leaves its stream unusable.
+      if (!shortage || recipe.batch_gpu == 1 || replays(target)) throw;
+      recipe.batch_gpu /= 2;
+      recipe.mbstd_group = std::min(recipe.mbstd_group, recipe.batch_gpu);
+      std::cout << concat(workload.name, " ", *shortage, ", so it runs in rounds of ", recipe.batch_gpu,
+                          ".\n")
+                << std::flush;
+    }
+  }
 }
 
 }  // namespace
 
 void add_iteration_benchmarks(const Target& target) {
-  for (const Workload& workload : kWorkloads) {
+  for (Workload workload : workloads()) {
+    if (workload.for_gpus && target.small) workload = shrunk(workload);
     if (workload.for_gpus && target.device.is_cpu()) continue;
     add_pair(workload.name, [=](benchmark::State& state) { run_workload(state, workload, target); }, true);
   }

@@ -15,7 +15,9 @@ tools::Command bench_command() {
           .flags = {launch::device_flag(),
                     launch::threads_flag(),
                     networks::precision_flag(),
-                    {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"}}};
+                    {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"},
+                    {"profile", Flag::Switch{}, "After timing whole iterations, print their time by kernel"},
+                    {"small", Flag::Switch{}, "Shrink gpu256 and gpu1024, to rehearse them on a CPU"}}};
 }
 
 int run_benchmarks(const Flags& flags) {
@@ -30,7 +32,8 @@ int run_benchmarks(const Flags& flags) {
   benchmark::AddCustomContext("threads", std::to_string(at::get_num_threads()));
   benchmark::AddCustomContext("precision", precision);
 
-  const Target target{device, networks::type_of_precision(precision), flags.get<bool>("cuda-graphs")};
+  const Target target{device, networks::type_of_precision(precision), flags.get<bool>("cuda-graphs"),
+                      flags.get<bool>("small"), flags.get<bool>("profile")};
   add_op_benchmarks(target);
   add_loader_benchmarks(target);
   add_iteration_benchmarks(target);
