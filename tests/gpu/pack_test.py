@@ -1,0 +1,162 @@
+"""Packs the build, and rehearses the pack on the CPU as a GPU host would run it."""
+
+import io
+import os
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+import unittest
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = (ROOT / "build/CMakeCache.txt").read_text()
+TORCH = Path(re.findall(r"^TORCH_ROOT:\w+=(.+)", CACHE, re.MULTILINE)[0])
+# In a mount namespace of its own, the command sees an empty folder in the checkout's place.
+WITHOUT_THE_CHECKOUT = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', str(ROOT)]
+
+
+def run(command: list[str], folder: Path, **variables: str) -> tuple[int, str]:
+    result = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    return result.returncode, result.stdout
+
+
+class PackTest(unittest.TestCase):
+    folder: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        scratch = tempfile.TemporaryDirectory(suffix=" a host")
+        cls.addClassCleanup(scratch.cleanup)
+        cls.folder = Path(scratch.name)
+        subprocess.run([ROOT / "tests/gpu/pack", cls.folder / "check.pyz"], check=True)
+        with (
+            zipfile.ZipFile(cls.folder / "check.pyz") as pack,
+            tarfile.open(fileobj=pack.open("check.tar.xz"), mode="r|xz") as archive,
+        ):
+            archive.extractall(cls.folder / "tree")
+
+    def rehearse(
+        self, *parts: str, pack: str = "check.pyz", packages: Path = TORCH.parent
+    ) -> tuple[int, str]:
+        return run(
+            [*WITHOUT_THE_CHECKOUT, sys.executable, "-S", pack, *parts],
+            self.folder,
+            PYTHONPATH=str(packages),
+            TOPGAN_TEST_DEVICE="cpu",
+            TOPGAN_PART_SECONDS="900",
+        )
+
+    def with_another_train(self, change: Callable[[bytes], bytes]) -> str:
+        """A pack in which `train` is changed, and the real one is `train.real`."""
+        real = (self.folder / "tree/build/bin/train").read_bytes()
+        contents = io.BytesIO()
+        with tarfile.open(fileobj=contents, mode="w:xz", preset=0) as archive:
+            for needed in ("tests", "build/lib", "build/tests/gpu_tests"):
+                archive.add(self.folder / "tree" / needed, needed)
+            for name, program in (("train", change(real)), ("train.real", real)):
+                entry = tarfile.TarInfo(f"build/bin/{name}")
+                entry.size, entry.mode = len(program), 0o755
+                archive.addfile(entry, io.BytesIO(program))
+        with (
+            zipfile.ZipFile(self.folder / "check.pyz") as old,
+            zipfile.ZipFile(self.folder / "changed.pyz", "w") as new,
+        ):
+            for name in old.namelist():
+                new.writestr(name, contents.getvalue() if name == "check.tar.xz" else old.read(name))
+        return "changed.pyz"
+
+    def test_passes_and_reports(self) -> None:
+        status, output = self.rehearse("iteration", "resume", "profile", "fp16-256", "fp16-1024", "processes")
+        self.assertEqual(status, 0, output)
+        self.assertIn(output, (self.folder / "gpu-report.txt").read_text())
+        self.assertIn("fp16-1024: passed (shrunk to 64 px", output)
+        # Time that was counted for an operator and again for its caller would exceed the clock's.
+        [(counted, elapsed)] = re.findall(r"100.0% +([\d.]+) .* all, in ([\d.]+) ms", output)
+        self.assertLessEqual(float(counted), float(elapsed) + 0.1)
+        self.assertRegex(output, r"\d% .* aten::")
+
+    def test_says_what_could_not_run(self) -> None:
+        status, output = self.rehearse("nccl")
+        self.assertEqual(status, 3, output)
+        self.assertIn("nccl: NOT RUN (NCCL needs a GPU)", output)
+
+    def test_fails_a_train_that_goes_wrong(self) -> None:
+        script = b"""#!/bin/sh
+case "$*" in
+  *--resolution=16*) exec "$0.real" "$@" --gamma=1e12 ;;
+  *--resume*) exec "$0.real" "$@" --lrate=0.003 ;;
+  *--gpus=2*) exec "$0.real" "$@" --seed=1 ;;
+  *--cbase*) exec "$0.real" "$@" ;;
+  *) exec "$0.real" "$@" --kimg=0.1 ;;
+esac
+"""
+        parts = ("fp16-256", "resume", "processes", "learning")
+        status, output = self.rehearse(*parts, pack=self.with_another_train(lambda _: script))
+        self.assertEqual(status, 1, output)
+        for part in parts:
+            self.assertIn(f"{part}: FAILED", output)
+        for evidence in ("Gradients/non_finite", "have_same_state", "the error is", "saved_images"):
+            self.assertIn(evidence, output)
+
+    def test_refuses_an_older_glibc(self) -> None:
+        from_the_future = self.with_another_train(
+            lambda real: real.replace(b"GLIBC_2.2.5\0", b"GLIBC_9.9.9\0")
+        )
+        status, output = self.rehearse("resume", pack=from_the_future)
+        self.assertEqual(status, 2, output)
+        self.assertIn("lacks GLIBC_9.9.9. Pack again", output)
+
+    def test_refuses_another_pytorch_or_none(self) -> None:
+        packages = self.folder / "packages"
+        self.assertRegex(self.rehearse(packages=packages)[1], "has no PyTorch")
+        (packages / "torch").mkdir(parents=True)
+        (packages / "torch/__init__.py").touch()
+        (packages / "torch/version.py").write_text("__version__ = '2.9.1+cu128'\n")
+        status, output = self.rehearse(packages=packages)
+        self.assertEqual(status, 2)
+        self.assertRegex(output, r"has 2\.9\.1\+cu128.*TORCH_ROOT")
+
+    def test_leaves_the_host_only_its_own_libraries_to_supply(self) -> None:
+        (self.folder / "tree/torch").symlink_to(TORCH)
+        listing = run(["ldd", "tree/build/bin/train"], self.folder)[1]
+        outside = [name for name, path in re.findall(r"(\S+) => (.+)", listing) if "/tree/" not in path]
+        self.assertIn("libc.so.6", outside)
+        for name in outside:
+            self.assertRegex(name, r"^lib(c|m|mvec|dl|rt|util|pthread|resolv|gcc_s|stdc\+\+)\.so")
+        # NVRTC opens its builtins later, by name, and only an RPATH is searched on its behalf.
+        [search_path] = re.findall(
+            r"Library rpath: \[(.+)\]", run(["readelf", "-d", "tree/build/bin/train"], self.folder)[1]
+        )
+        folders = [
+            Path(folder.replace("$ORIGIN", str(self.folder / "tree/build/bin")))
+            for folder in search_path.split(":")
+        ]
+        builtins = {file.resolve() for folder in folders for file in folder.glob("libnvrtc-builtins*")}
+        self.assertEqual(
+            builtins, {file.resolve() for file in TORCH.parent.glob("nvidia/*/lib/libnvrtc-builtins*")}
+        )
+
+    def test_is_refused_over_the_limit_or_over_another_file(self) -> None:
+        (self.folder / "large/reference").mkdir(parents=True)
+        (self.folder / "large/reference/noise").write_bytes(os.urandom(50 << 20))
+        pack = str(ROOT / "tests/gpu/pack")
+        self.assertIn("its limit is 50", run([pack, "large.pyz"], self.folder, TOPGAN_SHARED="large")[1])
+        self.assertFalse((self.folder / "large.pyz").exists())
+        (self.folder / "notes.txt").write_text("mine")
+        self.assertEqual(run([pack, "notes.txt"], self.folder)[0], 2)
+        self.assertEqual((self.folder / "notes.txt").read_text(), "mine")
+
+
+if __name__ == "__main__":
+    unittest.main()
