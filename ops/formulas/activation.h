@@ -22,7 +22,7 @@ template <class V, class Real>
 TOPGAN_INLINE Activated<V> clipped(V value, V slope, Real clamp) {
   const V limit = V{} + clamp;
   const V below = value > limit ? limit : value;
-  return {below < -limit ? -limit : below, (value >= limit) | (value <= -limit) ? V{} : slope};
+  return {below < -limit ? -limit : below, ((value >= limit) | (value <= -limit)) ? V{} : slope};
 }
 
 // Linear, ReLU and leaky ReLU. V is Real, or a SIMD vector of it.
