@@ -9,6 +9,8 @@ target_compile_options(topgan_settings INTERFACE "$<$<COMPILE_LANG_AND_ID:CXX,Cl
 if(TOPGAN_WERROR)
   target_compile_options(topgan_settings INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+  # Clang blames each caller of std::stable_sort for a deprecated function inside GCC 12's library.
+  target_compile_options(topgan_settings INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-error=deprecated-declarations>)
 endif()
 
 # Parsing LibTorch's headers takes most of the time of a source file, so they are compiled once.
