@@ -1,5 +1,6 @@
 """Runs the formatters' checks and the linters on the given files, or on all. Start it with ./run lint."""
 
+import functools
 import json
 import os
 import re
@@ -20,6 +21,9 @@ HEADER_SUFFIXES = {".h", ".cuh"}
 # The list of headers that the build precompiles. Clang can't read GCC's result, so it makes its own.
 BUILD_PCH_NAME = "cmake_pch.hxx"
 CLANG_PCH = WORK / "precompiled.pch"
+
+# The compiler of Ubuntu 22.04, and so of Colab.
+OLDEST_GCC = "g++-11"
 
 
 def passes(command: Sequence[str | Path], folder: Path = ROOT) -> bool:
@@ -48,15 +52,23 @@ def build_commands() -> dict[Path, list[str]]:
     return {file: words for file, words in commands if Path(words[0]).name != "nvcc"}
 
 
+@functools.cache
+def oldest_gcc_folder() -> Path:
+    return Path(subprocess.check_output([OLDEST_GCC, "-print-libgcc-file-name"], text=True)).parent
+
+
 def clang_flags(command: list[str]) -> list[str]:
-    """What a command of the build says about the meaning of its source. Warnings are left to the build."""
-    flags = ["-x", "c++"]
+    """What a command of the build says about the meaning of its source, and about warnings.
+
+    With the oldest GCC's C++ library, the linter's one parse also stands in for two more builds.
+    """
+    flags = ["-x", "c++", f"--gcc-install-dir={oldest_gcc_folder()}"]
     words = iter(command[1:])
     for word in words:
         if word in ("-isystem", "-include"):
             path = next(words)
             flags += ["-include-pch", str(CLANG_PCH)] if Path(path).name == BUILD_PCH_NAME else [word, path]
-        elif word.startswith(("-D", "-I", "-std=", "-m")):
+        elif word.startswith(("-D", "-I", "-std=", "-m", "-W")) and word != "-Werror":
             flags.append(word)
     return flags
 
@@ -101,24 +113,40 @@ def clang_tidy(sources: list[Path]) -> bool:
         return all(list(pool.map(check, largest_first)))
 
 
+def oldest_gcc_accepts_kernels(files: list[Path]) -> bool:
+    """The CPU kernels are written in the compiler's own extensions, which differ for each instruction set."""
+    kernels = ROOT / "ops" / "cpu"
+    if not any(file.is_relative_to(kernels) for file in files):
+        return True
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    commands = [
+        [OLDEST_GCC, *shlex.split(entry["command"])[1:], "-Werror", "-fsyntax-only"]
+        for entry in entries
+        if Path(entry["file"]).resolve().is_relative_to(kernels)
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(lambda command: passes(command, BUILD), commands)))
+
+
 def main() -> int:
     files = [Path(name).resolve() for name in sys.argv[1:]] or all_files()
     files = [file for file in files if not file.is_dir()]
     sources = [file for file in files if file.suffix in SOURCE_SUFFIXES]
     headers = [file for file in files if file.suffix in HEADER_SUFFIXES]
     python = [file for file in files if file.suffix == ".py"]
+    mypy = [sys.executable, "-m", "mypy"]
     checks = [
         (["clang-format-22", "--dry-run", "--Werror"], sources + headers),
         (["shellcheck"], [file for file in files if is_shell_script(file)]),
         (["ruff", "format", "--diff", "--no-cache"], python),
         (["ruff", "check", "--no-cache"], python),
         (
-            ["python3", "-m", "mypy", "--strict", "--ignore-missing-imports", f"--cache-dir={WORK / 'mypy'}"],
+            [*mypy, "--strict", "--ignore-missing-imports", f"--cache-dir={WORK / 'mypy'}"],
             [file for file in python if not file.is_relative_to(ROOT / "tests")],
         ),
     ]
     results = [passes([*command, *subjects]) for command, subjects in checks if subjects]
-    clean = all([*results, clang_tidy(sources)])
+    clean = all([*results, oldest_gcc_accepts_kernels(sources + headers), clang_tidy(sources)])
     print(f"lint: {'no findings' if clean else 'findings'} in {len(files)} files")
     return 0 if clean else 1
 
