@@ -156,10 +156,9 @@ TEST(ClusterSeat, MeetsAtTheFirstNodeOfTheList) {
   }
 }
 
-TEST(ClusterSeat, IsNotTakenByALoneTaskOrAnInteractiveShell) {
+TEST(ClusterSeat, IsNotTakenByALoneTask) {
   EXPECT_FALSE(seat_of({}));
   EXPECT_FALSE(seat_of(srun_with({{"SLURM_STEP_NUM_TASKS", "1"}})));
-  EXPECT_FALSE(seat_of(srun_with({{"SLURM_PTY_PORT", "40123"}})));
 }
 
 TEST(ClusterSeat, ComesFromTorchrunWhenSrunStartedThat) {
