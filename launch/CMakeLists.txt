@@ -1,6 +1,6 @@
 add_library(topgan_launch STATIC
   board.cpp child.cpp cluster.cpp cluster_job.cpp connection.cpp ending.cpp gloo_backend.cpp hardware.cpp
-  job.cpp launcher.cpp meeting.cpp placement.cpp signals.cpp watchdog.cpp worker.cpp)
+  job.cpp launcher.cpp meeting.cpp placement.cpp signals.cpp slurm_task.cpp watchdog.cpp worker.cpp)
 target_link_libraries(topgan_launch PUBLIC topgan_base)
 topgan_use_libtorch(topgan_launch)
 topgan_compile_together(topgan_launch)

@@ -1,11 +1,14 @@
 #include "launch/cluster.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
 #include <regex>
 
+#include "base/machine.h"
 #include "base/user_error.h"
+#include "launch/slurm_task.h"
 
 namespace topgan::launch {
 namespace {
@@ -38,12 +41,25 @@ struct Variables {
   }
 };
 
+// Launchers other than torchrun often leave LOCAL_WORLD_SIZE out.
+void read_local_place(const Variables& variables, ClusterSeat& seat) {
+  const bool is_told = variables.has("LOCAL_WORLD_SIZE");
+  const int most = is_told ? variables.number("LOCAL_WORLD_SIZE", 1, seat.size) : seat.size;
+  seat.local_rank = variables.number("LOCAL_RANK", 0, most - 1);
+  if (is_told || seat.host == "localhost" || seat.host == "127.0.0.1") {
+    seat.local_size = most;
+    seat.one_machine = most == seat.size;
+  } else {
+    // Enough to choose a GPU, and so few threads that the whole job could be on this machine.
+    seat.local_size = seat.local_rank + 1;
+    seat.cores = std::max(usable_cores() / seat.size, 1);
+  }
+}
+
 ClusterSeat torchrun_seat(const Variables& variables) {
   ClusterSeat seat{.starter = variables.starter};
   seat.size = variables.number("WORLD_SIZE", 1);
   seat.rank = variables.number("RANK", 0, seat.size - 1);
-  seat.local_size = variables.number("LOCAL_WORLD_SIZE", 1, seat.size);
-  seat.local_rank = variables.number("LOCAL_RANK", 0, seat.local_size - 1);
   if (variables.has("TORCHELASTIC_RESTART_COUNT"))
     seat.restarts = variables.number("TORCHELASTIC_RESTART_COUNT", 0);
   // The file lies in a temporary folder of this launch, with a subfolder per attempt.
@@ -54,6 +70,7 @@ ClusterSeat torchrun_seat(const Variables& variables) {
   seat.host = variables.text("MASTER_ADDR");
   seat.port = variables.number("MASTER_PORT", 1, kLastPort);
   seat.starter_serves_port = variables.environment("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  read_local_place(variables, seat);
   return seat;
 }
 
@@ -87,13 +104,20 @@ int port_of_step(const Variables& variables) {
   return static_cast<int>(20000 + (job * 17 + variables.number("SLURM_STEP_ID", 0)) % 9000);
 }
 
+// SLURM_PTY_PORT alone does not tell, because the steps that such a shell starts inherit it.
+bool has_only_inherited_the_step(const Variables& variables) {
+  if (!variables.has("SLURM_TASK_PID") || variables.environment("SLURM_PROCID") != "0") return false;
+  const pid_t task = variables.number("SLURM_TASK_PID", 1);
+  return is_batch_script(task) || (variables.has("SLURM_PTY_PORT") && was_typed_in_task(task));
+}
+
 std::optional<ClusterSeat> srun_seat(const Variables& variables) {
   ClusterSeat seat{.starter = variables.starter};
   seat.size = variables.number("SLURM_STEP_NUM_TASKS", 1);
-  // A lone task, or a command typed in the shell of `srun --pty`, has no others to meet.
-  if (seat.size == 1 || variables.has("SLURM_PTY_PORT")) return std::nullopt;
+  if (seat.size == 1 || has_only_inherited_the_step(variables)) return std::nullopt;
   seat.rank = variables.number("SLURM_PROCID", 0, seat.size - 1);
   seat.local_size = tasks_on_this_node(variables);
+  seat.one_machine = seat.local_size == seat.size;
   seat.local_rank = variables.number("SLURM_LOCALID", 0, seat.local_size - 1);
   if (variables.has("SLURM_CPUS_PER_TASK")) seat.cores = variables.number("SLURM_CPUS_PER_TASK", 1);
   seat.host = variables.has("MASTER_ADDR") ? variables.text("MASTER_ADDR") : first_node(variables);
@@ -106,8 +130,10 @@ std::optional<ClusterSeat> srun_seat(const Variables& variables) {
 
 std::optional<ClusterSeat> find_cluster_seat(const Environment& environment) {
   // torchrun comes first, because srun often starts it.
-  if (environment("LOCAL_RANK") && environment("WORLD_SIZE")) return torchrun_seat({environment, "torchrun"});
-  // A batch script has SLURM_PROCID and SLURM_NTASKS too, but none of a step's variables.
+  if (environment("LOCAL_RANK") && environment("WORLD_SIZE")) {
+    return torchrun_seat({environment, environment("LOCAL_WORLD_SIZE") ? "torchrun" : "another launcher"});
+  }
+  // SLURM_PROCID and SLURM_NTASKS would not do: every batch script has those.
   if (environment("SLURM_STEP_NUM_TASKS")) return srun_seat({environment, "srun"});
   return std::nullopt;
 }

@@ -9,12 +9,13 @@ namespace topgan::launch {
 
 // One process's place in a job that torchrun or srun started.
 struct ClusterSeat {
-  std::string starter;  // "torchrun" or "srun".
+  std::string starter;  // "torchrun", "srun", or "another launcher" that sets torchrun's variables.
   int rank = 0;
   int size = 1;
-  int local_rank = 0;  // Among the processes of this machine.
-  int local_size = 1;
-  std::optional<int> cores;  // Those that srun has set aside for this process.
+  int local_rank = 0;        // Among the processes of this machine.
+  int local_size = 1;        // If the starter does not tell, the least that it can be.
+  bool one_machine = false;  // Whether all processes are known to be on this one.
+  std::optional<int> cores;  // Those set aside for this process, if not an equal share of the machine's.
   int restarts = 0;          // How often torchrun has started this machine's processes before.
   std::string launch_id;     // The same in each of those attempts, and in no other launch. Empty if unknown.
 

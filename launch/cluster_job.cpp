@@ -49,7 +49,7 @@ int join_cluster_job(const Job& job, const ClusterSeat& seat, const Work& work) 
                           .device = job.placement.device(seat.local_rank),
                           .threads = job.placement.threads,
                           .backend = job.placement.backend,
-                          .one_machine = seat.local_size == seat.size,
+                          .one_machine = seat.one_machine,
                           .timeout = job.timeout};
   const c10::DeviceGuard current_device(member.device);
 

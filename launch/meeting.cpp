@@ -1,9 +1,15 @@
 #include "launch/meeting.h"
 
+#include <c10/util/Logging.h>
+#include <c10/util/ScopeExit.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
+#include <torch/version.h>
+
+#include <regex>
+#include <utility>
 
 #include "base/user_error.h"
 #include "launch/ending.h"
@@ -23,8 +29,28 @@ int loopback_socket(uint16_t port) {
   return listener;
 }
 
+// torchrun's store is up before its workers. Before PyTorch 2.5 it hangs up on LibTorch's greeting, which the
+// client takes for a busy server and tries again until its timeout.
+void check_torchruns_store(const ClusterSeat& seat) {
+  constexpr std::chrono::seconds kPatience{3};
+  // The client would log its timeout, with a stack trace.
+  const auto restore = c10::make_scope_exit(
+      [level = std::exchange(FLAGS_caffe2_log_level, c10::GLOG_FATAL)] { FLAGS_caffe2_log_level = level; });
+  try {
+    const c10d::TCPStore probe(
+        seat.host, {.port = static_cast<uint16_t>(seat.port), .waitWorkers = false, .timeout = kPatience});
+  } catch (const c10::DistError& error) {
+    // Any other failure may pass, and is left to the connection that waits longer.
+    if (!std::regex_search(message_of(error), std::regex("got 0 bytes|reset by peer|Broken pipe"))) return;
+    throw UserError("This torchrun is too old: its store, at port ", seat.port, " of ", seat.host,
+                    ", hangs up on LibTorch " TORCH_VERSION ", as those before PyTorch 2.5 do. ",
+                    "Use a newer torchrun, or srun, or on one machine --gpus without either.");
+  }
+}
+
 c10::intrusive_ptr<c10d::Store> open_tcp_store(const ClusterSeat& seat, Seconds timeout) {
-  const bool on_loopback = seat.local_size == seat.size && !seat.starter_serves_port;
+  if (seat.starter_serves_port) check_torchruns_store(seat);
+  const bool on_loopback = seat.one_machine && !seat.starter_serves_port;
   const std::string host = on_loopback ? "127.0.0.1" : seat.host;
   c10d::TCPStoreOptions options{.port = static_cast<uint16_t>(seat.port),
                                 .isServer = seat.rank == 0 && !seat.starter_serves_port,

@@ -15,7 +15,8 @@ namespace topgan::launch {
 // used.
 class Meeting {
  public:
-  // Returns once this process knows the attempt. Throws c10::DistError if rank 0 can't be reached.
+  // Returns once this process knows the attempt. Throws c10::DistError if rank 0 can't be reached, and
+  // UserError for a port that is taken or a torchrun that is too old.
   Meeting(const ClusterSeat& seat, Seconds timeout);
 
   // Rank 0 calls this until it has heard from the process.

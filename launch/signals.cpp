@@ -7,17 +7,19 @@
 namespace topgan::launch {
 namespace {
 
-constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP, SIGUSR1};
+constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
 
 std::atomic<int> first_signal = 0;
 std::atomic<std::atomic<int>*> first_signal_copy = nullptr;
 std::atomic<bool> interrupted = false;
+std::atomic<bool> past_cpu_limit = false;
 
 void record(int signal) {
   int none = 0;
   first_signal.compare_exchange_strong(none, signal);
   if (std::atomic<int>* copy = first_signal_copy) *copy = first_signal.load();
   if (signal == SIGINT) interrupted = true;
+  if (signal == SIGXCPU) past_cpu_limit = true;
 }
 
 bool is_ignored(int signal) {
@@ -72,7 +74,11 @@ StopSignalCatcher::StopSignalCatcher(std::atomic<int>* copy) {
 
 StopSignalCatcher::~StopSignalCatcher() {
   pthread_sigmask(SIG_SETMASK, &earlier_mask_, nullptr);
-  for (const auto& [signal, action] : earlier_actions_) sigaction(signal, &action, nullptr);
+  for (const auto& [signal, action] : earlier_actions_) {
+    // The kernel repeats SIGXCPU every second, which would end a process that has saved with a core dump.
+    const bool would_kill = signal == SIGXCPU && past_cpu_limit && action.sa_handler == SIG_DFL;
+    if (!would_kill) sigaction(signal, &action, nullptr);
+  }
 }
 
 int StopSignalCatcher::count_interrupts() {

@@ -1,4 +1,4 @@
-// SIGINT, SIGTERM, SIGHUP and SIGUSR1 ask a job to stop. They end no process by themselves.
+// SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2 and SIGXCPU ask a job to stop. They end no process by themselves.
 #pragma once
 
 #include <atomic>

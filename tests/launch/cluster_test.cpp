@@ -5,7 +5,9 @@
 #include <deque>
 
 #include "base/text.h"
+#include "launch/placement.h"
 #include "tests/launch/toy.h"
+#include "tests/support/files.h"
 
 namespace topgan::testing {
 namespace {
@@ -63,6 +65,55 @@ TEST(Srun, OneNodeListensOnLoopbackOnlyAndStopsTogether) {
   EXPECT_EQ(occurrences(outcome.output, step.tasks[0].wait_for_line("stopped at")), 2) << outcome.output;
 }
 
+TEST(Srun, ACpuLimitStopsAllTasksWithOneStatus) {
+  Step step({"costly-save"}, 1, 2);
+  step.wait_for_loop();
+  limit_cpu_time(step.tasks[1].id());
+  const Outcome outcome = step.wait();
+  EXPECT_EQ(outcome.status, 128 + SIGXCPU);
+  EXPECT_EQ(occurrences(outcome.output, "saved"), 2) << outcome.output;
+}
+
+// One of the two tasks of a step that is, or was started from, the shell of `srun --pty`. The task is bash,
+// whose script runs the toy as "$@". With `on_terminal` it has a terminal, as task 0 has under --pty.
+Command shell_task(int port, int rank, const std::string& script, bool on_terminal,
+                   const char* name = "bash") {
+  Command command = under_srun(Toy{.scene = "exchange", .timeout = 60}.command(), {port, rank, 1, 2});
+  command.environment["SLURM_PTY_PORT"] = "40123";
+  std::vector<std::string> task{"bash", "-c", concat("export SLURM_TASK_PID=$$; ", script, "; exit $?"),
+                                name};
+  task.insert(task.begin(), {"python3", source_path("tests/launch/in_new_session.py"),
+                             on_terminal ? "terminal" : "no-terminal"});
+  command.arguments.insert(command.arguments.begin(), task.begin(), task.end());
+  return command;
+}
+
+TEST(SrunShell, TheTasksOfAStepAreOneJob) {
+  // `srun -n2 SCRIPT` typed in that shell, with a script that makes a process group; and `srun -n2 --pty
+  // SCRIPT`.
+  for (const auto& [script, on_terminal] :
+       {std::pair(R"(timeout 200 "$@")", false), std::pair(R"("$@")", true)}) {
+    const int port = free_port();
+    Process second(shell_task(port, 1, script, false));
+    EXPECT_THAT(run(shell_task(port, 0, script, on_terminal)).output, HasSubstr("rank 0 of 2: sum 3"));
+    EXPECT_THAT(second.wait().output, HasSubstr("rank 1 of 2: sum 3"));
+  }
+}
+
+TEST(SrunShell, ACommandTypedInItRunsAlone) {
+  // With job control, as in any interactive shell.
+  for (const char* script : {R"(set -m; "$@")", R"(set -m; setsid --wait "$@" </dev/null | cat)"}) {
+    EXPECT_THAT(run(shell_task(free_port(), 0, script, true)).output, HasSubstr("rank 0 of 1: sum 1"))
+        << script;
+  }
+}
+
+TEST(SrunShell, ALineOfABatchScriptThatItSubmittedRunsAlone) {
+  const Command line =
+      shell_task(free_port(), 0, R"("$@")", false, "/var/spool/slurmd/job04712/slurm_script");
+  EXPECT_THAT(run(line).output, HasSubstr("rank 0 of 1: sum 1"));
+}
+
 TEST(Srun, FinishedWorkEndsAllTasksWell) {
   const Outcome outcome = Step({"finished"}, 2, 1).wait();
   EXPECT_EQ(outcome.status, 0);
@@ -118,6 +169,62 @@ TEST(Srun, ATakenPortAndOurOwnRestartsAreRefused) {
   const Outcome restarts = run(under_srun(Toy{.scene = "loop", .max_restarts = 1}.command(), first));
   EXPECT_EQ(restarts.status, 2);
   EXPECT_THAT(restarts.output, HasSubstr("--max-restarts can't restart processes that srun started"));
+}
+
+// With the variables that torch.distributed's env:// needs, and LOCAL_RANK.
+Command under_another_launcher(Command command, const std::string& host, int port, int rank) {
+  command.environment = {{"WORLD_SIZE", "2"},   {"RANK", concat(rank)},        {"LOCAL_RANK", concat(rank)},
+                         {"MASTER_ADDR", host}, {"MASTER_PORT", concat(port)}, {"GLOO_SOCKET_IFNAME", "lo"}};
+  return command;
+}
+
+TEST(AnotherLauncher, NeedsNoLocalWorldSize) {
+  // Only the first of these addresses is known to mean one machine.
+  for (const std::string host : {"127.0.0.1", "127.0.0.2"}) {
+    const int port = free_port();
+    Process first(under_another_launcher(Toy{"loop"}.command(), host, port, 0));
+    Process second(under_another_launcher(Toy{"loop"}.command(), host, port, 1));
+    wait_for_worker(first);
+    if (host == "127.0.0.1") {
+      EXPECT_THAT(listening_addresses(first.id()), Each("127.0.0.1"));
+    }
+    first.signal(SIGUSR2);
+    EXPECT_EQ(first.wait().status, 128 + SIGUSR2) << first.output();
+    EXPECT_EQ(second.wait().status, 128 + SIGUSR2) << second.output();
+  }
+}
+
+TEST(AnotherLauncher, TakesTheGpuOfTheLocalRank) {
+  for (int local_rank = 0; local_rank < 4; ++local_rank) {
+    const std::map<std::string, std::string> variables{{"WORLD_SIZE", "8"},
+                                                       {"RANK", concat(4 + local_rank)},
+                                                       {"LOCAL_RANK", concat(local_rank)},
+                                                       {"MASTER_ADDR", "node0"},
+                                                       {"MASTER_PORT", "29500"}};
+    const auto seat = launch::find_cluster_seat([&](const char* name) {
+      return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+    });
+    const launch::Placement placement = launch::place({}, {.cores = 8, .gpus = 4}, seat);
+    EXPECT_EQ(placement.device(local_rank).index(), local_rank);
+    EXPECT_EQ(placement.backend, launch::Backend::kNccl);
+  }
+}
+
+TEST(Torchrun, OneThatIsTooOldIsNamed) {
+  // The store of PyTorch 2.4 reads the client's greeting, and then closes the connection.
+  Process store({{"python3", "-u", "-c", R"(import socket
+server = socket.create_server(("127.0.0.1", 0))
+print("port", server.getsockname()[1])
+while True:
+    with server.accept()[0] as client:
+        client.recv(10, socket.MSG_WAITALL))"}});
+  const std::string line = store.wait_for_line("port ");
+  Command command =
+      under_another_launcher(Toy{"loop"}.command(), "127.0.0.1", std::stoi(line.substr(line.find(' '))), 0);
+  command.environment.insert({{"LOCAL_WORLD_SIZE", "2"}, {"TORCHELASTIC_USE_AGENT_STORE", "True"}});
+  const Outcome outcome = run(command);
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.output, ::testing::StartsWith("This torchrun is too old"));
 }
 
 TEST(Torchrun, TwoNodesCarryOnAfterARestart) {

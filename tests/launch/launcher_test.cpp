@@ -201,7 +201,7 @@ TEST_P(Stop, SentToTheGroup) {
   job.expect_stop_at_one_iteration(GetParam());
 }
 
-INSTANTIATE_TEST_SUITE_P(Signal, Stop, ::testing::Values(SIGINT, SIGTERM, SIGHUP, SIGUSR1),
+INSTANTIATE_TEST_SUITE_P(Signal, Stop, ::testing::Values(SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2),
                          [](const auto& signal) { return sigabbrev_np(signal.param); });
 
 TEST(Signal, IsKeptForWorkersThatAreStillStarting) {
@@ -221,6 +221,13 @@ TEST(Signal, ASecondCtrlCEndsAtOnce) {
   const Outcome outcome = job.wait();
   EXPECT_EQ(outcome.status, 128 + SIGINT);
   EXPECT_THAT(outcome.output, HasSubstr("second Ctrl-C"));
+}
+
+TEST(Signal, ACpuLimitStopsTheJobHoweverOftenTheKernelRepeatsIt) {
+  LoopingJob job(Toy{"costly-save", 2}.command());
+  limit_cpu_time(job.workers[1]);
+  job.expect_stop_at_one_iteration(SIGXCPU);
+  EXPECT_EQ(occurrences(job.launcher.output(), "saved"), 2);
 }
 
 TEST(Signal, AHangUpIsIgnoredUnderNohup) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <string>
 #include <vector>
@@ -26,6 +27,12 @@ struct Toy {
 inline pid_t wait_for_worker(Process& process) {
   const std::string line = process.wait_for_line("ready ");
   return std::stoi(line.substr(line.rfind(' ')));
+}
+
+// A soft limit of one second, which a worker in the scene "costly-save" then sets about using up.
+inline void limit_cpu_time(pid_t worker) {
+  const rlimit limit{.rlim_cur = 1, .rlim_max = RLIM_INFINITY};
+  ASSERT_EQ(prlimit(worker, RLIMIT_CPU, &limit, nullptr), 0);
 }
 
 // The job ended with this status and with one error message, which contains the text.

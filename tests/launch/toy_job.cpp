@@ -1,6 +1,7 @@
 // A small job for the launcher's tests: toy_job SCENE PROCESSES TIMEOUT MAX_RESTARTS
 // PROCESSES is 0 to leave the number open. After a restart, the scene "loop" gives way to "exchange".
 #include <ATen/ATen.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -55,6 +56,17 @@ void exchange(const Worker& worker) {
   }
 }
 
+// Computes until the kernel sends SIGXCPU, which it shows by raising the soft limit. Without a limit,
+// returns.
+void compute_past_cpu_limit() {
+  const auto soft_limit = [] {
+    rlimit limit{};
+    getrlimit(RLIMIT_CPU, &limit);
+    return limit.rlim_cur;
+  };
+  for (const rlim_t first = soft_limit(); first != RLIM_INFINITY && soft_limit() == first;) continue;
+}
+
 // Iterates until the processes vote to stop.
 int loop(const Worker& worker) {
   Communicator& communicator = worker.communicator;
@@ -65,6 +77,7 @@ int loop(const Worker& worker) {
   }
   for (int iteration = 0;; ++iteration) {
     std::this_thread::sleep_for(10ms);
+    if (worker.payload == "costly-save" && stop_signal() == 0) compute_past_cpu_limit();
     if (const auto signal = static_cast<int>(communicator.vote({stop_signal()})[0]); signal != 0) {
       say("stopped at iteration ", iteration, '.');
       return stopped_status(signal);
@@ -85,8 +98,9 @@ int work(const Worker& worker) {
     loop(worker);
     while (true) pause();
   }
-  if (scene == "save-aloud") {
+  if (scene == "save-aloud" || scene == "costly-save") {
     const int status = loop(worker);
+    if (scene == "costly-save") compute_past_cpu_limit();
     std::cerr << "saved\n";
     return status;
   }
@@ -107,10 +121,12 @@ int run(const std::vector<std::string>& arguments) {
     if (scene == "finished") return std::nullopt;
     return restarting && scene == "loop" ? "exchange" : scene;
   };
-  return run_job({.placement = place(request),
-                  .prepare = prepare,
-                  .timeout = std::chrono::duration<double>(std::stod(arguments.at(2))),
-                  .max_restarts = std::stoi(arguments.at(3))});
+  const int status = run_job({.placement = place(request),
+                              .prepare = prepare,
+                              .timeout = std::chrono::duration<double>(std::stod(arguments.at(2))),
+                              .max_restarts = std::stoi(arguments.at(3))});
+  if (scene == "costly-save") compute_past_cpu_limit();  // As unloading the libraries may.
+  return status;
 }
 
 }  // namespace
