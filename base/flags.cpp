@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/file_url.h"
 #include "base/home.h"
 
 namespace topgan {
@@ -84,7 +85,7 @@ struct Parser {
   }
 
   FlagValue operator()(const Flag::Path& /*type*/) const {
-    return expand_home(std::get<std::string>((*this)(Flag::Text{})));
+    return expand_home(path_of_file_url(std::get<std::string>((*this)(Flag::Text{}))));
   }
 
   FlagValue operator()(const Flag::Choice& type) const {
