@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "base/file_url.h"
+#include "base/home.h"
 #include "io/fetch.h"
 #include "io/files.h"
 #include "io/hash.h"
 #include "io/http.h"
+#include "io/hub.h"
 
 namespace topgan::io {
 namespace {
@@ -38,6 +41,13 @@ std::string file_name_of(const std::string& url) {
 
 bool is_url(std::string_view text) { return text.starts_with("https://") || text.starts_with("http://"); }
 
+std::string mirrored(const std::string& url) {
+  const std::string mirror = path_from_environment("TOPGAN_MIRROR", {});
+  if (mirror.empty() || !url.starts_with(kPretrainedUrl)) return url;
+  return concat(expand_home(path_of_file_url(mirror)), mirror.ends_with('/') ? "" : "/",
+                url.substr(kPretrainedUrl.size()));
+}
+
 std::optional<fs::path> find_download(const std::string& url, const fs::path& cache_dir) {
   const std::string prefix = prefix_of(url);
   const fs::path python_cache =
@@ -48,6 +58,8 @@ std::optional<fs::path> find_download(const std::string& url, const fs::path& ca
       if (entry.path().filename().native().starts_with(prefix)) return entry.path();
     }
   }
+  const std::string source = mirrored(url);
+  if (std::error_code absent; !is_url(source) && fs::is_regular_file(source, absent)) return source;
   return {};
 }
 
@@ -56,16 +68,21 @@ fs::path download(const std::string& url, const fs::path& cache_dir, const Progr
   // A cache that the user has named may be meant for a machine without the Python tools' one.
   const auto found = find_download(url, cache_dir);
   if (found && (cache_dir.empty() || found->parent_path() == path.parent_path())) return *found;
+  const std::string source = mirrored(url);
+  if (!found && !is_url(source)) {
+    throw UserError("TOPGAN_MIRROR names a folder, and there is no ", source, ". Put a copy of ", url,
+                    " there, or unset TOPGAN_MIRROR.");
+  }
   try {
     if (found) {
       make_folders(path.parent_path());
       write_file(path, MappedFile(*found).contents());
     } else {
-      fetch_file(url, path, progress);
+      fetch_file(source, hub_token_for(source), path, progress);
     }
   } catch (const HttpError& error) {
-    throw UserError("Cannot download ", url, ": ", error.what(),
-                    ".\nCheck the address, or get the file another way and save it as\n  ",
+    throw UserError("Cannot download ", source, ": ", error.what(), ".", hub_access_advice(source, error),
+                    "\nCheck the address, or get the file another way and save it as\n  ",
                     fs::absolute(path).string());
   } catch (const WriteError& error) {
     throw UserError(error.what(), " --cache-dir puts downloads elsewhere.");

@@ -8,13 +8,22 @@
 
 namespace topgan::io {
 
+// Where NVIDIA publishes the models and detectors of StyleGAN2-ADA.
+inline constexpr std::string_view kPretrainedUrl =
+    "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/";
+
 bool is_url(std::string_view text);
 
-// The file of an earlier download: ours, in downloads/ of the cache (see cache_folder), or the Python tools'.
+// Where the URL's file is got from. $TOPGAN_MIRROR, a URL or a folder, takes the place of kPretrainedUrl. The
+// cache knows a file by its own URL, whatever the mirror.
+std::string mirrored(const std::string& url);
+
+// The file of an earlier download: ours, in downloads/ of the cache (see cache_folder), or the Python tools',
+// or that of a mirror which is a folder.
 std::optional<std::filesystem::path> find_download(const std::string& url,
                                                    const std::filesystem::path& cache_dir);
 
-// The same, downloading it first if there is none, or copying the Python tools' into a given `cache_dir`.
+// The same, downloading it first if there is none, or copying one from elsewhere into a given `cache_dir`.
 // Follows redirects and retries what may pass. The file appears whole or not at all. Throws UserError, which
 // says where to put a copy that was got another way.
 std::filesystem::path download(const std::string& url, const std::filesystem::path& cache_dir,

@@ -4,34 +4,47 @@
 
 #include "io/files.h"
 #include "io/http.h"
+#include "io/partial_download.h"
 
 namespace topgan::io {
 namespace {
 
-namespace fs = std::filesystem;
+using Kind = HttpError::Kind;
 
-// What interrupted downloads left. One that is still going writes far more often than this.
-void remove_abandoned(const fs::path& folder) {
-  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::minutes(10);
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().extension() == kUnfinishedSuffix && entry.last_write_time(ignored) < long_ago)
-      fs::remove(entry, ignored);
+void wait_as_asked(const HttpError& error, const Progress& progress) {
+  constexpr auto kTask = "Waiting, as the server asks (s)";
+  const int64_t seconds = error.retry_after.count();
+  if (error.retry_after > kLongestRetryAfter) {
+    throw HttpError(Kind::kFinal, concat("the server is busy and asks for a wait of ", seconds,
+                                         " s, which is past the limit of ", kLongestRetryAfter.count(),
+                                         " s; try again then"));
   }
+  for (int64_t waited = 0; waited < seconds; ++waited) {
+    if (progress) progress(kTask, waited, seconds);
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+  if (progress) progress(kTask, seconds, seconds);
 }
 
-void with_retries(const std::function<void()>& try_once) {
+// The count of attempts starts again whenever one has kept more bytes than any before it.
+void with_retries(const std::function<void()>& try_once, const std::function<int64_t()>& bytes_kept,
+                  const Progress& progress) {
   constexpr int kAttempts = 5;
   constexpr int kAttemptsWithoutAnswer = 2;  // An offline machine should hear so quickly.
   constexpr std::chrono::milliseconds kFirstPause(250);
   bool answered = false;
+  int64_t most_kept = bytes_kept();
   for (int attempt = 1;; ++attempt) {
     try {
       return try_once();
     } catch (const HttpError& error) {
-      answered |= error.kind != HttpError::Kind::kUnreachable;
-      if (error.kind == HttpError::Kind::kFinal || attempt >= (answered ? kAttempts : kAttemptsWithoutAnswer))
-        throw;
+      answered |= error.kind != Kind::kUnreachable;
+      if (const int64_t kept = bytes_kept(); kept > most_kept) {
+        most_kept = kept;
+        attempt = 1;
+      }
+      if (error.kind == Kind::kFinal || attempt >= (answered ? kAttempts : kAttemptsWithoutAnswer)) throw;
+      if (error.retry_after.count() > 0) wait_as_asked(error, progress);
     }
     std::this_thread::sleep_for(kFirstPause * (1 << (attempt - 1)));
   }
@@ -39,28 +52,53 @@ void with_retries(const std::function<void()>& try_once) {
 
 }  // namespace
 
-void fetch_file(const std::string& url, const fs::path& path, const Progress& progress) {
+void fetch_file(const std::string& url, const std::string& token, const std::filesystem::path& path,
+                const Progress& progress) {
   make_folders(path.parent_path());
-  remove_abandoned(path.parent_path());
-  with_retries([&] {
-    AtomicFile file(path);
-    http_get(url, [&](std::string_view bytes) { file.write(bytes); }, progress);
-    file.commit();
-  });
+  remove_abandoned_downloads(path.parent_path());
+  PartialDownload file(url, path);
+  const auto show = [&](int64_t total) {
+    if (progress) progress("Downloading (kB)", file.position() / 1000, total / 1000);
+  };
+  const HttpReceiver receiver{
+      .begin = [&](const FileVersion& version, int64_t offset) { file.begin(version, offset); },
+      .write =
+          [&](std::string_view bytes) {
+            file.write(bytes);
+            show(file.version().length);
+          }};
+  const auto try_once = [&] {
+    try {
+      http_get({url, token, file.resume_offset(), file.version()}, receiver);
+    } catch (const HttpError& error) {
+      if (error.kind == Kind::kCannotResume) file.discard();
+      throw;
+    }
+  };
+  try {
+    with_retries(try_once, [&] { return file.resume_offset(); }, progress);
+  } catch (const HttpError& error) {
+    if (file.resume_offset() == 0) throw;
+    throw HttpError(
+        error.kind,
+        concat(error.what(), ". The first ", file.resume_offset() / 1000, " of ",
+               file.version().length / 1000, " kB are kept, and the same command continues from there"),
+        error.status);
+  }
+  if (file.version().length == 0) show(file.position());
+  file.commit();
 }
 
-std::string fetch_text(const std::string& url) {
+std::string fetch_text(const std::string& url, const std::string& token, const Progress& progress) {
   std::string text;
   const auto add = [&](std::string_view bytes) {
     if (text.append(bytes).size() > kMaxFetchedTextBytes) {
-      throw HttpError(HttpError::Kind::kFinal,
+      throw HttpError(Kind::kFinal,
                       concat("the answer is past the limit of ", kMaxFetchedTextBytes >> 20, " MiB"));
     }
   };
-  with_retries([&] {
-    text.clear();
-    http_get(url, add, {});
-  });
+  const HttpReceiver receiver{.begin = [&](const FileVersion&, int64_t) { text.clear(); }, .write = add};
+  with_retries([&] { http_get({url, token}, receiver); }, [] { return 0; }, progress);
   return text;
 }
 

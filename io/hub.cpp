@@ -7,7 +7,6 @@
 #include "base/flags.h"
 #include "io/fetch.h"
 #include "io/files.h"
-#include "io/http.h"
 #include "io/json.h"
 
 namespace topgan::io {
@@ -48,9 +47,9 @@ std::optional<std::string> cached_commit(const HubModel& model) {
   return is_commit(commit) ? std::optional(commit) : std::nullopt;
 }
 
-std::string newest_commit(const HubModel& model) {
+std::string newest_commit(const HubModel& model, const Progress& progress) {
   const std::string url = concat(endpoint(), "/api/models/", model.name, "/revision/main");
-  const nlohmann::json answer = parse_json(fetch_text(url), url);
+  const nlohmann::json answer = parse_json(fetch_text(url, hub_token_for(url), progress), url);
   const auto commit = answer.find("sha");
   if (commit == answer.end() || !commit->is_string() || !is_commit(commit->get<std::string>())) {
     throw HttpError(HttpError::Kind::kFinal, "the server's answer names no commit");
@@ -88,21 +87,40 @@ fs::path download_hub_model(const HubModel& model, const Progress& progress) {
     }
     // Files are asked for by commit, so that they belong together even if the model changes meanwhile.
     const auto cached = cached_commit(model);
-    const std::string commit = cached ? *cached : newest_commit(model);
+    const std::string commit = cached ? *cached : newest_commit(model, progress);
     fs::path snapshot = folder / "snapshots" / commit;
     for (const std::string& file : model.files) {
       if (is_present(snapshot / file)) continue;
-      fetch_file(concat(endpoint(), "/", model.name, "/resolve/", commit, "/", file), snapshot / file,
-                 progress);
+      const std::string url = concat(endpoint(), "/", model.name, "/resolve/", commit, "/", file);
+      fetch_file(url, hub_token_for(url), snapshot / file, progress);
     }
     make_folders(folder / "refs");
     write_file(folder / "refs/main", commit);
     return snapshot;
   } catch (const HttpError& error) {
-    throw UserError("Cannot download ", model.name, " from ", endpoint(), ": ", error.what(), ".");
+    throw UserError("Cannot download ", model.name, " from ", endpoint(), ": ", error.what(), ".",
+                    hub_access_advice(endpoint(), error));
   } catch (const WriteError& error) {
     throw UserError(error.what(), " HF_HOME puts the hub's models elsewhere.");
   }
+}
+
+std::string hub_token_for(const std::string& url) {
+  if (!is_same_origin(url, endpoint())) return "";
+  std::string token = path_from_environment("HF_TOKEN", {});
+  std::erase_if(token,
+                [](unsigned char letter) { return std::isspace(letter) != 0; });  // As when it is pasted.
+  if (!std::ranges::all_of(token, [](unsigned char letter) { return std::isgraph(letter) != 0; })) {
+    throw UserError("HF_TOKEN holds characters that no token has. Set it again, or unset it.");
+  }
+  return token;
+}
+
+std::string hub_access_advice(const std::string& url, const HttpError& error) {
+  if ((error.status != 401 && error.status != 403) || !is_same_origin(url, endpoint())) return "";
+  return hub_token_for(url).empty()
+             ? " If the model is private or gated, set HF_TOKEN to a token that may read it."
+             : " Check that HF_TOKEN is valid, and that its account may read this model.";
 }
 
 }  // namespace topgan::io

@@ -1,5 +1,5 @@
 // Models from the Hugging Face hub, in the cache that its Python library uses, so that each finds what the
-// other has fetched. HF_ENDPOINT, HF_HOME, HF_HUB_CACHE and HF_HUB_OFFLINE mean what they do there.
+// other has fetched. HF_ENDPOINT, HF_HOME, HF_HUB_CACHE, HF_HUB_OFFLINE and HF_TOKEN mean what they do there.
 #pragma once
 
 #include <filesystem>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/http.h"
 #include "io/progress.h"
 
 namespace topgan::io {
@@ -24,5 +25,11 @@ std::optional<std::filesystem::path> find_hub_model(const HubModel& model);
 
 // The same, downloading those that are missing. What is cached is never updated. Throws UserError.
 std::filesystem::path download_hub_model(const HubModel& model, const Progress& progress = {});
+
+// HF_TOKEN for a URL on the hub's own host and port, and nothing for any other. Throws UserError.
+std::string hub_token_for(const std::string& url);
+
+// A sentence about HF_TOKEN, with a space before it, if the hub has denied access to that URL.
+std::string hub_access_advice(const std::string& url, const HttpError& error);
 
 }  // namespace topgan::io

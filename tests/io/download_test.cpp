@@ -1,6 +1,11 @@
 // Only ever to loopback.
 #include "io/download.h"
 
+#include <chrono>
+#include <utility>
+
+#include "base/file_url.h"
+#include "io/http.h"
 #include "tests/support/files.h"
 #include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
@@ -15,6 +20,8 @@ class Download : public ::testing::Test {
  protected:
   Download() {
     setenv("no_proxy", "*", 1);
+    setenv("HF_ENDPOINT", "http://127.0.0.1:1", 1);
+    unsetenv("HF_TOKEN");
     setenv("DNNLIB_CACHE_DIR", (scratch / "python").c_str(), 1);
   }
 
@@ -48,6 +55,13 @@ TEST_F(Download, OfflineSaysWhereToPutTheFile) {
   EXPECT_EQ(read_file(download(url, cache)), "by hand");
 }
 
+TEST(FileUrl, IsAPathOfThisMachine) {
+  EXPECT_EQ(path_of_file_url("file:///my%20models/caf%E9/100%/a%00.pkl"), "/my models/caf\xE9/100%/a%00.pkl");
+  EXPECT_EQ(path_of_file_url("FILE://localhost/a.pkl"), "/a.pkl");
+  EXPECT_EQ(path_of_file_url("my%20models/a.pkl"), "my%20models/a.pkl");
+  EXPECT_THAT([] { path_of_file_url("file://models/a.pkl"); }, Refuses("file:///full/path"));
+}
+
 #ifdef TOPGAN_WITH_CURL
 
 class Server {
@@ -59,7 +73,7 @@ class Server {
   }
 
   std::string operator/(std::string_view path) const { return concat(address_, "/", path); }
-  int requests() const { return testing::occurrences(process_.output(), "GET"); }
+  int requests(std::string_view with = "GET") const { return testing::occurrences(process_.output(), with); }
 
  private:
   static testing::Command command(std::vector<std::string> arguments) {
@@ -97,6 +111,103 @@ TEST_F(Download, RetriesABusyServerAndABrokenConnection) {
   EXPECT_EQ(cached_files(), 1);
 }
 
+TEST_F(Download, ContinuesForAsLongAsEachAttemptGetsFurther) {
+  const Server server;
+  EXPECT_TRUE(read_file(download(server / "to?/file?cut=80001", cache)) == kBody);
+  EXPECT_EQ(server.requests("GET /file"), 7);
+  EXPECT_EQ(server.requests("/file?cut=80001 range=bytes=480006-"), 2);
+  EXPECT_TRUE(read_file(download(server / "file?cut-first=1001&tag=date&part=300000", cache)) == kBody);
+  EXPECT_EQ(server.requests("range=bytes=301001-"), 1);
+  EXPECT_EQ(cached_files(), 2);
+}
+
+TEST_F(Download, ContinuesWhatAnEarlierCallLeft) {
+  const Server server;
+  const std::string url = server / "file?cut-first=300001&denied=2";
+  EXPECT_THAT([&] { download(url, cache); }, Refuses("403", "300 of 500 kB are kept"));
+  EXPECT_FALSE(find_download(url, cache));
+  for (const fs::directory_entry& file : fs::directory_iterator(cache / "downloads"))
+    fs::last_write_time(file, fs::file_time_type::clock::now() - std::chrono::days(2));
+  EXPECT_TRUE(read_file(download(url, cache)) == kBody);
+  EXPECT_EQ(server.requests("range=None"), 1);
+  EXPECT_EQ(cached_files(), 1);
+}
+
+TEST_F(Download, NeverJoinsTwoVersionsOrTheWrongBytes) {
+  const Server server;
+  const std::string newer = join(std::vector<std::string>(100'000, "newer"), "");
+  int files = 0;
+  for (const char* habit : {"tag=etag", "tag=date", "tag=weak", "tag=fresh-date", "tag=none",
+                            "ignores=if-range", "ignores=if-range&tag=date"}) {
+    EXPECT_TRUE(read_file(download(server / "file?cut-first=1001&changes&" + habit, cache)) == newer)
+        << habit;
+    EXPECT_EQ(cached_files(), ++files) << habit;
+  }
+  for (const char* habit : {"ignores=range", "shifts"}) {
+    EXPECT_TRUE(read_file(download(server / "file?cut-first=1001&" + habit, cache)) == kBody) << habit;
+  }
+}
+
+TEST_F(Download, GivesUpOnAServerThatNeverGetsFurther) {
+  const Server server;
+  EXPECT_THAT([&] { download(server / "file?cut=1001&ignores=range", cache); }, Refuses("Cannot download"));
+  EXPECT_EQ(server.requests(), 5);
+}
+
+TEST_F(Download, OneThatOvertakesAnotherOfTheSameFileHarmsNeither) {
+  const Server server;
+  bool overtaken = false;
+  const fs::path path = download(server / "file", cache, [&](std::string_view, int64_t, int64_t) {
+    if (std::exchange(overtaken, true)) return;
+    EXPECT_TRUE(read_file(download(server / "file", cache)) == kBody);
+  });
+  EXPECT_TRUE(read_file(path) == kBody);
+  EXPECT_EQ(server.requests("range=bytes="), 1);
+  EXPECT_EQ(cached_files(), 1);
+}
+
+TEST_F(Download, WaitsAsLongAsRetryAfterAsksWithinALimit) {
+  const Server server;
+  for (const char* wait : {"2", "date"}) {
+    const auto start = std::chrono::steady_clock::now();
+    bool said_so = false;
+    download(server / "file?busy=" + wait, cache,
+             [&](std::string_view task, int64_t, int64_t) { said_so |= task.starts_with("Waiting"); });
+    EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::seconds(2)) << wait;
+    EXPECT_TRUE(said_so) << wait;
+  }
+  EXPECT_THAT([&] { download(server / "file?busy=3600", cache); }, Refuses("3600 s", "limit of 300 s"));
+  EXPECT_EQ(server.requests(), 5);
+}
+
+TEST_F(Download, SendsTheTokenToTheHubAlone) {
+  const Server hub;
+  const Server other;
+  setenv("HF_ENDPOINT", (hub / "").c_str(), 1);
+  EXPECT_THAT([&] { download(hub / "file?private", cache); }, Refuses("401", "set HF_TOKEN"));
+  setenv("HF_TOKEN", "hf_secret\n", 1);
+  download(hub / "to?/file?private", cache);
+  EXPECT_EQ(hub.requests("auth=Bearer hf_secret\n"), 2);
+
+  // To another port, and from there back to the hub.
+  download(other / "file", cache);
+  for (const std::string& target : {other / "file", other / "to?" + hub / "file"})
+    download(hub / "to?" + target, cache);
+  EXPECT_EQ(other.requests("auth=None"), other.requests());
+  EXPECT_EQ(hub.requests("hf_secret"), 2 + 2);
+  for (const char* url :
+       {"https://hub.test.other.test/", "https://hub.test@other.test/", "http://hub.test:443/"})
+    EXPECT_FALSE(is_same_origin("https://hub.test", url)) << url;
+  EXPECT_TRUE(is_same_origin("https://hub.test", "https://HUB.test:443/file"));
+
+  const auto keeps_it_secret = ::testing::Not(Refuses("hf_secret"));
+  const std::string url = hub / "file?cut-first=1001&denied=2";
+  EXPECT_THAT([&] { download(url, cache); }, Refuses("Check that HF_TOKEN"));
+  EXPECT_THAT([&] { download(hub / "file?denied=1", cache); }, keeps_it_secret);
+  for (const fs::directory_entry& file : fs::directory_iterator(cache / "downloads"))
+    EXPECT_EQ((file.path().string() + read_file(file)).find("hf_secret"), std::string::npos);
+}
+
 TEST_F(Download, NeitherRetriesNorCachesAMissingFileOrAPage) {
   const Server server;
   EXPECT_THAT([&] { download(server / "missing", cache); }, Refuses("404"));
@@ -117,7 +228,10 @@ TEST_F(Download, ChecksTheCertificateAndStaysOnHttps) {
   EXPECT_THAT([&] { download(server / "moved", cache); }, Refuses("certificate"));
   setenv("CURL_CA_BUNDLE", certificate.c_str(), 1);
   EXPECT_TRUE(read_file(download(server / "moved", cache)) == kBody);
-  EXPECT_THAT([&] { download(server / "downgrade", cache); }, Refuses("\"http\""));
+  const Server plain;
+  EXPECT_THAT([&] { download(server / "to?" + plain / "file", cache); }, Refuses("\"http\""));
+  EXPECT_THAT([&] { download(plain / "to?file://" + key, cache); }, Refuses("\"file\""));
+  EXPECT_THAT([&] { download(plain / "circle", cache); }, Refuses("limit of 10 redirects"));
 }
 
 #endif

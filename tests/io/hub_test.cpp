@@ -22,6 +22,7 @@ class Hub : public ::testing::Test {
     setenv("HF_ENDPOINT", concat("http://127.0.0.1:", port, "/").c_str(), 1);
     setenv("HF_HOME", (scratch / "home").c_str(), 1);
     setenv("no_proxy", "*", 1);
+    unsetenv("HF_TOKEN");
     unsetenv("HF_HUB_CACHE");
     unsetenv("HF_HUB_OFFLINE");
   }
@@ -47,6 +48,17 @@ TEST_F(Hub, FetchesOnlyWhatItsCacheLacks) {
   EXPECT_EQ(download_hub_model(model), folder);
   setenv("HF_HUB_CACHE", (scratch / "empty").c_str(), 1);
   EXPECT_THAT([&] { download_hub_model(model); }, Refuses("HF_HUB_OFFLINE"));
+}
+
+TEST_F(Hub, SendsTheTokenForTheCommitAndForEachFile) {
+  testing::Process recorder({{"python3", testing::source_path("tests/io/file_server.py")}});
+  const std::string line = recorder.wait_for_line("port ");
+  setenv("HF_ENDPOINT", concat("http://127.0.0.1:", std::stoi(line.substr(line.find(' ')))).c_str(), 1);
+  setenv("HF_TOKEN", "hf_secret", 1);
+  EXPECT_THAT([&] { download_hub_model(model); }, Refuses("not valid JSON"));
+  testing::save(scratch / "home/hub/models--owner--model/refs/main", commit);
+  download_hub_model(model);
+  EXPECT_EQ(testing::occurrences(recorder.output(), "auth=Bearer hf_secret"), 3) << recorder.output();
 }
 
 TEST_F(Hub, LetsNeitherANameNorAnAnswerLeadOutOfItsCache) {
