@@ -4,9 +4,12 @@
 #include <caffe2/serialize/inline_container.h>
 #include <torch/csrc/jit/serialization/pickler.h>
 
+#include <iostream>
+
 #include "io/dataset/zip_tree.h"
 #include "io/files.h"
 #include "io/pickle/array.h"
+#include "io/pickle/foreign.h"
 #include "io/pickle/reader.h"
 
 namespace topgan::inference {
@@ -61,7 +64,11 @@ at::Tensor read_torch_tensor(const std::filesystem::path& path, const std::strin
   const std::unique_ptr<io::FileTree> zip = io::open_zip(path);
   try {
     const std::string bytes = read_record(*zip, kPickleRecord);
-    const io::pickle::Pickle pickle(bytes);
+    io::pickle::ForeignNames foreign;
+    const io::pickle::Pickle pickle(bytes, io::pickle::kMaxSteps,
+                                    [&](const io::pickle::Value& value) { foreign.note(value); });
+    if (const auto warning = foreign.warning())
+      std::cerr << concat("Warning: ", path.string(), ' ', *warning, '\n');
     const io::pickle::Value& tensor = pickle.root().at(key);
     const std::string storage = read_record(*zip, concat(kStorageFolder, io::pickle::storage_key(tensor)));
     const io::pickle::Array array = io::pickle::array_of(tensor, storage);

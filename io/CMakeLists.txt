@@ -8,7 +8,7 @@ add_library(topgan_io STATIC
   codecs/codecs.cpp codecs/jpeg.cpp codecs/png.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
   dataset/catalogue.cpp dataset/classic_sets.cpp dataset/destination.cpp dataset/faults.cpp dataset/file_tree.cpp
   dataset/labels.cpp dataset/pack.cpp dataset/pictures.cpp dataset/survey.cpp dataset/zip_tree.cpp
-  pickle/array.cpp pickle/reader.cpp pickle/value.cpp
+  pickle/array.cpp pickle/foreign.cpp pickle/reader.cpp pickle/value.cpp
   npz.cpp video.cpp)
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(topgan_io PUBLIC topgan_base nlohmann_json::nlohmann_json Threads::Threads

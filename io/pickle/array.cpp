@@ -81,8 +81,7 @@ Array numpy_array(const Value& dtype, std::vector<int64_t> shape, bool fortran_o
 // its key), then the count of its elements, then the elements.
 Array torch_storage(std::string_view bytes) {
   constexpr size_t kHeaderSteps = 200;
-  constexpr size_t kLongestHeader = 4096;
-  const std::string_view header = bytes.substr(0, kLongestHeader);
+  const std::string_view header = bytes.substr(0, kLongestStorageHeader);
   const Pickle magic(header, kHeaderSteps);
   const Pickle version(magic.rest(), kHeaderSteps);
   const Pickle writer(version.rest(), kHeaderSteps);
@@ -95,10 +94,8 @@ Array torch_storage(std::string_view bytes) {
           .bytes = bytes.substr(header.size() - keys.rest().size() + sizeof(int64_t))};
 }
 
-[[noreturn]] void fail_as_no_array() { throw UserError("it has something else where an array belongs"); }
-
 const Value& storage_of(const Value& tensor) {
-  if (!tensor.is_call_of("_rebuild_tensor_v2")) fail_as_no_array();
+  if (!tensor.is_call_of("_rebuild_tensor_v2")) tensor.refuse_as("an array");
   return tensor.argument(0);
 }
 
@@ -111,7 +108,7 @@ Array view_of(Array storage, const Value& tensor) {
 
 Array torch_tensor(const Value& tensor) {
   const Value& storage = storage_of(tensor);
-  if (!storage.is_call_of("_load_from_bytes")) fail_as_no_array();
+  if (!storage.is_call_of("_load_from_bytes")) storage.refuse_as("a tensor's storage");
   return view_of(torch_storage(storage.argument(0).as_string()), tensor);
 }
 
@@ -205,7 +202,7 @@ Array array_of(const Value& tensor, std::string_view storage) {
 
 double number_of(const Value& value) {
   if (value.kind == Value::Kind::kNumber) return value.number;
-  if (!value.is_call_of("scalar")) throw UserError("it has something else where a number belongs");
+  if (!value.is_call_of("scalar")) value.refuse_as("a number");
   double number = 0;
   for_each_element(array_of(value), [&](auto element) { number = static_cast<double>(element); });
   return number;

@@ -19,12 +19,13 @@ enum class Op : uint8_t {
   kPut = 'p', kBinPut = 'q', kLongBinPut = 'r', kMemoize = 0x94, kGet = 'g', kBinGet = 'h', kLongBinGet = 'j',
   kNone = 'N', kNewTrue = 0x88, kNewFalse = 0x89, kInt = 'I', kLong = 'L', kFloat = 'F', kBinFloat = 'G',
   kBinInt = 'J', kBinInt1 = 'K', kBinInt2 = 'M', kLong1 = 0x8A, kLong4 = 0x8B,
-  kUnicode = 'V', kShortBinUnicode = 0x8C, kBinUnicode = 'X', kBinUnicode8 = 0x8D, kShortBinString = 'U',
+  kString = 'S', kUnicode = 'V', kShortBinUnicode = 0x8C, kBinUnicode = 'X', kBinUnicode8 = 0x8D, kShortBinString = 'U',
   kBinString = 'T', kShortBinBytes = 'C', kBinBytes = 'B', kBinBytes8 = 0x8E, kByteArray8 = 0x96,
   kEmptyTuple = ')', kTuple1 = 0x85, kTuple2 = 0x86, kTuple3 = 0x87, kTuple = 't', kEmptyList = ']', kList = 'l',
   kEmptySet = 0x8F, kFrozenSet = 0x91, kAppend = 'a', kAppends = 'e', kAddItems = 0x90,
   kEmptyDict = '}', kDict = 'd', kSetItem = 's', kSetItems = 'u',
   kGlobal = 'c', kStackGlobal = 0x93, kReduce = 'R', kNewObj = 0x81, kNewObjEx = 0x92, kBuild = 'b', kBinPersId = 'Q',
+  kInst = 'i', kObj = 'o',
   // clang-format on
 };
 
@@ -76,8 +77,8 @@ std::string latin1_of(std::string_view utf8) {
 
 class Pickle::Machine {
  public:
-  Machine(Pickle& pickle, std::string_view bytes)
-      : pickle_(pickle), input_(bytes), string_room_(3 * bytes.size()) {}
+  Machine(Pickle& pickle, std::string_view bytes, const Observer& observer)
+      : pickle_(pickle), observer_(observer), input_(bytes), string_room_(3 * bytes.size()) {}
 
   void run(size_t max_steps) {
     for (size_t steps = 0; steps < max_steps; ++steps) {
@@ -129,6 +130,7 @@ class Pickle::Machine {
       case Op::kBinInt2: push_number(static_cast<double>(take_unsigned(2))); break;
       case Op::kLong1: push_signed(take_unsigned(1)); break;
       case Op::kLong4: push_signed(take_unsigned(4)); break;
+      case Op::kString: push_quoted(take_line()); break;
       case Op::kUnicode: push_string(own(unescape, take_line())); break;
       case Op::kShortBinUnicode: case Op::kShortBinString: case Op::kShortBinBytes:
         push_string(take(take_unsigned(1))); break;
@@ -161,8 +163,10 @@ class Pickle::Machine {
 
   bool step_object(Op op) {
     switch (op) {
-      case Op::kGlobal: take_line(); push({.kind = Kind::kGlobal, .string = take_line()}); break;
-      case Op::kStackGlobal: push({.kind = Kind::kGlobal, .string = pop_last(2)[1]->as_string()}); break;
+      case Op::kGlobal: push_global_from_lines(); break;
+      case Op::kStackGlobal: { const auto names = pop_last(2); push_global(names[0]->as_string(), names[1]->as_string()); break; }
+      case Op::kInst: push_global_from_lines(); call_with_marked(pop()); break;
+      case Op::kObj: call_with_marked(nullptr); break;
       case Op::kReduce: case Op::kNewObj: call(pop_last(2)); break;
       case Op::kNewObjEx: call(pop_last(3)); break;
       case Op::kBuild: { const Value* state = pop(); top().state = state; break; }
@@ -179,10 +183,45 @@ class Pickle::Machine {
     const Value& arguments = *operands[1];
     if (name == "encode") return push_string(own(latin1_of, arguments.at(0).as_string()));
     if (name != "_reconstructor")
-      return push({.kind = Kind::kObject, .string = name, .arguments = &arguments});
+      return push_observed(
+          {.kind = Kind::kObject, .string = name, .module = operands[0]->module, .arguments = &arguments});
     // (class, base class, value of the base class). The machine made every value, so it may change any.
     if (arguments.at(2).kind == Kind::kDict) return stack_.push_back(const_cast<Value*>(&arguments.at(2)));
-    push({.kind = Kind::kObject, .string = arguments.at(0).string});
+    push({.kind = Kind::kObject, .string = arguments.at(0).string, .module = arguments.at(0).module});
+  }
+
+  // Python 2's calls of a class. Without a `callable`, it is the first value after the mark.
+  void call_with_marked(const Value* callable) {
+    std::vector<const Value*> arguments = pop_to_mark();
+    if (callable == nullptr) {
+      if (arguments.empty()) fail("a step without its operand");
+      callable = arguments.front();
+      arguments.erase(arguments.begin());
+    }
+    push_sequence(std::move(arguments));
+    call({callable, pop()});
+  }
+
+  void push_global(std::string_view module, std::string_view name) {
+    push_observed({.kind = Kind::kGlobal, .string = name, .module = module});
+  }
+
+  void push_global_from_lines() {
+    const std::string_view module = take_line();
+    push_global(module, take_line());
+  }
+
+  void push_observed(Value value) {
+    push(std::move(value));
+    if (observer_) observer_(top());
+  }
+
+  // Python 2's text. One with escapes may be an array's bytes, so it stays unread.
+  void push_quoted(std::string_view line) {
+    if (line.size() < 2 || (line[0] != '\'' && line[0] != '"') || line.back() != line[0])
+      fail("a malformed string");
+    const bool is_plain = line.find('\\') == std::string_view::npos;
+    push({.kind = is_plain ? Kind::kString : Kind::kOpaque, .string = line.substr(1, line.size() - 2)});
   }
 
   std::string_view take(uint64_t count) {
@@ -290,6 +329,7 @@ class Pickle::Machine {
   }
 
   Pickle& pickle_;
+  const Observer& observer_;
   std::string_view input_;
   size_t string_room_;
   std::vector<Value*> stack_;
@@ -298,6 +338,8 @@ class Pickle::Machine {
   std::map<uint64_t, Value*> memo_;
 };
 
-Pickle::Pickle(std::string_view bytes, size_t max_steps) { Machine(*this, bytes).run(max_steps); }
+Pickle::Pickle(std::string_view bytes, size_t max_steps, const Observer& observer) {
+  Machine(*this, bytes, observer).run(max_steps);
+}
 
 }  // namespace topgan::io::pickle

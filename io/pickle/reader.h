@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <string>
 
 #include "io/pickle/value.h"
@@ -12,12 +13,16 @@ namespace topgan::io::pickle {
 inline constexpr size_t kMaxSteps = 4'000'000;
 inline constexpr size_t kMaxNesting = 1000;
 inline constexpr size_t kMaxDictEntries = 4096;
+inline constexpr size_t kLongestStorageHeader = 4096;  // In bytes, of the pickles before a tensor's elements.
 
 class Pickle {
  public:
+  // Is shown each global and each call as it is read, even in a file that then proves to be damaged.
+  using Observer = std::function<void(const Value&)>;
+
   // Reads one pickle from the front of `bytes`, which must outlive this object.
   // Throws UserError with the reason alone.
-  explicit Pickle(std::string_view bytes, size_t max_steps = kMaxSteps);
+  explicit Pickle(std::string_view bytes, size_t max_steps = kMaxSteps, const Observer& observer = {});
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;
 

@@ -19,17 +19,24 @@ struct Value {
     kDict,
     kGlobal,  // A class or a function.
     kObject,  // What calling a global would give.
-    kOpaque,  // An integer of more than 64 bits.
+    kOpaque,  // An integer of more than 64 bits, or Python 2's text with escapes.
   };
 
   Kind kind = Kind::kNone;
   double number = 0;
-  std::string_view string;          // Of a global, and of an object's callable: the name, without its module.
+  std::string_view string;  // Of a global, and of an object's callable: the name, without its module.
+  std::string_view module;
   std::vector<const Value*> items;  // Of a dict, and of an object that is one: keys and values in turn.
   const Value* arguments = nullptr;
   const Value* state = nullptr;  // What an object's __setstate__ would be given.
 
   bool is_call_of(std::string_view name) const { return kind == Kind::kObject && string == name; }
+
+  // Of a global or an object, for a message: "collections.OrderedDict".
+  std::string full_name() const;
+
+  // Throws the UserError for this value in the place of `wanted`, such as "a number".
+  [[noreturn]] void refuse_as(std::string_view wanted) const;
 
   int64_t as_integer() const;
   std::string_view as_string() const;

@@ -3,6 +3,7 @@
 #include <ATen/core/grad_mode.h>
 
 #include "base/user_error.h"
+#include "networks/weights/pickle/layout.h"
 
 namespace topgan::networks {
 namespace {
@@ -10,6 +11,27 @@ namespace {
 bool holds_match(const NamedTensors& tensors, const std::string& name, const at::Tensor& like) {
   const auto found = tensors.find(name);
   return found != tensors.end() && found->second.sizes() == like.sizes();
+}
+
+[[noreturn]] void refuse_without(const Model& model, const std::string& name, at::IntArrayRef shape) {
+  throw UserError(model.source, " has no tensor ", name, " of shape ", shape,
+                  ", which its architecture calls for. Use another copy of the model.");
+}
+
+// Building a generator takes all the memory that its architecture claims, however small the file is.
+void check_weights_are_there(const Model& model) {
+  pickled::Shapes shapes;
+  try {
+    shapes = pickled::shapes_of(model.architecture.image, model.architecture.generator);
+  } catch (const UserError& error) {
+    throw UserError("Cannot load ", model.source, ": ", error.what(), ".");
+  }
+  for (const auto& [name, shape] : shapes) {
+    if (name.ends_with(".resample_filter")) continue;
+    const auto found = model.tensors.find("G_ema." + name);
+    if (found == model.tensors.end() || found->second.sizes() != shape)
+      refuse_without(model, "G_ema." + name, shape);
+  }
 }
 
 }  // namespace
@@ -36,14 +58,14 @@ CopyReport copy_tensors(const NamedTensors& from, const NamedTensors& to) {
 }
 
 Generator load_generator(const Model& model, const Compute& compute) {
+  check_weights_are_there(model);
   Generator generator(model.architecture, compute);
   NamedTensors wanted;
   for (const auto& [name, tensor] : generator.parameters().named()) wanted.emplace("G_ema." + name, tensor);
   const CopyReport report = copy_tensors(model.tensors, wanted);
   if (!report.missing.empty()) {
     const std::string& name = report.missing.front();
-    throw UserError(model.source, " has no tensor ", name, " of shape ", wanted.at(name).sizes(),
-                    ", which its architecture calls for. Use another copy of the model.");
+    refuse_without(model, name, wanted.at(name).sizes());
   }
   return generator;
 }

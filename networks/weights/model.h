@@ -19,6 +19,7 @@ struct Model {
   Architecture architecture;
   NamedTensors tensors;  // On the host: G.*, D.*, G_ema.* and perhaps more.
   Metadata metadata;     // What the trainer noted. Without it a model can be fine-tuned, but not continued.
+  std::vector<std::string> warnings;  // Lines for the user, from reading the file.
 
   bool has_network(const std::string& name) const;
 };

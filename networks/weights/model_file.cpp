@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "base/file_url.h"
+#include "base/memory_check.h"
 #include "io/download.h"
 #include "io/files.h"
 #include "networks/weights/pickle/pickled_model.h"
@@ -12,24 +14,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kAliasFolder =
-    "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/transfer-learning-source-nets/";
-
-const std::map<std::string, std::string> kAliases = {
-    {"ffhq256", "ffhq-res256-mirror-paper256-noaug.pkl"},
-    {"ffhq512", "ffhq-res512-mirror-stylegan2-noaug.pkl"},
-    {"ffhq1024", "ffhq-res1024-mirror-stylegan2-noaug.pkl"},
-    {"celebahq256", "celebahq-res256-mirror-paper256-kimg100000-ada-target0.5.pkl"},
-    {"lsundog256", "lsundog-res256-paper256-kimg100000-noaug.pkl"}};
-
 std::optional<std::string> url_of(const std::string& source) {
-  if (kAliases.contains(source)) return concat(kAliasFolder, kAliases.at(source));
+  if (published_models().contains(source)) return published_models().at(source).url;
   return io::is_url(source) ? std::optional(source) : std::nullopt;
 }
 
 [[noreturn]] void refuse_missing(const std::string& source) {
   std::vector<std::string> names;
-  for (const auto& [name, file] : kAliases) names.push_back(name);
+  for (const auto& [name, model] : published_models()) names.push_back(name);
   throw UserError("There is no ", source, ". Give a snapshot, a .pkl, the URL of either, or one of ",
                   join(names, ", "), ".");
 }
@@ -47,7 +39,9 @@ std::optional<int64_t> kimg_in_name(std::string_view name) {
 
 Model read_pickle(const fs::path& path) {
   PickledModel pickled = parse_pickled_model(io::MappedFile(path).contents(), path.native());
-  Model model{.architecture = pickled.architecture, .metadata = {{kOriginKey, pickled.origin}}};
+  Model model{.architecture = pickled.architecture,
+              .metadata = {{kOriginKey, pickled.origin}},
+              .warnings = pickled.warnings};
   if (const auto kimg = kimg_in_name(path.filename().native()))
     model.metadata["origin_kimg"] = std::to_string(*kimg);
   if (!pickled.data_path.empty()) model.metadata[kOriginDataKey] = pickled.data_path;
@@ -71,16 +65,33 @@ bool is_safetensors(const fs::path& path) {
 
 }  // namespace
 
+const std::map<std::string, PublishedModel>& published_models() {
+  const auto url = [](const char* file) {
+    return concat(io::kPretrainedUrl, "transfer-learning-source-nets/", file);
+  };
+  static const std::map<std::string, PublishedModel> models = {
+      {"ffhq256", {url("ffhq-res256-mirror-paper256-noaug.pkl"), 256}},
+      {"ffhq512", {url("ffhq-res512-mirror-stylegan2-noaug.pkl"), 512}},
+      {"ffhq1024", {url("ffhq-res1024-mirror-stylegan2-noaug.pkl"), 1024}},
+      {"celebahq256", {url("celebahq-res256-mirror-paper256-kimg100000-ada-target0.5.pkl"), 256}},
+      {"lsundog256", {url("lsundog-res256-paper256-kimg100000-noaug.pkl"), 256}}};
+  return models;
+}
+
 Model open_model(const std::string& source, const fs::path& cache_dir, const io::Progress& progress) {
   const std::optional<std::string> url = url_of(source);
-  const fs::path path = url ? io::download(*url, cache_dir, progress) : fs::path(source);
+  const fs::path path = url ? io::download(*url, cache_dir, progress) : fs::path(path_of_file_url(source));
   if (std::error_code error; !fs::exists(path, error) && !error) refuse_missing(source);
+  if (std::error_code unreadable; fs::is_regular_file(path, unreadable)) {
+    check_fits_memory(static_cast<double>(fs::file_size(path)), "Reading " + source,
+                      "Use a larger machine, or there make a smaller file with convert --generator-only.");
+  }
   try {
     Model model = is_safetensors(path) ? read_snapshot(path) : read_pickle(path);
     model.source = source;
     return model;
   } catch (const UserError& error) {
-    if (!url) throw;
+    if (!url || path == io::mirrored(*url)) throw;
     throw UserError(error.what(), "\nThat file is the cached copy of ", *url,
                     "; remove it to download it again.");
   }
@@ -88,7 +99,7 @@ Model open_model(const std::string& source, const fs::path& cache_dir, const io:
 
 std::optional<std::string> pending_download(const std::string& source, const fs::path& cache_dir) {
   const std::optional<std::string> url = url_of(source);
-  return url && !io::find_download(*url, cache_dir) ? url : std::nullopt;
+  return url && !io::find_download(*url, cache_dir) ? std::optional(io::mirrored(*url)) : std::nullopt;
 }
 
 std::optional<std::string> describe_python_run(const Model& model) {

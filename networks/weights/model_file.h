@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,14 @@ namespace topgan::networks {
 // In the metadata of a pickle that tells them: the path of its data, and whether that was mirrored.
 inline constexpr auto kOriginDataKey = "origin_data";
 inline constexpr auto kOriginMirrorKey = "origin_mirror";
+
+struct PublishedModel {
+  std::string url;
+  int64_t resolution = 0;
+};
+
+// NVIDIA's, by their aliases.
+const std::map<std::string, PublishedModel>& published_models();
 
 // `source` is what --network or --resume was given: a snapshot, a pickle, a URL of either, or an alias such
 // as ffhq256. What is not in the cache is downloaded. Throws UserError if it can't be read.

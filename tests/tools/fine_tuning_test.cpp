@@ -83,6 +83,15 @@ TEST_F(FineTuning, GoesAcrossShapesButNotAgainstTheModel) {
        "model: D.b4.out, D.b8.fromrgb"}));
 }
 
+TEST_F(FineTuning, APickleWithAForeignDiscriminatorGeneratesButIsNotTrained) {
+  const std::string url = "file://" + (scratch / "foreign%5Fd.pkl").string();
+  const Words warning = {"Warning", "pg_modules.nets.ProjectedD", "can't be trained"};
+  EXPECT_TRUE(ended(tool({TOPGAN_GENERATE, "--device=cpu", "--network", url, "--seeds=1", "--outdir=out"}), 0,
+                    warning));
+  EXPECT_TRUE(fs::exists(scratch / "out/seed0001.png"));
+  EXPECT_TRUE(ended(run(bare_train({"--data=images", "--resume", url, "-n"})), 2, warning));
+}
+
 TEST_F(FineTuning, KeepsItsOutputOutOfTheData) {
   EXPECT_TRUE(ended(run(bare_train({"--data=.", "-n"})), 2, {"training-runs lies inside --data"}));
   EXPECT_TRUE(ended(run(bare_train({"--data=images/", "--outdir=images-runs", "-n"})), 0));

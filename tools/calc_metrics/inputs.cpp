@@ -96,6 +96,7 @@ void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, co
   const networks::Model& model = inputs.model.emplace(
       networks::open_model(source, flags.find<std::string>("cache-dir").value_or(""), progress));
   inputs.image = model.architecture.image;
+  inputs.notes.insert(inputs.notes.end(), model.warnings.begin(), model.warnings.end());
 
   std::optional<training::SavedState> saved;
   if (training::has_saved_state(model.metadata)) saved = training::read_saved_state(model.metadata, source);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/user_error.h"
+#include "io/pickle/foreign.h"
 #include "io/pickle/reader.h"
 #include "networks/weights/pickle/dialects.h"
 #include "networks/weights/pickle/layout.h"
@@ -108,22 +110,40 @@ class Importer {
     return tensors[name] = {array.shape, array.to_floats()};
   }
 
+  // For a network that generating does not need. `without_it` ends the warning.
+  void add_optional(const Value* network, const std::string& name, std::string_view without_it,
+                    const std::function<void()>& add_it) {
+    if (network == nullptr) return;
+    try {
+      add_it();
+    } catch (const UserError& error) {
+      std::erase_if(tensors, [&](const auto& entry) { return entry.first.starts_with(name + "."); });
+      warnings.push_back(
+          concat("has a network ", name, " that can't be read: ", error.what(), ". ", without_it));
+    }
+  }
+
   std::map<std::string, FloatArray> tensors;
+  std::vector<std::string> warnings;
 
  private:
   int64_t room_;
   bool tensorflow_;
 };
 
-PickledModel parse(std::string_view contents) {
+PickledModel parse(std::string_view contents, io::pickle::ForeignNames& foreign) {
   refuse_other_formats(contents);
-  const io::pickle::Pickle file(contents);
+  const io::pickle::Pickle file(contents, io::pickle::kMaxSteps,
+                                [&](const Value& value) { foreign.note(value); });
   Members members = members_of(file.root());
   if (members.averaged == nullptr) std::swap(members.averaged, members.generator);
   const bool tensorflow = members.averaged != nullptr && kTensorFlow.recognises(*members.averaged);
   const Dialect& dialect = tensorflow ? kTensorFlow : kPyTorch;
   if (members.averaged == nullptr || !dialect.recognises(*members.averaged)) {
-    throw UserError("it is a pickle, but holds no StyleGAN2 generator");
+    const Value& found = members.averaged != nullptr ? *members.averaged : file.root();
+    throw UserError(
+        "it is a pickle, but holds no StyleGAN2 generator",
+        found.kind == Value::Kind::kObject ? ", and in its place the object " + found.full_name() : "");
   }
 
   const Network<GeneratorSpec> averaged = dialect.read_generator(*members.averaged);
@@ -133,21 +153,30 @@ PickledModel parse(std::string_view contents) {
   Importer importer(contents.size(), tensorflow);
   const Shapes generator_shapes = shapes_of(averaged.image, averaged.spec);
   importer.add_network("G_ema.", averaged.arrays, generator_shapes);
-  if (members.generator != nullptr)
-    importer.add_network("G.", dialect.read_generator(*members.generator).arrays, generator_shapes);
-  if (members.discriminator != nullptr) {
-    const Network<DiscriminatorSpec> discriminator = dialect.read_discriminator(*members.discriminator);
+  constexpr auto kOnlyGenerates = "It can generate pictures, but can't be trained.";
+  const auto recognised = [&](const Value* network) -> const Value& {
+    if (!dialect.recognises(*network)) network->refuse_as("a StyleGAN2 network");
+    return *network;
+  };
+  importer.add_optional(members.generator, "G", kOnlyGenerates, [&] {
+    importer.add_network("G.", dialect.read_generator(recognised(members.generator)).arrays,
+                         generator_shapes);
+  });
+  importer.add_optional(members.discriminator, "D", kOnlyGenerates, [&] {
+    const Network<DiscriminatorSpec> discriminator =
+        dialect.read_discriminator(recognised(members.discriminator));
     if (discriminator.image != averaged.image)
-      throw UserError("its two networks are for different pictures or labels");
-    architecture.discriminator = discriminator.spec;
+      throw UserError("it is for other pictures or labels than the generator");
     importer.add_network("D.", discriminator.arrays, shapes_of(discriminator.image, discriminator.spec));
-  }
-  if (members.augment_pipe != nullptr) {
+    architecture.discriminator = discriminator.spec;
+  });
+  importer.add_optional(members.augment_pipe, "augment_pipe", "Only its ADA strength is lost.", [&] {
     for (const auto& [name, array] : module_arrays(*members.augment_pipe))
       importer.add("augment_pipe." + io::pickle::printable(name), array);
-  }
+  });
   PickledModel model{std::string(dialect.origin(*members.averaged)), architecture,
                      std::move(importer.tensors)};
+  model.warnings = std::move(importer.warnings);
   if (members.data != nullptr && members.data->kind == Value::Kind::kDict) {
     const Value* const path = members.data->find("path");
     const Value* const xflip = members.data->find("xflip");
@@ -161,13 +190,20 @@ PickledModel parse(std::string_view contents) {
 }  // namespace pickled
 
 PickledModel parse_pickled_model(std::string_view contents, std::string_view name) {
+  io::pickle::ForeignNames foreign;
+  const auto line = [&](const std::string& warning) { return concat("Warning: ", name, ' ', warning); };
   try {
-    return pickled::parse(contents);
+    PickledModel model = pickled::parse(contents, foreign);
+    if (const auto warning = foreign.warning()) model.warnings.insert(model.warnings.begin(), *warning);
+    std::ranges::transform(model.warnings, model.warnings.begin(), line);
+    return model;
   } catch (const UserError& error) {
     const std::string_view reason = error.what();
     const bool broken =
         reason.starts_with("it is cut off") || reason.starts_with("it is damaged") || reason == "it is empty";
-    throw UserError("Cannot load ", name, ": ", reason, ".", broken ? " Copy or download it again." : "");
+    const std::optional<std::string> warning = foreign.warning();
+    throw UserError("Cannot load ", name, ": ", reason, ".", broken ? " Copy or download it again." : "",
+                    warning ? "\n" + line(*warning) : "");
   }
 }
 

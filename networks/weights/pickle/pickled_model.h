@@ -26,9 +26,11 @@ struct PickledModel {
   std::map<std::string, FloatArray> tensors;
   std::string data_path;  // Of what it was trained on, or empty.
   bool is_data_mirrored = false;
+  std::vector<std::string> warnings;  // Of foreign objects, and of what was left out. Whole lines.
 };
 
-// Every network in the result has exactly the tensors that its architecture calls for.
+// Every network in the result has exactly the tensors that its architecture calls for. Only the averaged
+// generator must be readable; any other network that is not is left out, with a warning.
 // Throws UserError, which calls the file `name`.
 PickledModel parse_pickled_model(std::string_view contents, std::string_view name);
 

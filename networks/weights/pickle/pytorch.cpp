@@ -30,8 +30,8 @@ class Module {
  private:
   static const Value& state_of(const Value& value) {
     if (is_module(value)) return value.argument(0).at("state");
-    throw UserError("it has a layer of the class ", io::pickle::printable(value.string),
-                    ", which is no part of StyleGAN2");
+    if (value.kind != Value::Kind::kObject) value.refuse_as("a layer");
+    throw UserError("it has a layer of the class ", value.full_name(), ", which is no part of StyleGAN2");
   }
 
   const Value* state_;

@@ -72,12 +72,12 @@ def tensorflow_network(shapes: dict, protocol: int = 4, version: int = 4, **sett
     return network
 
 
-def tensorflow_discriminator() -> object:
+def tensorflow_discriminator(extra: dict | None = None) -> object:
     weights = {"8x8/FromRGB": (1, 1, 3, 2), "8x8/Conv0": (3, 3, 2, 2), "8x8/Conv1_down": (3, 3, 2, 3)}
     weights |= {"4x4/Conv": (3, 3, 4, 3), "4x4/Dense0": (48, 3), "Output": (3, 1)}
     layers = {f"{name}/weight": shape for name, shape in weights.items()}
     layers |= {f"{name}/bias": shape[-1:] for name, shape in weights.items()}
-    return tensorflow_network(layers | {"8x8/Skip/weight": (1, 1, 2, 3)})
+    return tensorflow_network(layers | {"8x8/Skip/weight": (1, 1, 2, 3)} | (extra or {}))
 
 
 def tensorflow_generator(protocol: int = 4, extra: dict | None = None, **settings: object) -> object:
@@ -147,6 +147,24 @@ def cases(folder: Path) -> dict:
         "other_filter": tensorflow_generator(resample_kernel=[1, 2, 1]),
         "other_activation": tensorflow_generator(nonlinearity="relu"),
         "endless": {"G_ema": tensorflow_generator(), "augment_pipe": endless},
+        "foreign_d": (
+            tensorflow_generator(),
+            stand_in("pg_modules.nets", "ProjectedD")(),
+            tensorflow_generator(),
+        ),
+        "other_d": (
+            tensorflow_generator(),
+            tensorflow_discriminator({"Zoom/gain": (1,)}),
+            tensorflow_generator(),
+        ),
+        "foreign_g": {"G_ema": stand_in("fork.nets", "Generator")()},
+        "foreign_setting": tensorflow_generator(resolution=stand_in("fork.config", "Size")(8)),
+        "code_in_storage": {
+            "G_ema": tensorflow_generator(),
+            "note": stand_in("torch.storage", "_load_from_bytes")(
+                pickle.dumps(MakesFolder(folder / "trace"))
+            ),
+        },
         "no_model": {"weights": [1, 2, 3]},
         "with_code": {"G_ema": tensorflow_generator(), "note": MakesFolder(folder / "trace")},
     }

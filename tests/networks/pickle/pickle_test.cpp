@@ -15,6 +15,7 @@ using namespace std::string_literals;
 using io::pickle::Pickle;
 using io::pickle::Value;
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using testing::Refuses;
 
 constexpr int kProtocols = 6;
@@ -90,24 +91,55 @@ TEST(PickledModel, RenamesAndRelaysTensorFlowsVariablesAtEveryProtocol) {
   }
 }
 
-TEST(PickledModel, RunsNothingInTheFile) {
+TEST(PickledModel, RunsNothingInTheFileAndWarnsOfWhatPythonWouldRun) {
   const Cases cases;
-  EXPECT_EQ(cases.model("with_code.pkl").tensors, cases.model("tensorflow.4").tensors);
+  for (const char* name : {"with_code.pkl", "code_in_storage.pkl"}) {
+    EXPECT_EQ(cases.model(name).tensors, cases.model("tensorflow.4").tensors);
+    EXPECT_THAT(cases.model(name).warnings,
+                ElementsAre(HasSubstr(name + " would run code if Python loaded it: it calls posix.mkdir."s)));
+  }
   EXPECT_FALSE(fs::exists(cases.folder / "trace"));
+  for (int protocol = 0; protocol < kProtocols; ++protocol) {
+    EXPECT_THAT(cases.model(concat("tensorflow.", protocol)).warnings, ElementsAre()) << protocol;
+  }
+  // Python 2's three ways to call, and a file that is damaged after its call.
+  for (const char* file :
+       {"cos\nsystem\n(S'true'\ntR.", "(S'true'\nios\nsystem\n.", "(cos\nsystem\nS'true'\no."}) {
+    EXPECT_THAT([&] { parse_pickled_model(file, "a"); }, Refuses("the object os.system", "would run code"));
+  }
+  EXPECT_THAT([] { parse_pickled_model("cos\nsystem\n(Vtrue\ntR", "a"); },
+              Refuses("cut off", "calls os.system"));
+}
+
+TEST(PickledModel, KeepsTheGeneratorWhenAnotherNetworkCannotBeRead) {
+  const Cases cases;
+  auto generators = cases.model("network-snapshot-000120.pkl").tensors;
+  ASSERT_GT(std::erase_if(generators, [](const auto& entry) { return entry.first.starts_with("D."); }), 0);
+  EXPECT_EQ(cases.model("foreign_d.pkl").tensors, generators);
+  EXPECT_THAT(
+      cases.model("foreign_d.pkl").warnings,
+      ElementsAre(HasSubstr("no part of a model: pg_modules.nets.ProjectedD."),
+                  HasSubstr("D that can't be read: it has the object pg_modules.nets.ProjectedD where")));
+  EXPECT_EQ(cases.model("other_d.pkl").tensors, generators);
+  EXPECT_THAT(cases.model("other_d.pkl").warnings, ElementsAre(HasSubstr("D.Zoom.gain is no part")));
+  EXPECT_EQ(cases.model("endless.pkl").tensors, cases.model("tensorflow.4").tensors);
+  EXPECT_THAT(cases.model("endless.pkl").warnings, ElementsAre(HasSubstr("16 deep")));
 }
 
 TEST(PickledModel, RefusesOtherModelsByName) {
   const Cases cases;
-  const std::map<std::string, std::string> reasons{{"stylegan3", "a StyleGAN3 generator"},
-                                                   {"stylegan1", "the first StyleGAN"},
-                                                   {"progressive", "progressive growing"},
-                                                   {"other_layer", "b8.Attention.gamma is no part"},
-                                                   {"not_square", "b4.const is [3, 3, 5]"},
-                                                   {"false_width", "call for [5, 60000000]"},
-                                                   {"other_filter", "another filter"},
-                                                   {"other_activation", "'relu'"},
-                                                   {"endless", "16 deep"},
-                                                   {"no_model", "no StyleGAN2 generator"}};
+  const std::map<std::string, std::string> reasons{
+      {"stylegan3", "a StyleGAN3 generator"},
+      {"stylegan1", "the first StyleGAN"},
+      {"progressive", "progressive growing"},
+      {"other_layer", "b8.Attention.gamma is no part"},
+      {"not_square", "b4.const is [3, 3, 5]"},
+      {"false_width", "call for [5, 60000000]"},
+      {"other_filter", "another filter"},
+      {"other_activation", "'relu'"},
+      {"foreign_g", "the object fork.nets.Generator"},
+      {"foreign_setting", "the object fork.config.Size where a number"},
+      {"no_model", "no StyleGAN2 generator"}};
   for (const auto& item : reasons)
     EXPECT_THAT([&] { cases.model(item.first + ".pkl"); }, Refuses(item.first + ".pkl", item.second));
 }
@@ -156,6 +188,7 @@ TEST_F(PickleConformance, EveryKindGivesItsTensorsAtEveryProtocol) {
     io::ArrayFile expected =
         io::read_safetensors(folder / ((name == "tf_converted" ? "tf" : name) + ".safetensors"));
     std::erase_if(expected.arrays, [](const auto& item) { return item.first.starts_with("check."); });
+    EXPECT_THAT(model.warnings, ElementsAre());
     EXPECT_EQ(model.tensors.size(), expected.arrays.size());
     for (const auto& [key, array] : expected.arrays) {
       EXPECT_EQ(model.tensors.at(key).shape, array.shape) << key;
