@@ -1,6 +1,7 @@
 #include "topgan/topgan.h"
 
 #include <cmath>
+#include <iostream>
 
 #include "inference/device.h"
 #include "inference/sampler.h"
@@ -58,6 +59,7 @@ Model::Model(const std::string& source, const std::string& device) {
   const networks::Compute compute = compute_on(device);
   std::vector<std::string> notes;
   const networks::Model model = networks::open_model(training::snapshot_to_use(source, notes));
+  for (const std::string& warning : model.warnings) std::cerr << warning + "\n";
   state_ = std::make_shared<const State>(State{networks::load_generator(model, compute)});
 }
 

@@ -32,7 +32,9 @@ inline networks::Model open_model_at(const std::string& source, const Flags& fla
   const std::string cache_dir = flags.find<std::string>("cache-dir").value_or("");
   if (const auto url = networks::pending_download(source, cache_dir))
     std::cout << "Downloading " << *url << "\n" << std::flush;
-  return networks::open_model(find_model(source), cache_dir, shown_progress());
+  networks::Model model = networks::open_model(find_model(source), cache_dir, shown_progress());
+  for (const std::string& warning : model.warnings) std::cerr << warning + "\n";
+  return model;
 }
 
 // The same for the model that a flag names.

@@ -371,9 +371,11 @@ const networks::Model& Planner::resumed_model() {
   if (resumed_model_) return *resumed_model_;
   if (const auto url = pending_download()) console_.say("Downloading " + *url);
   resume_notes_.clear();
-  return resumed_model_.emplace(
+  resumed_model_.emplace(
       networks::open_model(snapshot_to_resume(typed_.get<std::string>("resume"), resume_notes_),
                            data_options_of(typed_).cache_dir, console_.progress()));
+  for (const std::string& warning : resumed_model_->warnings) console_.say(warning);
+  return *resumed_model_;
 }
 
 std::optional<std::string> Planner::pending_download() const {
