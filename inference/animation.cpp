@@ -61,6 +61,10 @@ at::Tensor along_arc(const at::Tensor& from, const at::Tensor& to, double t) {
 
 Series interpolation(const Sampler& sampler, const Series& keys, Mix mix, const Pacing& pacing) {
   const int64_t length = (keys.length - 1) * pacing.frames;
+  if (length > kMaxSteps) {
+    throw UserError(pacing.frames, " frames between each two of ", keys.length, " latents make ", length,
+                    ", which is past the limit of ", kMaxSteps, ". Give fewer --frames or --seeds.");
+  }
   return {length, [=, &sampler](int64_t frame) -> Shot {
             const int64_t key = frame / pacing.frames;
             const at::Tensor from = keys.shot(key).latent;

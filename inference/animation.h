@@ -25,7 +25,7 @@ struct Pacing {
 };
 
 // From key to key, in the sampler's space. It stops a frame short of the last key, so that a list which ends
-// as it began makes a seamless loop.
+// as it began makes a seamless loop. Throws UserError for more than kMaxSteps frames.
 Series interpolation(const Sampler& sampler, const Series& keys, Mix mix, const Pacing& pacing);
 
 // A closed path: the z at each angle.
@@ -43,6 +43,7 @@ Series around(const Loop& loop, const Pacing& pacing);
 // than kMaxSteps frames.
 Series truncation_sweep(const Shot& shot, double start, double stop, double increment);
 
+// The most pictures that one command makes.
 inline constexpr int64_t kMaxSteps = 10'000'000;
 
 }  // namespace topgan::inference

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/user_error.h"
+#include "inference/output.h"
 #include "io/image.h"
 
 namespace topgan::inference {
@@ -73,10 +74,11 @@ networks::Refit refit_for(const Canvas& canvas, const networks::Architecture& ar
                                                         side_at(resolution, canvas.width, full)};
     const int64_t most_pixels = kMaxFeatureValues / architecture.generator.blocks.channels(resolution);
     if (static_cast<double>(height) * width > most_pixels ||
-        canvas.width * canvas.height > io::kMaxImagePixels) {
+        canvas.width * canvas.height > io::kMaxImagePixels ||
+        std::max(canvas.width, canvas.height) > kMaxSheetSide) {
       throw UserError("--size=", canvas.width, "-", canvas.height, " is past the limit of ",
-                      io::kMaxImagePixels,
-                      " pixels, or of 4 GiB for one of this model's layers. Give a smaller size.");
+                      io::kMaxImagePixels, " pixels, of ", kMaxSheetSide,
+                      " on a side, or of 4 GiB for one of this model's layers. Give a smaller size.");
     }
   }
   // Only symmside extends the learned constant itself.

@@ -79,6 +79,13 @@ class StudyWriter {
       throw UserError("A video has twice --degree over --vid_increment frames, which must be from 1 to ",
                       kMaxSteps, ".");
     }
+    const int64_t each = 3 + (study_.video_increment ? static_cast<int64_t>(frames()) : 0);
+    if (std::ssize(study_.seeds) * std::ssize(indices_) > kMaxSteps / each) {
+      throw UserError(each, " pictures for each of ", counted(std::ssize(study_.seeds), "seed"), " and ",
+                      counted(std::ssize(indices_), "direction"), " are past the limit of ", kMaxSteps,
+                      " in all. Give fewer --seeds or --index",
+                      study_.video_increment ? ", or a larger --vid_increment." : ".");
+    }
   }
 
   double frames() const { return 2 * std::abs(study_.degree) / *study_.video_increment; }

@@ -1,9 +1,11 @@
 #include "inference/factors.h"
 
 #include <ATen/ATen.h>
+#include <nlohmann/json.hpp>
 
 #include "inference/torch_file.h"
 #include "io/files.h"
+#include "io/json.h"
 
 namespace topgan::inference {
 namespace {
@@ -26,7 +28,9 @@ at::Tensor factorize(const networks::Generator& generator) {
 
 void write_factors(const std::filesystem::path& path, const std::string& model_name,
                    const at::Tensor& directions) {
-  write_torch_file(path, dict_of({{"ckpt", model_name}, {kDirectionsKey, directions}}));
+  // torch.load refuses a file whose text is not UTF-8. json_text replaces the stray bytes.
+  const std::string name = nlohmann::json::parse(io::json_text(model_name));
+  write_torch_file(path, dict_of({{"ckpt", name}, {kDirectionsKey, directions}}));
 }
 
 at::Tensor read_factors(const std::filesystem::path& path, const networks::Generator& generator) {

@@ -2,12 +2,27 @@
 
 #include <ATen/ATen.h>
 
+#include "base/memory_check.h"
 #include "base/random.h"
 #include "base/seeded_normals.h"
 #include "base/user_error.h"
 #include "networks/pixels.h"
 
 namespace topgan::inference {
+namespace {
+
+// A lower bound: a layer holds its input and its output at once.
+double least_bytes_to_paint(const networks::Architecture& architecture, const io::ImageShape& picture) {
+  double most_values = 0;
+  auto pixels = static_cast<double>(picture.width * picture.height);
+  for (int64_t resolution = architecture.image.resolution; resolution >= 4; resolution /= 2) {
+    most_values = std::max(most_values, pixels * architecture.generator.blocks.channels(resolution));
+    pixels /= 4;
+  }
+  return 2 * most_values * sizeof(float);
+}
+
+}  // namespace
 
 Sampler::Sampler(const networks::Generator& generator, const Sampling& sampling)
     : generator_(generator),
@@ -18,6 +33,13 @@ Sampler::Sampler(const networks::Generator& generator, const Sampling& sampling)
   if (classes > 0 && (label < 0 || label >= classes)) {
     throw UserError("This model has ", classes, " classes. Give --class=N, with N from 0 to ", classes - 1,
                     ".");
+  }
+  // A GPU that is full says so at once. A CPU's process is killed, or swaps for hours.
+  if (generator.parameters().compute().device.is_cpu()) {
+    check_fits_memory(
+        least_bytes_to_paint(generator.architecture(), shape()),
+        concat("A picture of ", shape().width, 'x', shape().height, " from this model"),
+        sampling.canvas ? "Give a smaller --size." : "Use a larger machine, or a smaller model.");
   }
 }
 

@@ -46,7 +46,8 @@ struct Series {
 class Sampler {
  public:
   // The generator must outlive this object, and this object every Series made with it. Throws UserError if
-  // the generator needs a class and has not that one, or can't paint the canvas.
+  // the generator needs a class and has not that one, or can't paint the canvas, or not in this machine's
+  // memory.
   Sampler(const networks::Generator& generator, const Sampling& sampling);
 
   // Its z is in float64, as NumPy's is.

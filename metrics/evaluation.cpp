@@ -6,6 +6,7 @@
 #include <chrono>
 #include <set>
 
+#include "base/memory_check.h"
 #include "io/files.h"
 #include "metrics/path_length.h"
 #include "metrics/scores.h"
@@ -145,19 +146,28 @@ std::vector<std::string> check_networks(const std::vector<Metric>& metrics, cons
   const at::NoGradGuard no_grad;
   const at::Tensor blank = at::zeros({1, image.resolution, image.resolution, image.channels}, at::kByte);
   std::set<std::pair<Features, bool>> checked;
+  std::map<Features, int64_t> widths;
   std::vector<std::string> doubts;
   for (const Metric& metric : metrics) {
     if (!checked.emplace(metric.features, metric.path.crops).second) continue;
     try {
       if (const auto source = pending_download(metric.features, sources)) announce("Downloading " + *source);
       const Extractor extractor = open_extractor(metric.features, sources, at::kCPU, progress);
-      extractor.rows(metric.features == Features::kLpips
-                         ? lpips_input(blank.permute({0, 3, 1, 2}).to(at::kFloat), metric.path)
-                         : blank);
+      const at::Tensor rows =
+          extractor.rows(metric.features == Features::kLpips
+                             ? lpips_input(blank.permute({0, 3, 1, 2}).to(at::kFloat), metric.path)
+                             : blank);
+      widths[metric.features] = rows.size(1);
       if (!extractor.doubt.empty()) doubts.push_back(concat("For ", metric.name, ", ", extractor.doubt));
     } catch (const UserError& error) {
       throw UserError("The network for ", metric.name, " can't be had. ", error.what());
     }
+  }
+  for (const Metric& metric : metrics) {
+    if (metric.score == Score::kFrechet || metric.score == Score::kPathLength)
+      continue;  // They keep no rows.
+    check_fits_memory(static_cast<double>(metric.generated * widths.at(metric.features) * sizeof(float)),
+                      "The metric " + metric.name, "Give it fewer samples.");
   }
   return doubts;
 }

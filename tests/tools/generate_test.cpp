@@ -113,6 +113,8 @@ TEST_F(GenerateTest, RefusesFlagsThatMakeNothing) {
   EXPECT_TRUE(ended(generate({"--process=truncation", "--seeds=1,2"}), 2, {"one seed"}));
   EXPECT_TRUE(ended(generate({"--process=interpolation", "--interpolation=circularloop", "--seeds=1,2"}), 2,
                     {"three --seeds"}));
+  EXPECT_TRUE(ended(generate({"--process=interpolation", "--seeds=0-9999", "--frames=10000"}), 2,
+                    {"make 99990000", "limit of 10000000"}));
   EXPECT_THAT(names_in(scratch.path(), "out"), IsEmpty());
 }
 

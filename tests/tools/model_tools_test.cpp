@@ -2,6 +2,7 @@
 #include "inference/blending.h"
 #include "inference/factors.h"
 #include "inference/rosinality.h"
+#include "tests/metrics/tiny_networks.h"
 #include "tests/tools/tool_fixture.h"
 
 namespace topgan::testing {
@@ -35,6 +36,7 @@ TEST_F(ToolTest, StyleMixingTakesTheChosenLayersFromTheColumn) {
   EXPECT_TRUE(shows(cell_of(grid, 1, 3, 16, 0), generator, mixed));
 
   EXPECT_TRUE(ended(mix("--styles=6"), 2, {"from 0 to 5"}));
+  EXPECT_TRUE(ended(mix("--cols=0-999999"), 2, {"past the limit"}));
   EXPECT_TRUE(ended(mix("--noise-mode=none"), 0)) << "the default styles must suit a small model";
 }
 
@@ -120,6 +122,13 @@ TEST_F(ToolTest, ApplyFactorMovesEachSeedBothWays) {
   EXPECT_TRUE(shows(cell_of(picture("z/" + names[0]), 15, 2, 64, 2), generator,
                     moved(in_w.shot(std::stoul(names[0].substr(5))).latent, 15, 5)));
   EXPECT_TRUE(ended(apply({"factor.pt", "--index=16"}), 2, {"from 0 to 15"}));
+  for (const Words& flags :
+       {Words{"--seeds=0-999999"}, Words{"--seeds=r100", "--video", "--vid_increment=0.001"}}) {
+    Words words = {"factor.pt", "--output=never"};
+    words.insert(words.end(), flags.begin(), flags.end());
+    EXPECT_TRUE(ended(apply(words), 2, {"16 directions", "limit of 10000000"}));
+  }
+  EXPECT_FALSE(fs::exists(scratch / "never"));
 }
 
 networks::Architecture exportable(int64_t resolution) {
@@ -137,6 +146,65 @@ TEST_F(ToolTest, ExportedWeightsPaintTheSamePictureInTheOtherLayout) {
                                scratch / "a b/model.pt", scratch / "painted.png"}});
   ASSERT_TRUE(ended(python, 0));
   EXPECT_TRUE(shows(picture("painted.png"), generator, ws_of(generator, 1, {.psi = 0.5})));
+}
+
+TEST_F(ToolTest, PathsNeedNotBeUtf8) {
+  const std::string latin1 = "caf\xE9";
+  const std::string model = latin1 + ".safetensors";
+  save_model(exportable(8), model);
+  write_tiny_detector(scratch / (latin1 + ".detector"));
+  write_pictures(scratch / latin1, 4);
+  fs::remove(scratch / latin1 / "dataset.json");
+  fs::rename(scratch / latin1 / "0.png", scratch / latin1 / (latin1 + ".png"));
+  const auto writes = [&](const std::string& name, Words words, const std::string& file) {
+    EXPECT_TRUE(ended(tool(name, std::move(words), {{"TOPGAN_CACHE_DIR", scratch / (latin1 + ".cache")}}), 0))
+        << name;
+    EXPECT_TRUE(fs::exists(scratch / file)) << name;
+  };
+  const std::string out = "out " + latin1;
+  const std::string stem = out + "/" + latin1;
+  writes("projector",
+         {"--network", model, "--outdir", out, "--target", concat(latin1, '/', latin1, ".png"), "--detector",
+          latin1 + ".detector", "--num-steps=2", "--device=cpu"},
+         out + "/proj.mp4");
+  fs::rename(scratch / out / "projected_w.npz", scratch / (stem + ".npz"));
+  writes("generate", {"--network", model, "--outdir", out, "--projected-w", stem + ".npz", "--device=cpu"},
+         out + "/proj00.png");
+  writes("style_mixing", {"--network", model, "--outdir", out, "--rows=1", "--cols=2", "--device=cpu"},
+         out + "/grid.png");
+  writes("blend_models",
+         {"--lower_res_pkl", model, "--higher_res_pkl", model, "--split_res=4", "--output_path",
+          stem + ".blend"},
+         stem + ".blend");
+  writes("convert", {"--source", stem + ".blend", "--info", "--dest", stem + ".safetensors"},
+         stem + ".safetensors");
+  writes("export_weights", {model, stem + ".export"}, stem + ".export");
+  writes("closed_form_factorization", {"--ckpt", model, "--out", stem + ".pt"}, stem + ".pt");
+  writes("apply_factor",
+         {stem + ".pt", "--ckpt", model, "--output", out, "--seeds=1", "-i", "0", "--device=cpu"},
+         out + "/seed-1_index-0_degree-5.png");
+  writes("dataset_tool", {"--source", latin1, "--dest", stem + ".zip"}, stem + ".zip");
+  writes("calc_metrics",
+         {"--network", model, "--data", stem + ".zip", "--metrics=fd_pixels_10", "--device=cpu"},
+         latin1 + ".cache");
+  // The factor file holds the model's name, as text that Python must be able to decode.
+  EXPECT_TRUE(ended(run({{"python3", "-c", R"(import pickletools, sys, zipfile
+archive = zipfile.ZipFile(sys.argv[1])
+pickletools.dis(archive.read(next(name for name in archive.namelist() if name.endswith("data.pkl")))))",
+                          scratch / (stem + ".pt")}}),
+                    0, {".safetensors"}));
+}
+
+TEST_F(ToolTest, AModelFarBeyondMemoryIsRefusedBeforeItIsBuilt) {
+  const auto generate = [&] {
+    return tool("generate", {"--network=model", "--seeds=1", "--outdir=out", "--device=cpu"});
+  };
+  networks::Model model = random_model(narrow_architecture({8}));
+  model.architecture.generator.blocks = {.channel_base = 1 << 22, .channel_max = 1 << 20};
+  networks::write_snapshot(scratch / "model", model);
+  EXPECT_TRUE(ended(generate(), 2, {"has no tensor", "1048576"}));
+  fs::resize_file(scratch / "model", uintmax_t{8} << 40);  // A hole, which takes no room.
+  EXPECT_TRUE(ended(generate(), 2, {"needs at least 8192.0 GiB"}));
 }
 
 TEST_F(ToolTest, NoExportTakesThePlaceOfAnotherModel) {

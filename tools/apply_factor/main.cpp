@@ -1,5 +1,6 @@
 #include <random>
 
+#include "base/file_url.h"
 #include "inference/factor_study.h"
 #include "inference/factors.h"
 #include "inference/file_names.h"
@@ -61,7 +62,7 @@ int apply_factor(const Flags& flags, const Operands& operands) {
   if (flags.get<bool>("video")) study.video_increment = flags.get<double>("vid-increment");
 
   const networks::Generator generator = open_generator(flags, "ckpt");
-  study.directions = inference::read_factors(operands[0], generator);
+  study.directions = inference::read_factors(path_of_file_url(operands[0]), generator);
   const inference::Sampler sampler(generator, {.psi = flags.get<double>("truncation"),
                                                .label = flags.find<int64_t>("class"),
                                                .space = in_w ? inference::Space::kW : inference::Space::kZ});

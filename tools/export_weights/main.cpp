@@ -1,3 +1,4 @@
+#include "base/file_url.h"
 #include "inference/rosinality.h"
 #include "tools/cli/open_model.h"
 #include "tools/cli/operands.h"
@@ -16,9 +17,11 @@ Command export_weights_command() {
 int export_weights(const Flags& flags, const Operands& operands) {
   if (operands.size() != 2)
     throw UserError("Name the model and then the file to write, as in: model.safetensors model.pt");
-  check_spares_models(operands[1], operands[0]);
-  const std::string settings = inference::export_rosinality(open_model_at(operands[0], flags), operands[1]);
-  std::cout << "Wrote " << operands[1] << "\n" << settings;
+  const std::string source = path_of_file_url(operands[0]);
+  const std::string output = path_of_file_url(operands[1]);
+  check_spares_models(output, source);
+  const std::string settings = inference::export_rosinality(open_model_at(source, flags), output);
+  std::cout << "Wrote " << output << "\n" << settings;
   return 0;
 }
 
