@@ -20,7 +20,7 @@ std::string file_name_of(DetectorKind kind) {
 std::optional<std::string> url_of(DetectorKind kind, const DetectorSource& source) {
   if (io::is_url(source.chosen.native())) return source.chosen;
   if (!source.chosen.empty()) return std::nullopt;
-  return "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/" + file_name_of(kind);
+  return published_url(kind);
 }
 
 // TorchScript's interpreter puts pages of traceback before the cause.
@@ -81,6 +81,10 @@ class Detector::Script {
   torch::jit::Module module_;
 };
 
+std::string published_url(DetectorKind kind) {
+  return concat(io::kPretrainedUrl, "metrics/", file_name_of(kind));
+}
+
 fs::path fetch_detector(DetectorKind kind, const DetectorSource& source, const io::Progress& progress) {
   const std::optional<std::string> url = url_of(kind, source);
   if (std::error_code absent; !url)
@@ -94,7 +98,7 @@ fs::path fetch_detector(DetectorKind kind, const DetectorSource& source, const i
 
 std::optional<std::string> pending_detector(DetectorKind kind, const DetectorSource& source) {
   const std::optional<std::string> url = url_of(kind, source);
-  return url && !io::find_download(*url, source.cache_dir) ? url : std::nullopt;
+  return url && !io::find_download(*url, source.cache_dir) ? std::optional(io::mirrored(*url)) : std::nullopt;
 }
 
 Detector::Detector(const fs::path& file, at::Device device)

@@ -14,6 +14,9 @@ namespace topgan::metrics {
 
 enum class DetectorKind : uint8_t { kInception, kVgg16 };
 
+// Where NVIDIA publishes it.
+std::string published_url(DetectorKind kind);
+
 struct DetectorSource {
   // What --detector names: a file, its URL, or a folder with inception-2015-12-05.pt and vgg16.pt.
   // Empty for NVIDIA's.

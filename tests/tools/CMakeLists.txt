@@ -27,10 +27,11 @@ target_compile_definitions(train_tests PRIVATE
   TOPGAN_FULL_DISK="$<TARGET_FILE:full_disk>")
 topgan_compile_together(train_tests)
 
-set(generator_tools apply_factor blend_models closed_form_factorization export_weights generate projector
-    style_mixing)
-topgan_add_tests(generator_tools_tests LIBTORCH SOURCES generate_test.cpp model_tools_test.cpp projector_test.cpp
+set(generator_tools apply_factor blend_models closed_form_factorization export_weights fetch_pretrained generate
+    projector style_mixing)
+topgan_add_tests(generator_tools_tests LIBTORCH
+                 SOURCES fetch_pretrained_test.cpp generate_test.cpp model_tools_test.cpp projector_test.cpp
                  LIBRARIES topgan_inference topgan_tiny_networks topgan_train_fixture)
-add_dependencies(generator_tools_tests ${generator_tools})
+add_dependencies(generator_tools_tests ${generator_tools} calc_metrics convert dataset_tool)
 target_compile_definitions(generator_tools_tests PRIVATE TOPGAN_COMMANDS="$<TARGET_FILE_DIR:generate>")
 topgan_compile_together(generator_tools_tests)

@@ -1,0 +1,81 @@
+#include "tools/fetch_pretrained/checks.h"
+
+#include <ATen/ATen.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include "base/user_error.h"
+#include "inference/output.h"
+#include "networks/discriminator.h"
+#include "networks/pixels.h"
+
+namespace topgan::tools {
+namespace {
+
+// Of two different inputs. Returns the numbers in one.
+int64_t check_outputs(const at::Tensor& pair, const char* what) {
+  if (!pair.isfinite().all().item<bool>()) throw UserError("Its ", what, " are not finite.");
+  if (pair[0].equal(pair[1])) throw UserError("Its ", what, " are the same for different inputs.");
+  return pair[0].numel();
+}
+
+at::Tensor logits_of(const networks::Model& model, const at::Tensor& images) {
+  if (!model.has_network("G") || !model.has_network("D")) {
+    throw UserError("It lacks G or D, so it can't be fine-tuned.");
+  }
+  const networks::Discriminator discriminator(model.architecture, {.device = images.device()});
+  networks::NamedTensors wanted;
+  for (const auto& [name, tensor] : discriminator.parameters().named()) wanted["D." + name] = tensor;
+  const std::vector<std::string> missing = networks::copy_tensors(model.tensors, wanted).missing;
+  if (!missing.empty()) throw UserError("It lacks the tensor ", missing.front(), ".");
+  return discriminator.score(images, {}, /*mbstd_group=*/images.size(0));
+}
+
+// Bytes [2, 3, 256, 256]: one picture brightens to the right, and the other is dark and brightens downwards.
+at::Tensor two_ramps(at::Device device) {
+  const at::Tensor ramp = at::arange(256, at::kLong).expand({3, 256, 256});
+  return at::stack({ramp, ramp.transpose(1, 2) / 2}).to(device, at::kByte);
+}
+
+}  // namespace
+
+ModelCheck check_model(const networks::Model& model, int64_t resolution, at::Device device) {
+  const at::NoGradGuard no_grad;
+  if (model.architecture.image != networks::ImageSpec{resolution, 3, 0}) {
+    throw UserError("It is not a model of ", resolution, "x", resolution, " RGB pictures without labels.");
+  }
+  const networks::Generator generator = networks::load_generator(model, {.device = device});
+  const inference::Sampler sampler(generator, {.psi = 0.7});
+  const at::Tensor images = generator.synthesize(sampler.latents({sampler.shot(0), sampler.shot(1)}));
+  check_outputs(images, "pictures");
+  const at::Tensor logits = logits_of(model, images);
+  check_outputs(logits, "discriminator's logits");
+
+  inference::Sheet sheet(1, 2, sampler.shape(), 0);
+  sheet.put(0, networks::to_pixels(images));
+  return {concat("painted two pictures of ", resolution, "x", resolution,
+                 formatted(", with the logits %.3g and %.3g", logits[0].item<double>(),
+                           logits[1].item<double>())),
+          sheet.image()};
+}
+
+std::string check_detector(const metrics::Detector& detector, metrics::DetectorKind kind, at::Device device) {
+  const at::Tensor pixels = two_ramps(device);
+  const int64_t features = check_outputs(detector.features(pixels), "features");
+  if (kind == metrics::DetectorKind::kInception) {
+    const at::Tensor probabilities = detector.probabilities(pixels);
+    const int64_t classes = check_outputs(probabilities, "probabilities");
+    if ((probabilities.sum(1) - 1).abs().max().item<double>() > 1e-3) {
+      throw UserError("Its probabilities do not add up to 1.");
+    }
+    return concat("gave ", features, " features and the probabilities of ", classes, " classes");
+  }
+  const at::Tensor images = pixels.to(at::kFloat).requires_grad_();
+  const at::Tensor rows = detector.lpips(images);
+  check_outputs(rows, "LPIPS features");
+  const at::Tensor distance = (rows[0] - rows[1]).square().sum();
+  check_outputs(torch::autograd::grad({distance}, {images})[0], "gradients");
+  return concat("gave ", features, " features, and an LPIPS distance of ",
+                formatted("%.3g", distance.item<double>()), " with its gradient");
+}
+
+}  // namespace topgan::tools

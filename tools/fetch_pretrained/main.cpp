@@ -1,0 +1,108 @@
+#include "io/download.h"
+#include "io/files.h"
+#include "launch/ending.h"
+#include "tools/cli/command.h"
+#include "tools/cli/sampling.h"
+#include "tools/fetch_pretrained/checks.h"
+
+namespace topgan::tools {
+namespace {
+
+const std::map<std::string, metrics::DetectorKind>& detectors() {
+  static const std::map<std::string, metrics::DetectorKind> kinds = {
+      {"inception", metrics::DetectorKind::kInception}, {"vgg16", metrics::DetectorKind::kVgg16}};
+  return kinds;
+}
+
+std::vector<std::string> all_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, model] : networks::published_models()) names.push_back(name);
+  for (const auto& [name, kind] : detectors()) names.push_back(name);
+  return names;
+}
+
+Command fetch_pretrained_command() {
+  return {.name = "fetch_pretrained",
+          .summary = "Downloads NVIDIA's published models and detectors, and checks that each one runs.",
+          .example = "--names=ffhq256,inception --outdir=samples",
+          .flags = {
+              {"names", Flag::Text{"LIST"}, "Some of " + join(all_names(), ", ") + " (default: all)"},
+              {"outdir", Flag::Path{"DIR"}, "Where to save each model's pictures, as NAME.png"},
+              cache_dir_flag(),
+              launch::device_flag(),
+              launch::threads_flag(),
+          }};
+}
+
+std::vector<std::string> chosen_names(const Flags& flags) {
+  const std::vector<std::string> known = all_names();
+  std::vector<std::string> names;
+  std::istringstream list(flags.find<std::string>("names").value_or(join(known, ",")));
+  for (std::string name; std::getline(list, name, ',');) {
+    if (std::ranges::count(known, name) == 0) {
+      throw UserError("--names takes some of ", join(known, ","), ", and not \"", name, "\".");
+    }
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+std::string try_model(const std::string& name, const Flags& flags, at::Device device) {
+  const ModelCheck check =
+      check_model(open_model_at(name, flags), networks::published_models().at(name).resolution, device);
+  if (const std::optional<std::filesystem::path> outdir = flags.find<std::string>("outdir")) {
+    io::write_png(*outdir / (name + ".png"), check.pictures);
+  }
+  return check.summary;
+}
+
+std::string try_detector(metrics::DetectorKind kind, const Flags& flags, at::Device device) {
+  const metrics::DetectorSource source{.cache_dir = flags.find<std::string>("cache-dir").value_or("")};
+  if (const auto url = metrics::pending_detector(kind, source)) {
+    std::cout << "Downloading " << *url << "\n" << std::flush;
+  }
+  return check_detector({metrics::fetch_detector(kind, source, shown_progress()), device}, kind, device);
+}
+
+// Empty if it could not be had.
+std::string line_with_file(const std::string& name, const Flags& flags) {
+  const std::string url = detectors().contains(name) ? metrics::published_url(detectors().at(name))
+                                                     : networks::published_models().at(name).url;
+  const auto file = io::find_download(url, flags.find<std::string>("cache-dir").value_or(""));
+  return file ? concat("  ", file->string(), "\n") : "";
+}
+
+int fetch_pretrained(const Flags& flags) {
+  const std::vector<std::string> names = chosen_names(flags);
+  const launch::Placement placement = launch::place_alone(flags);
+  ops::tune_process(placement.threads);
+  const at::Device device = placement.device(0);
+  inference::prepare_device({.device = device});
+  io::make_folders(flags.find<std::string>("outdir").value_or(""));
+  std::cout << placement.description << "\nThese files carry NVIDIA's licence, which is not topgan's.\n";
+
+  std::vector<std::string> failed;
+  for (const std::string& name : names) {
+    std::string result;
+    try {
+      result = "ok, " + (detectors().contains(name) ? try_detector(detectors().at(name), flags, device)
+                                                    : try_model(name, flags, device));
+    } catch (const std::exception& error) {
+      failed.push_back(name);
+      result = "FAILED. " + launch::message_of(error);
+    }
+    std::cout << name << ": " << result << "\n" << line_with_file(name, flags) << std::flush;
+  }
+  std::cout << names.size() - failed.size() << " of " << names.size() << " passed.";
+  if (!failed.empty()) std::cout << " To try the others again, give --names=" << join(failed, ",");
+  std::cout << "\n";
+  return failed.empty() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace topgan::tools
+
+int main(int argc, char** argv) {
+  namespace tools = topgan::tools;
+  return tools::run_command(tools::fetch_pretrained_command(), argc, argv, tools::fetch_pretrained);
+}
