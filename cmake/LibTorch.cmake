@@ -29,7 +29,7 @@ message(STATUS "topgan: LibTorch ${TOPGAN_TORCH_VERSION}, CUDA ${CUDAToolkit_VER
 
 # A wheel brings its own NCCL, cuDNN and CUDA libraries, and names their folders. These must come first in a program's
 # search path. Otherwise the linker takes the toolkit's older NCCL, the loader takes its older runtime, and NVRTC
-# misses its builtins, which it seeks only along that path and only if the path is of the older kind.
+# 13.0 misses its builtins, which it seeks only along that path and only if the path is of the older kind.
 file(READ_ELF ${TORCH_ROOT}/lib/libtorch_cuda.so RPATH rpath RUNPATH runpath)
 foreach(folder IN LISTS rpath runpath)
   if(folder MATCHES "^\\$ORIGIN(/.*/nvidia/.*)")
