@@ -29,12 +29,21 @@ double usable_memory() {
   sysinfo(&machine);
   double bytes = static_cast<double>(machine.totalram) * machine.mem_unit;
   // Any cgroup above this process may have the limit. SLURM puts it on the job, not on its tasks.
-  std::string line;
-  std::getline(std::ifstream("/proc/self/cgroup"), line);
-  std::filesystem::path group = "/sys/fs/cgroup";
-  for (const auto& part : std::filesystem::path(line.starts_with("0::") ? line.substr(3) : "/")) {
-    group /= part.relative_path();
-    if (double limit = 0; std::ifstream(group / "memory.max") >> limit) bytes = std::min(bytes, limit);
+  const auto apply_limits = [&](std::filesystem::path group, const std::filesystem::path& own,
+                                const char* file) {
+    for (const auto& part : own) {
+      group /= part.relative_path();
+      if (double limit = 0; std::ifstream(group / file) >> limit) bytes = std::min(bytes, limit);
+    }
+  };
+  constexpr std::string_view kVersion1 = ":memory:";
+  constexpr std::string_view kVersion2 = "0::";
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (const size_t at = line.find(kVersion1); at != std::string::npos)
+      apply_limits("/sys/fs/cgroup/memory", line.substr(at + kVersion1.size()), "memory.limit_in_bytes");
+    if (line.starts_with(kVersion2))
+      apply_limits("/sys/fs/cgroup", line.substr(kVersion2.size()), "memory.max");
   }
   return bytes + (static_cast<double>(machine.totalswap) * machine.mem_unit);
 }

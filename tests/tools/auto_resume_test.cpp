@@ -149,7 +149,8 @@ TEST_F(AutoResumeTest, SkipsDamagedSnapshotsAndKnowsWhenItHasFinished) {
   fs::resize_file(folder / "training_options.json", 10);
   std::ofstream(folder / "stats.jsonl", std::ios::app) << R"({"Progress/tick": {"num)";
   const Outcome outcome = run(train(job));
-  ASSERT_TRUE(ended(outcome, 0, {"at 0.032 kimg", "checksum", "The logs reach 0.08 kimg"}));
+  ASSERT_TRUE(ended(outcome, 0, {"at 0.032 kimg", "checksum", "the logs reach 0.08 kimg"}));
+  EXPECT_EQ(occurrences(io::read_file(folder / "rewound.jsonl"), "Progress/tick"), 2);
   EXPECT_EQ(occurrences(outcome.output, "Skipping a damaged snapshot"), 2);
   EXPECT_TRUE(have_same_state(snapshot_at(folder, 80), snapshot_at(scratch / "whole", 80)));
   EXPECT_TRUE(have_same_ticks(folder, scratch / "whole"));

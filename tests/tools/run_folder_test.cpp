@@ -122,8 +122,17 @@ TEST_F(RunFolderTest, ThePrintedCommandContinuesItsOwnRunFromAnyFolder) {
   // The job is still the one that was first typed.
   fs::remove_all(run_folder(1));
   EXPECT_TRUE(ended(run(train(job, {"--auto-resume", "-n"})), 0, {"Continuing from"}));
-  fs::rename(run_folder(), scratch / "gone");
+  const fs::path folder = run_folder();
+  EXPECT_TRUE(ended(run(bare_train({"--continue=" + folder.string(), "--resume=ffhq256"})), 2,
+                    {"did not begin from"}));
+
+  // A run that is renamed at rest is set aside, and another may take its name.
+  fs::rename(folder, scratch / "runs/aside");
   EXPECT_TRUE(ended(run(unchanged), 2, {"There is no", "give its new path"}));
+  ASSERT_TRUE(ended(run(train(job, {"--seed=1", "--kimg=0.008"})), 0));
+  ASSERT_EQ(run_folder(), folder);
+  EXPECT_TRUE(ended(run(unchanged), 2, {"holds another job", "--seed=1"}));
+  EXPECT_TRUE(ended(run(train(job, {"--auto-resume", "-n"})), 0, {"Fine-tuning"}));
 }
 
 TEST_F(RunFolderTest, ARunFollowsItsFolder) {
@@ -172,6 +181,11 @@ TEST_F(RunFolderTest, ARunWhoseFolderIsDeletedGoesOnInANewOne) {
   kill(job.children().at(0), SIGKILL);
   job.wait_for_line("Continuing from");
   job.wait_for_line("sec/tick");
+  interfere(job, [&] {
+    for (const std::string& name : names_in(run_folder(1))) fs::remove(run_folder(1) / name);
+  });
+  job.wait_for_line("Files have been deleted");
+  wait_until([&] { return !saved_images(run_folder(1)).empty() && exists(run_folder(1) / "reals.png"); });
   job.signal(SIGTERM);
   const Outcome outcome = job.wait();
   ASSERT_TRUE(ended(outcome, 128 + SIGTERM, {"Saved in " + last_snapshot(run_folder(1)).string()}));
@@ -211,6 +225,10 @@ TEST_F(RunFolderTest, EditsToTheOptionsAreNamed) {
   const Outcome configured = run(bare_train({"--config=" + file.string(), "-n"}));
   EXPECT_TRUE(ended(configured, 0, unread));
   EXPECT_TRUE(ended(configured, 0, {"R1 gamma 5,", "\"topk\" more than once"}));
+
+  EXPECT_TRUE(
+      ended(run(bare_train({"--config=" + file.string(), "--auto-resume", "-n"})), 0, {"Starting afresh"}));
+  EXPECT_TRUE(ended(run(bare_train({"--resume=" + run_folder().string(), "--kimg=1", "-n"})), 0, unread));
 
   const Outcome continued = run(train({"--kimg=0.016", "--gamma=1", "--auto-resume"}));
   EXPECT_TRUE(ended(continued, 0, unread));

@@ -13,11 +13,13 @@ constexpr const char* kResumeNoteName = "resume.json";
 }  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumeNote, start_kimg, earlier_folder, command, working_folder,
-                                   images_per_step)
+                                   images_per_step, folder_name)
 
 ResumeNote read_resume_note(const std::filesystem::path& folder) {
   try {
-    return io::parse_json(io::read_file(folder / kResumeNoteName), kResumeNoteName).get<ResumeNote>();
+    nlohmann::json note = ResumeNote();  // For the fields that an earlier release did not write.
+    note.update(io::parse_json(io::read_file(folder / kResumeNoteName), kResumeNoteName));
+    return note.get<ResumeNote>();
   } catch (const std::exception&) {
     return {};
   }

@@ -13,6 +13,7 @@ struct ResumeNote {
   std::string command;
   std::string working_folder;   // Where that command is typed.
   int64_t images_per_step = 0;  // Of TensorBoard's axis, which a history keeps from its start.
+  std::string folder_name;      // As the run last knew it, in printable form.
 };
 
 // An empty note if the file is missing or damaged.

@@ -1,6 +1,7 @@
 #include "training/run/earlier_runs.h"
 
 #include "base/invocation.h"
+#include "base/printable.h"
 #include "io/files.h"
 #include "training/options/schedule.h"
 #include "training/report/history.h"
@@ -18,6 +19,18 @@ bool is_same_place(const Flags& first, const Flags& second) {
   const auto other = second.find<std::string>("data");
   std::error_code missing;
   return one && other ? fs::equivalent(*one, *other, missing) : one == other;
+}
+
+// A run knows of a rename that it has followed, or been continued after. Any other that takes away its number
+// takes it out of --auto-resume's reach.
+bool is_set_aside(const RunFolder& folder) {
+  return !folder.number() &&
+         read_resume_note(folder.path()).folder_name != printable(folder.path().filename().string());
+}
+
+// A path is spelt differently from another working folder.
+std::string last_part(const Flags& flags, const char* name) {
+  return (fs::path(flags.find<std::string>(name).value_or("")) / "").parent_path().filename();
 }
 
 std::string continue_flag(const RunFolder& folder) {
@@ -64,20 +77,22 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
     return data.open(resumes ? continued_settings(typed, earlier).given : typed, resolution).fingerprint() ==
            earlier.data_fingerprint;
   };
-  const auto is_job = [&](const std::optional<Settings>& earlier) {
-    return earlier && earlier->job.given() == job.given() && has_same_data(*earlier);
-  };
   std::vector<RunFolder> matches;
   std::optional<RunFolder> on_changed_data;
   for (const RunFolder& folder : folders) {
-    const std::optional<Settings> earlier = folder.read_settings();
-    if (!earlier) continue;
+    const std::optional<Settings> recorded = folder.read_settings();
+    if (!recorded || is_set_aside(folder)) continue;
     const bool is_data_there =
-        (typed.is_given("resume") && !typed.is_given("data")) || is_same_place(typed, earlier->given);
-    // An edit to training_options.json must not hide the run from its own command.
-    if (is_job(earlier) || (is_data_there && is_job(folder.read_saved_settings()))) {
+        (typed.is_given("resume") && !typed.is_given("data")) || is_same_place(typed, recorded->given);
+    if (!is_data_there && recorded->job.given() != job.given()) continue;
+
+    // training_options.json may have been edited, so the snapshot decides. Only data that was accepted since
+    // the last save is in the file alone.
+    const Settings saved = folder.read_saved_settings().value_or(*recorded);
+    if (saved.job.given() != job.given()) continue;
+    if (has_same_data(saved) || has_same_data(*recorded)) {
       matches.push_back(folder);
-    } else if (!on_changed_data && is_data_there && earlier->job.given() == job.given()) {
+    } else if (!on_changed_data && is_data_there) {
       on_changed_data = folder;
     }
   }
@@ -111,10 +126,24 @@ Settings settings_to_continue(const RunFolder& folder, const Flags& typed) {
                     "). Use --resume=", shell_word(name),
                     " instead, which goes on from there in a new folder.");
   }
+  if (typed.is_given("resume") && last_part(typed, "resume") != last_part(settings->job, "resume")) {
+    throw UserError(name, " did not begin from --resume=", typed.get<std::string>("resume"),
+                    ". Leave out --resume to continue that run, or --continue to begin one from this model.");
+  }
+  // With --auto-resume the flags are the whole job, as in a printed command. Another may have its folder's
+  // name by now.
+  const Flags job = with_roles(settings->job, {Role::kJob});
+  for (const auto& [flag, value] : job.given()) {
+    if (!typed.get<bool>("auto-resume") || typed.value(flag) == value) continue;
+    throw UserError(
+        name, " holds another job than this command's, one with ", flag_argument(flag, value),
+        ". If the run has been moved, give its new path. To continue this one, leave out --auto-resume.");
+  }
   return *std::move(settings);
 }
 
-void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::string>& notes) {
+void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::string>& notes,
+                           const std::string& program) {
   const RunHistory history = read_history(folder.path());
   const std::vector<SnapshotFile> snapshots = folder.snapshots();
   const int64_t reached =
@@ -131,13 +160,12 @@ void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::strin
   } else if (history.statistics.empty() && snapshots.empty()) {
     return;
   }
-  throw UserError(
-      join(notes, "\n"), notes.empty() ? "" : "\n", "This job has reached ", kimg_of(reached), " kimg in ",
-      folder.path().string(), ", but ",
-      snapshots.empty() ? "no snapshot is there" : "no snapshot there can be used",
-      ". Nothing has been changed.\n",
-      "  To continue it, put a snapshot back into that folder, or name one with --resume.\n",
-      "  To start afresh in a new folder, leave out --auto-resume and --continue, or give a new --name.");
+  throw UserError(join(notes, "\n"), notes.empty() ? "" : "\n", "This job has reached ", kimg_of(reached),
+                  " kimg in ", folder.path().string(), ", but ",
+                  snapshots.empty() ? "no snapshot is there" : "no snapshot there can be used",
+                  ". Nothing has been changed.\n",
+                  "  To continue it, put a snapshot back there, or type: ", program, " --resume=SNAPSHOT\n",
+                  "  To start afresh in a new folder, leave out --auto-resume and --continue.");
 }
 
 std::vector<std::string> check_readable(const std::vector<RunFolder>& folders, const std::string& data_name) {
@@ -159,8 +187,10 @@ std::vector<std::string> check_readable(const std::vector<RunFolder>& folders, c
 std::optional<std::string> describe_repeated_part(const RunFolder& folder, int64_t images_seen) {
   const double logged = read_history(folder.path()).kimg;
   if (images_of(logged) <= images_seen) return std::nullopt;
-  return concat("  The logs reach ", logged,
-                " kimg, but no later snapshot can be used. That part is trained and logged again.");
+  return concat("Warning: the logs reach ", logged,
+                " kimg, but no later snapshot is there to use, so that part is trained again. ",
+                "Its old lines move to ", folder.rewound_path().filename().string(),
+                ". If you have a later snapshot, stop, and put it back.");
 }
 
 std::vector<std::string> describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen) {

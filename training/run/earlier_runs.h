@@ -24,7 +24,8 @@ Settings settings_to_continue(const RunFolder& folder, const Flags& typed);
 
 // For a folder of the job that has no snapshot to continue. Throws UserError if starting again in it would
 // wipe more than its first tick. `notes` tell of its damaged snapshots.
-void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::string>& notes);
+void check_nothing_to_lose(const RunFolder& folder, const std::vector<std::string>& notes,
+                           const std::string& program);
 
 // Throws UserError if one of the folders can't be read and is named after this data, for it may hold the job.
 // Returns a warning for each other one that can't be read.

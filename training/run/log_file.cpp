@@ -43,21 +43,26 @@ void LogFile::flush() {
   if (reason != 0) throw failure(reason);
 }
 
-void remove_lines(const std::filesystem::path& path,
-                  const std::function<bool(const std::string& line)>& is_stale) {
-  if (std::error_code missing; !exists(path, missing)) return;
+std::vector<std::string> remove_lines(const std::filesystem::path& path,
+                                      const std::function<bool(const std::string& line)>& is_stale) {
+  if (std::error_code missing; !exists(path, missing)) return {};
   const std::string before = io::read_file(path);
   std::istringstream lines(before);
   std::string after;
+  std::vector<std::string> removed;
   size_t end_of_kept = 0;
   for (std::string line; std::getline(lines, line) && !lines.eof();) {
-    if (is_stale(line)) continue;
+    if (is_stale(line)) {
+      removed.push_back(line);
+      continue;
+    }
     after.append(line).push_back('\n');
     end_of_kept = static_cast<size_t>(lines.tellg());
   }
   std::error_code uncut;
   if (end_of_kept < before.size()) resize_file(path, end_of_kept, uncut);
   if (uncut || after.size() < end_of_kept) io::write_file(path, after);
+  return removed;
 }
 
 }  // namespace topgan::training

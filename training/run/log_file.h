@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace topgan::training {
 
@@ -29,8 +30,8 @@ class LogFile {
 };
 
 // Removes the lines that `is_stale` picks, and a last one that was cut off. Those at the end go even on a
-// full disk. Throws UserError.
-void remove_lines(const std::filesystem::path& path,
-                  const std::function<bool(const std::string& line)>& is_stale);
+// full disk. Returns the picked lines. Throws UserError.
+std::vector<std::string> remove_lines(const std::filesystem::path& path,
+                                      const std::function<bool(const std::string& line)>& is_stale);
 
 }  // namespace topgan::training

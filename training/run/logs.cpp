@@ -94,21 +94,27 @@ bool Logs::succeeds(const std::string& name, const std::function<void()>& action
 }
 
 void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console) {
-  const auto rewind = [&](const std::filesystem::path& path, const auto& is_stale) {
+  const auto warn_if_failing = [&](const auto& rewind) {
     try {
-      remove_lines(path, is_stale);
+      rewind();
     } catch (const UserError& error) {
-      console.warn(concat(error.what(), " It may have some ticks twice."));
+      console.warn(concat("The logs were not rewound in full. ", error.what()));
     }
   };
-  rewind(folder.stats_path(), [&](const std::string& line) {
-    const auto logged = logged_mean(line, "Progress/tick");
-    return !logged || *logged >= static_cast<double>(first_tick);
+  warn_if_failing([&] {
+    const std::vector<std::string> removed = remove_lines(folder.stats_path(), [&](const std::string& line) {
+      const auto logged = logged_mean(line, "Progress/tick");
+      return !logged || *logged >= static_cast<double>(first_tick);
+    });
+    // A single line is the unfinished tick of a stop.
+    if (removed.size() > 1) LogFile(folder.rewound_path()).append(join(removed, "\n"));
   });
-  rewind(folder.log_path(), [&](const std::string& line) {
-    std::string word;
-    int64_t number = 0;
-    return (std::istringstream(line) >> word >> number) && word == "tick" && number >= first_tick;
+  warn_if_failing([&] {
+    remove_lines(folder.log_path(), [&](const std::string& line) {
+      std::string word;
+      int64_t number = 0;
+      return (std::istringstream(line) >> word >> number) && word == "tick" && number >= first_tick;
+    });
   });
 }
 

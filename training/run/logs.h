@@ -36,7 +36,8 @@ class Logs : public LogSink {
   std::vector<Entry> entries_;
 };
 
-// Drops the ticks from `first_tick` on from stats.jsonl and log.txt, and warns of a file where it can't.
+// Drops the ticks from `first_tick` on from stats.jsonl and log.txt, and warns where it can't. Their
+// statistics move to rewound.jsonl.
 void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console);
 
 // The tick lines of the console and log.txt. With `topk_batch`, they show k out of it.

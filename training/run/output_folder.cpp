@@ -57,6 +57,7 @@ RunFolder OutputFolder::replace() {
   lock_.emplace(folder.lock_path(), std::chrono::seconds(0));
   held_->hold(folder);
   is_replacement_ = true;
+  has_settings_ = false;
   console_.warn(concat("The run folder ", lost.path().string(),
                        " has been deleted, with its snapshots and logs. ", "The run goes on in ",
                        folder.path().string()));
@@ -70,11 +71,16 @@ void OutputFolder::restore_records(const RunFolder& folder) {
     return !exists(path, unknown) && !unknown;
   };
   if (is_missing(folder.lock_path())) lock_.emplace(folder.lock_path(), std::chrono::seconds(0));
-  if (!is_missing(folder.settings_path())) return;
+  const bool lacks_settings = is_missing(folder.settings_path());
+  if (lacks_settings && std::exchange(has_settings_, false)) {
+    console_.warn(concat("Files have been deleted from ", folder.path().string(),
+                         ". The run goes on there, and saves again if its snapshots are gone."));
+  }
   try {
-    if (is_replacement_) folder.write_launch_id(plan_.launch_id);
+    if (is_replacement_ && !folder.launch_id()) folder.write_launch_id(plan_.launch_id);
+    if (lacks_settings) folder.write_settings(plan_.settings);
+    has_settings_ = true;
     if (is_missing(folder.environment_path())) record_start(folder, plan_.environment);
-    folder.write_settings(plan_.settings);
   } catch (const UserError&) {
     return;  // A snapshot has the settings too, and the next write tries again.
   }

@@ -48,6 +48,7 @@ class OutputFolder {
   std::shared_ptr<HeldFolder> held_;
   RunFolder announced_;
   bool is_replacement_ = false;
+  bool has_settings_ = true;
   std::optional<FileLock> lock_;  // The planner has the first one.
   std::map<std::string, Log> logs_;
 };

@@ -54,7 +54,7 @@ Planner::Planner(Flags command_line, Flags typed, launch::Placement placement, s
                                      : formatted("%.0f-%08x", started_at_, std::random_device()())),
       data_(console.progress()) {
   if (const auto path = typed_.find<std::string>("continue"))
-    named_folder_.emplace((std::filesystem::absolute(*path) / "").parent_path());
+    named_folder_.emplace((weakly_canonical(std::filesystem::absolute(*path)) / "").parent_path());
 }
 
 std::optional<Plan> Planner::prepare(bool restarting) {
@@ -69,6 +69,9 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   Decision decision = decide(folders, restarting);
   if (!decision.is_finished()) check_machine(decision);
   const MetricChoice scoring = decision.is_finished() ? MetricChoice() : choose_scoring(decision);
+  // The file may be the run's own, which is about to be written anew.
+  const std::vector<std::string> unread =
+      restarting ? std::vector<std::string>() : describe_unread_config(command_line_, decision.plan.settings);
   if (!is_dry && !decision.is_finished()) {
     const FileLock turn = lock_outdir(parent);
     if (const auto now = list(); now != folders) decision = decide(now, restarting);
@@ -93,9 +96,9 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   say(summarise(plan, *decision.set, placement_));
   if (!restarting) {
     say(describe_idle_flags(typed_, plan.settings, plan.metrics, placement_.gpus > 0));
-    say(describe_unread_config(command_line_, plan.settings));
-    say(decision.warnings);
+    say(unread);
   }
+  say(decision.warnings);
   if (is_dry) {
     console_.say(io::json_text(plan.settings, 2) + "\nThis was a dry run; nothing was written.");
     return std::nullopt;
@@ -108,7 +111,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   } catch (const UserError& error) {
     console_.warn(concat("This start is not recorded. ", error.what()));
   }
-  plan.command = portable_command();
+  plan.command = portable_command(plan.settings);
   if (placement_.seat) plan.starter = placement_.seat->starter;
   if (const auto hours = typed_.find<double>("max-hours")) plan.deadline = started_at_ + (3600 * *hours);
   return std::move(plan);
@@ -125,7 +128,7 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
       append(decision.notes,
              describe_further_along({folder + 1, own.end()}, decision.plan.context.images_seen));
     } else {
-      check_nothing_to_lose(*folder, decision.notes);
+      check_nothing_to_lose(*folder, decision.notes, program_);
     }
   }
 
@@ -176,13 +179,13 @@ void Planner::continue_in_place(Decision& decision, const RunFolder& folder,
         typed_.is_given("outdir") && !equivalent(outdir(), typed_.get<std::string>("outdir"), absent))
       decision.warnings.emplace_back(
           "Warning: --outdir has no effect, since --continue names the run's folder.");
-  } else if (!typed_.is_given("name")) {
+  } else if (!typed_.is_given("name") && !folder_) {
     append(decision.warnings, describe_other_computation(typed_, saved));
   }
   append(decision.warnings, describe_unread_edits(folder.settings_path(), saved, settings));
   if (const auto note = describe_repeated_part(folder, decision.plan.context.images_seen);
       note && !decision.is_finished())
-    decision.notes.push_back(*note);
+    decision.warnings.push_back(*note);
 }
 
 // For a job that has no snapshot of its own.
@@ -199,6 +202,10 @@ void Planner::begin(Decision& decision) {
     start_afresh(decision);
   } else if (continues_resumed_model()) {
     carry_on(decision, resumed_model(), Start::kContinue);
+    const RunFolder source(std::filesystem::absolute(resumed_model().source).parent_path());
+    if (const auto saved = source.read_saved_settings())
+      append(decision.warnings,
+             describe_unread_edits(source.settings_path(), *saved, decision.plan.settings));
   } else {
     fine_tune(decision, resumed_model());
   }
@@ -339,8 +346,9 @@ void Planner::lock(const RunFolder& folder) {
   }
 }
 
-std::string Planner::portable_command() const {
-  Flags flags = typed_;
+std::string Planner::portable_command(const Settings& settings) const {
+  Flags flags = with_roles(settings.job, {Role::kJob});
+  flags.override_with(typed_);
   make_paths_absolute(flags);
   for (const char* name : {"outdir", "continue"}) flags.erase(name);
   flags.set("auto-resume", "true");

@@ -48,7 +48,7 @@ class Planner {
   void lock(const RunFolder& folder);
 
   bool is_under_torchrun() const { return placement_.seat && !placement_.seat->launch_id.empty(); }
-  std::string portable_command() const;
+  std::string portable_command(const Settings& settings) const;
   std::filesystem::path outdir();
   const networks::Model& resumed_model();
   bool continues_resumed_model();

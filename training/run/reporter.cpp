@@ -5,6 +5,7 @@
 #include <chrono>
 #include <fstream>
 
+#include "base/printable.h"
 #include "io/files.h"
 #include "launch/signals.h"
 #include "training/gpu_memory.h"
@@ -55,7 +56,6 @@ ResumeNote resume_note_of(const Plan& plan, const RunFolder& folder,
     note.start_kimg = kimg_of(plan.context.images_seen);
     note.earlier_folder = earlier ? proximate(earlier->folder, folder.path(), unknown) : "";
   }
-  note.command.clear();
   note.working_folder = std::filesystem::current_path(unknown);
   // Steps are whole numbers, so ticks of less than a kimg would share them.
   if (note.images_per_step <= 0) {
@@ -91,7 +91,7 @@ class FolderReporter final : public Reporter {
     logs_.add("TensorBoard's events", [&] {
       return open_event_log([&folder] { return folder.get().path(); }, note_.images_per_step, earlier);
     });
-    warn_if_unwritten([&] { update_resume_note(first); });
+    warn_if_unwritten([&] { write_note(first); });
 
     report_disk_use(plan, trainer.state(), grid_.bytes(), console);
     if (plan.start != Start::kContinueInPlace) {
@@ -142,9 +142,11 @@ class FolderReporter final : public Reporter {
   void write_report() override {
     try {
       folder_.write([&](const RunFolder& folder) {
-        const bool is_elsewhere = update_resume_note(folder);
-        if (is_elsewhere && !exists(folder.path() / concat(kRealsStem, ".png")))
-          write_reals(/*is_logged=*/false);
+        // The folder has moved, is new, or has been emptied.
+        if (read_resume_note(folder.path()).command != folder_.continue_command()) {
+          write_note(folder);
+          if (!exists(folder.path() / concat(kRealsStem, ".png"))) write_reals(/*is_logged=*/false);
+        }
         write_page(folder.path() / kReportName, {read_history(folder.path())});
       });
       report_is_failing_ = false;
@@ -173,14 +175,10 @@ class FolderReporter final : public Reporter {
       report.set("Timing/" + phase, milliseconds);
   }
 
-  // Its command names the folder, so it changes when that does. Returns whether it has.
-  bool update_resume_note(const RunFolder& folder) {
-    ResumeNote note = note_;
-    note.command = folder_.continue_command();
-    if (note.command == note_.command) return false;
-    write_resume_note(folder.path(), note);
-    note_ = note;
-    return true;
+  void write_note(const RunFolder& folder) {
+    note_.command = folder_.continue_command();
+    note_.folder_name = printable(folder.path().filename().string());
+    write_resume_note(folder.path(), note_);
   }
 
   void write_reals(bool is_logged) {
@@ -219,7 +217,7 @@ class FolderReporter final : public Reporter {
   const Trainer& trainer_;
   Console& console_;
   OutputFolder& folder_;
-  ResumeNote note_;  // As it was last written.
+  ResumeNote note_;
   int64_t total_images_;
   double earlier_seconds_;  // Read before the logs drop an unfinished tick, whose time counts too.
   Logs logs_;

@@ -42,10 +42,11 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
 
 void rewind_scores(const RunFolder& folder, double kimg) {
   for (const std::filesystem::path& file : folder.score_files()) {
-    remove_lines(file, [&](const std::string& text) {
+    const std::vector<std::string> removed = remove_lines(file, [&](const std::string& text) {
       const auto line = nlohmann::json::parse(text, nullptr, false);
       return line.contains("kimg") && line["kimg"].is_number() && line["kimg"].get<double>() > kimg;
     });
+    if (!removed.empty()) LogFile(folder.rewound_path()).append(join(removed, "\n"));
   }
   std::vector<BestSnapshot> marks = read_best_snapshots(folder.path());
   if (std::erase_if(marks, [&](const BestSnapshot& mark) { return mark.kimg > kimg; }) > 0)

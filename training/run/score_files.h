@@ -19,7 +19,8 @@ struct ScoreContext {
 // One line of JSON.
 std::string score_line(const metrics::Result& result, const ScoreContext& context);
 
-// Drops the scores, and the marks, of what lies past a point that the run goes back to. Throws UserError.
+// Moves the scores past a point that the run goes back to into rewound.jsonl, and drops their marks. Throws
+// UserError.
 void rewind_scores(const RunFolder& folder, double kimg);
 
 // Makes this metric the one that decides, and marks the best by it: the one that is marked already, or
