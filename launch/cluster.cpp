@@ -135,6 +135,11 @@ std::optional<ClusterSeat> find_cluster_seat(const Environment& environment) {
   }
   // SLURM_PROCID and SLURM_NTASKS would not do: every batch script has those.
   if (environment("SLURM_STEP_NUM_TASKS")) return srun_seat({environment, "srun"});
+  if (environment("RANK") && environment("MASTER_ADDR") && environment("WORLD_SIZE").value_or("1") != "1") {
+    throw UserError(
+        "RANK, WORLD_SIZE and MASTER_ADDR make this process one of several, but LOCAL_RANK is not set. ",
+        "Set it to the process's number on its machine, or unset RANK to run alone.");
+  }
   return std::nullopt;
 }
 

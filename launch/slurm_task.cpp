@@ -41,9 +41,15 @@ bool was_typed_in_task(pid_t task) {
 }
 
 bool is_batch_script(pid_t task) {
-  // exec replaces the script's name, and a cluster may hide its parent, "slurmstepd: [4711.batch]".
-  return proc_file(task, "cmdline").find("/slurm_script") != std::string::npos ||
-         proc_file(status_of(task).parent, "cmdline").find(".batch]") != std::string::npos;
+  // Its parent is "slurmstepd: [4711.batch]", and a step's is "slurmstepd: [4711.0]".
+  const std::string parent = proc_file(status_of(task).parent, "cmdline");
+  if (parent.starts_with("slurmstepd: [")) return parent.find(".batch]") != std::string::npos;
+  // A cluster may hide that. The script then shows among its shell's arguments, until it calls exec.
+  std::istringstream arguments(proc_file(task, "cmdline"));
+  for (std::string argument; std::getline(arguments, argument, '\0');) {
+    if (argument.ends_with("/slurm_script")) return task != getpid();
+  }
+  return false;
 }
 
 }  // namespace topgan::launch

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <deque>
 
-#include "base/text.h"
+#include "base/user_error.h"
 #include "launch/placement.h"
 #include "tests/launch/toy.h"
 #include "tests/support/files.h"
@@ -112,6 +112,22 @@ TEST(SrunShell, ALineOfABatchScriptThatItSubmittedRunsAlone) {
   const Command line =
       shell_task(free_port(), 0, R"("$@")", false, "/var/spool/slurmd/job04712/slurm_script");
   EXPECT_THAT(run(line).output, HasSubstr("rank 0 of 1: sum 1"));
+}
+
+TEST(SrunShell, AScriptInAFolderOfALikeNameIsNoBatchScript) {
+  const int port = free_port();
+  Process second(shell_task(port, 1, R"("$@")", false, "/home/slurm_scripts/run.sh"));
+  EXPECT_THAT(run(shell_task(port, 0, R"("$@")", false, "/home/slurm_scripts/run.sh")).output,
+              HasSubstr("rank 0 of 2"));
+}
+
+TEST(Cluster, ARankWithoutALocalRankDoesNotRunAlone) {
+  const std::map<std::string, std::string> variables = {
+      {"RANK", "1"}, {"WORLD_SIZE", "2"}, {"MASTER_ADDR", "127.0.0.1"}};
+  EXPECT_THROW(launch::find_cluster_seat([&](const char* name) {
+                 return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+               }),
+               UserError);
 }
 
 TEST(Srun, FinishedWorkEndsAllTasksWell) {
