@@ -77,6 +77,9 @@ void fetch_file(const std::string& url, const std::string& token, const std::fil
   };
   try {
     with_retries(try_once, [&] { return file.resume_offset(); }, progress);
+  } catch (const WriteError&) {
+    file.discard();  // A hidden file would keep the disk full.
+    throw;
   } catch (const HttpError& error) {
     if (file.resume_offset() == 0) throw;
     throw HttpError(

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "io/files.h"
+#include "io/hash.h"
 
 namespace topgan::io {
 namespace {
@@ -22,22 +23,46 @@ constexpr long kStallSeconds = 30;
 constexpr int kMaxRedirects = 10;
 constexpr long kWhole = 200;
 constexpr long kPart = 206;
+constexpr std::array<long, 6> kRangeRefusals = {400, 405, 406, 412, 416, 501};
 
-// In lower case, and empty if the text is no URL.
-std::string part_of_url(const std::string& url, CURLUPart part) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  char* text = nullptr;
-  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK) {
-    curl_url_get(parsed.get(), part, &text, CURLU_DEFAULT_PORT);
-  }
-  const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
-  return text != nullptr ? lower_case(text) : "";
+using Url = std::unique_ptr<CURLU, decltype(&curl_url_cleanup)>;
+
+// Without parts if the text is no URL.
+Url parse_url(const std::string& text) {
+  Url url(curl_url(), curl_url_cleanup);
+  curl_url_set(url.get(), CURLUPART_URL, text.c_str(), CURLU_NON_SUPPORT_SCHEME);
+  return url;
 }
 
-Kind kind_of(CURLcode code, long status) {
+std::string part_of(const Url& url, CURLUPart part, unsigned int flags = 0) {
+  char* text = nullptr;
+  curl_url_get(url.get(), part, &text, flags);
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
+  return text != nullptr ? text : "";
+}
+
+// In lower case.
+std::string part_of_url(const std::string& url, CURLUPart part) {
+  return lower_case(part_of(parse_url(url), part, CURLU_DEFAULT_PORT));
+}
+
+// Without the query, which in a signed address differs each time.
+std::string resource_of(const std::string& url) { return digest_of(url.substr(0, url.find('?'))).hex(); }
+
+std::string with_credentials_of(const std::string& source, const std::string& target) {
+  const Url url = parse_url(target);
+  if (!part_of(url, CURLUPART_USER).empty()) return target;
+  for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD}) {
+    if (const std::string text = part_of(parse_url(source), part); !text.empty())
+      curl_url_set(url.get(), part, text.c_str(), 0);
+  }
+  return part_of(url, CURLUPART_URL);
+}
+
+Kind kind_of(CURLcode code, long status, bool asks_for_range) {
   switch (code) {
     case CURLE_HTTP_RETURNED_ERROR:
-      if (status == 412 || status == 416) return Kind::kCannotResume;
+      if (asks_for_range && std::ranges::count(kRangeRefusals, status) > 0) return Kind::kCannotResume;
       return status >= 500 || status == 408 || status == 429 ? Kind::kPassing : Kind::kFinal;
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
@@ -92,8 +117,9 @@ class Exchange {
     const CURLcode code = curl_easy_perform(curl_.get());
     if (failure_) std::rethrow_exception(failure_);
     if (code != CURLE_OK) {
-      throw HttpError(kind_of(code, status()), detail_[0] != 0 ? detail_.data() : curl_easy_strerror(code),
-                      status(), std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER)));
+      throw HttpError(kind_of(code, status(), request_.offset > 0),
+                      detail_[0] != 0 ? detail_.data() : curl_easy_strerror(code), status(),
+                      std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER)));
     }
     if (const char* target = info<char*>(CURLINFO_REDIRECT_URL)) return target;
     if (!position_) throw HttpError(Kind::kFinal, concat("the server sent no file, with status ", status()));
@@ -152,13 +178,13 @@ class Exchange {
       throw HttpError(Kind::kFinal, "the address gives a web page, not a file");
     }
     const int64_t length = std::max<int64_t>(info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T), 0);
-    receiver_.begin({strong_validator(), length}, 0);
+    receiver_.begin({strong_validator(), length, resource_of(request_.url)}, 0);
     position_ = 0;
   }
 
   // Some servers honour Range and ignore If-Range, so the answer is checked too.
   void begin_rest() {
-    const auto& [validator, length] = request_.version;
+    const auto& [validator, length, resource] = request_.version;
     const std::string& current = headers_[validator.starts_with('"') ? "etag" : "last-modified"];
     const std::string& range = headers_["content-range"];
     if (request_.offset == 0 || current != validator || !range.ends_with(concat('/', length)) ||
@@ -193,14 +219,16 @@ class Exchange {
 void http_get(const HttpRequest& request, const HttpReceiver& receiver) {
   HttpRequest next = request;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
+    next.offset = resource_of(next.url) == request.version.resource ? request.offset : 0;
     const std::optional<std::string> target = Exchange(next, receiver).perform();
     if (!target) return;
     const std::string scheme = part_of_url(*target, CURLUPART_SCHEME);
     if (scheme != "https" && scheme != part_of_url(next.url, CURLUPART_SCHEME)) {
       throw HttpError(Kind::kFinal, concat("a redirect leads to the unsafe protocol \"", scheme, '"'));
     }
-    if (!is_same_origin(next.url, *target)) next.token.clear();
-    next.url = *target;
+    const bool stays = is_same_origin(next.url, *target);
+    if (!stays) next.token.clear();
+    next.url = stays ? with_credentials_of(next.url, *target) : *target;
   }
   throw HttpError(Kind::kFinal, concat("it is past the limit of ", kMaxRedirects, " redirects"));
 }

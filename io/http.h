@@ -28,6 +28,7 @@ struct HttpError : std::runtime_error {
 struct FileVersion {
   std::string validator;  // A strong ETag or a date, as If-Range takes them. Empty if the server gave none.
   int64_t length = 0;     // Of the whole file, or 0 if that is unknown.
+  std::string resource;  // A digest of the address that redirects ended at. A validator holds for that alone.
 
   bool is_known() const { return !validator.empty() && length > 0; }
   bool operator==(const FileVersion&) const = default;

@@ -19,8 +19,10 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kResumableSuffix = ".resumable";
 
+// Each user has their own, as they may not write to one another's in a shared cache.
 fs::path resumable_beside(const fs::path& path, const std::string& tag) {
-  return path.parent_path() / concat('.', path.filename().string(), '.', tag, kResumableSuffix);
+  return path.parent_path() /
+         concat('.', path.filename().string(), '.', getuid(), '.', tag, kResumableSuffix);
 }
 
 }  // namespace
@@ -28,7 +30,7 @@ fs::path resumable_beside(const fs::path& path, const std::string& tag) {
 PartialDownload::PartialDownload(std::string url, fs::path path)
     : url_(std::move(url)), path_(std::move(path)), version_path_(resumable_beside(path_, "version")) {
   std::ifstream stored(version_path_);
-  std::getline(stored >> version_.length >> std::ws, version_.validator);
+  std::getline(stored >> version_.length >> version_.resource >> std::ws, version_.validator);
   if (version_.is_known()) open_bytes(0);
 }
 
@@ -49,7 +51,8 @@ void PartialDownload::begin(const FileVersion& version, int64_t offset) {
   if (!version.is_known() || version != version_) {
     discard();
     version_ = version;
-    if (version.is_known()) write_file(version_path_, concat(version.length, ' ', version.validator));
+    if (version.is_known())
+      write_file(version_path_, concat(version.length, ' ', version.resource, ' ', version.validator));
   }
   if (descriptor_ < 0) open_bytes(O_CREAT);
   if (descriptor_ < 0) fail();
@@ -88,7 +91,8 @@ void PartialDownload::discard() {
 }
 
 void PartialDownload::open_bytes(int flags) {
-  const Digest digest = Hasher().add(url_).add(version_.validator).add(version_.length).digest();
+  const Digest digest =
+      Hasher().add(url_).add(version_.resource).add(version_.validator).add(version_.length).digest();
   bytes_path_ = version_.is_known() ? resumable_beside(path_, digest.hex()) : unfinished_path(path_);
   descriptor_ = open(bytes_path_.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
 }

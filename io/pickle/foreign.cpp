@@ -15,8 +15,9 @@ using Names = std::set<std::string_view>;
 constexpr size_t kMostListed = 5;
 
 bool is_expected(std::string_view module, std::string_view name) {
-  static const Names plain_types = {"bytearray", "bytes",  "complex", "dict", "float", "frozenset", "int",
-                                    "list",      "object", "range",   "set",  "slice", "tuple"};
+  static const Names plain_types = {"bool",      "bytearray", "bytes", "complex", "dict",    "float",
+                                    "frozenset", "int",       "list",  "long",    "object",  "range",
+                                    "set",       "slice",     "str",   "tuple",   "unicode", "xrange"};
   static const std::map<std::string_view, Names> expected = {
       {"__builtin__", plain_types},
       {"_codecs", {"encode"}},
@@ -80,7 +81,8 @@ void ForeignNames::look_into_storage(std::string_view bytes) {
   try {
     bytes = bytes.substr(0, kLongestStorageHeader);
     for (int header = 0; header < 5; ++header) bytes = Pickle(bytes, kMaxSteps, note_globals).rest();
-  } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): it is refused if the tensor is ever needed.
+  } catch (const UserError&) {
+    others_.insert("a tensor's storage that can't be inspected");
   }
 }
 

@@ -115,7 +115,7 @@ TEST_F(Download, ContinuesForAsLongAsEachAttemptGetsFurther) {
   const Server server;
   EXPECT_TRUE(read_file(download(server / "to?/file?cut=80001", cache)) == kBody);
   EXPECT_EQ(server.requests("GET /file"), 7);
-  EXPECT_EQ(server.requests("/file?cut=80001 range=bytes=480006-"), 2);
+  EXPECT_EQ(server.requests("/file?cut=80001 range=bytes=480006-"), 1);
   EXPECT_TRUE(read_file(download(server / "file?cut-first=1001&tag=date&part=300000", cache)) == kBody);
   EXPECT_EQ(server.requests("range=bytes=301001-"), 1);
   EXPECT_EQ(cached_files(), 2);
@@ -143,7 +143,8 @@ TEST_F(Download, NeverJoinsTwoVersionsOrTheWrongBytes) {
         << habit;
     EXPECT_EQ(cached_files(), ++files) << habit;
   }
-  for (const char* habit : {"ignores=range", "shifts"}) {
+  EXPECT_TRUE(read_file(download(server / "latest", cache)) == newer);
+  for (const char* habit : {"ignores=range", "shifts", "no-ranges"}) {
     EXPECT_TRUE(read_file(download(server / "file?cut-first=1001&" + habit, cache)) == kBody) << habit;
   }
 }
@@ -206,6 +207,15 @@ TEST_F(Download, SendsTheTokenToTheHubAlone) {
   EXPECT_THAT([&] { download(hub / "file?denied=1", cache); }, keeps_it_secret);
   for (const fs::directory_entry& file : fs::directory_iterator(cache / "downloads"))
     EXPECT_EQ((file.path().string() + read_file(file)).find("hf_secret"), std::string::npos);
+}
+
+TEST_F(Download, KeepsAnAddressesPasswordWithinItsOrigin) {
+  const Server server;
+  const Server other;
+  const std::string with_password =
+      "http://me:secret@" + (server / "").substr(std::string_view("http://").size());
+  EXPECT_TRUE(read_file(download(with_password + "to?" + server / "file?private", cache)) == kBody);
+  EXPECT_THAT([&] { download(with_password + "to?" + other / "file?private", cache); }, Refuses("401"));
 }
 
 TEST_F(Download, NeitherRetriesNorCachesAMissingFileOrAPage) {

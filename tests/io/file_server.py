@@ -7,9 +7,11 @@ file_server.py [CERTIFICATE KEY] serves HTTPS if they are given. /to?URL redirec
     tag=…       etag (the default), weak, date, fresh-date or none: how versions are told apart
     changes     serves another version from the second request on
     ignores=…   range or if-range
+    no-ranges   answers a request for a range with 400
     part=N      sends at most N bytes of a range
     shifts      sends another range than it was asked for
     busy=…      answers the first request with 429 and this Retry-After; "date" is three seconds ahead
+    newer       serves the other version under the first one's tag
     private     wants a token
 """
 
@@ -40,6 +42,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(302, b"See there.", Location="/file")
         elif path == "/to":
             self.reply(302, Location=query)
+        elif path == "/latest":  # Two files that have one ETag and one length.
+            self.reply(302, Location="/v1?cut=1001" if visits[path] == 1 else "/v2?newer")
         elif path == "/circle":
             self.reply(302, Location=path)
         elif path == "/missing":
@@ -59,6 +63,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(429, Retry_After=self.date_time_string(time.time() + 3) if wait == "date" else wait)
         elif options.get("denied") == str(visit):
             self.reply(403)
+        elif "no-ranges" in options and "Range" in self.headers:
+            self.reply(400)
         elif "private" in options and "Authorization" not in self.headers:
             self.reply(401)
         else:
@@ -66,7 +72,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def send_file(self, options: dict[str, str], visit: int) -> None:
         version = int("changes" in options and visit > 1)
-        body = (BODY, NEWER_BODY)[version]
+        body = NEWER_BODY if version or "newer" in options else BODY
         date = self.date_time_string(2_000_000)
         validator = {
             "etag": {"ETag": f'"{version}"'},

@@ -231,9 +231,8 @@ void Planner::start_afresh(Decision& decision) {
 
 void Planner::fine_tune(Decision& decision, const networks::Model& model) {
   if (!model.has_network("G") || !model.has_network("D")) {
-    throw UserError(model.source,
-                    " lacks the networks G and D, so it can generate pictures but can't be trained. ",
-                    "Resume a full snapshot.");
+    throw UserError(model.source, " lacks the network ", model.has_network("G") ? "D" : "G",
+                    ", so it can generate pictures but can't be trained. ", "Resume a full snapshot.");
   }
   decision.plan.start = Start::kFineTune;
   decision.plan.model = model.source;
