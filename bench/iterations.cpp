@@ -101,6 +101,8 @@ void time_iterations(benchmark::State& state, const Workload& workload, const tr
   // The first iteration runs every phase, and so warms them all up. Graphs are recorded in the cycle after
   // it.
   run.iterate(replays(target) ? 1 + kCycle : 1);
+  // Nor does the room count that cuDNN took to time its algorithms. Graphs allocate only while recording.
+  if (!replays(target)) training::peak_gpu_bytes(target.device);
   const int iterations = kCycle * (ops::implementation() == ops::Implementation::kFast ? workload.cycles : 1);
   const double seconds = seconds_of(target.device, [&] { run.iterate(iterations); }) / iterations;
   const double gpu_bytes = training::peak_gpu_bytes(target.device);

@@ -74,6 +74,12 @@ class CheckTest(unittest.TestCase):
         self.assertEqual(status, 1)
         self.assertIn("resume: FAILED (out of time", report)
 
+    def test_a_step_that_hangs_is_named_and_leaves_time_for_the_others(self) -> None:
+        hangs = "echo '[ RUN      ] KernelTest.Warp'; exec sleep 60"
+        report = self.check(["quick"], {"tests/ops_device_tests": hangs}, TOPGAN_PART_SECONDS="12")[1]
+        self.assertIn("The last test that it began: KernelTest.Warp", report)
+        self.assertRegex(report, r"kernels: FAILED \(out of time.*\n.*\n.*\nprofile: passed")
+
     def test_refusals(self) -> None:
         self.assertEqual(self.check(["quik"], {})[0], 2)
         self.assertEqual(self.check(["quick"], {}, TOPGAN_PART_SECONDS="soon")[0], 2)

@@ -32,8 +32,8 @@ void end_with_the_command(int signal) {
   _exit(128 + signal);
 }
 
-// Waits for as long as the command goes on printing, and copies that to `echo`.
-Outcome run_to_its_end(const Command& command, std::ostream* echo = nullptr) {
+// Waits for as long as the command goes on printing, and shows that, so that a hang leaves its traces.
+Outcome run_to_its_end(const Command& command) {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, end_with_the_command);
   Process process(command);
   running_command = process.id();
@@ -42,7 +42,7 @@ Outcome run_to_its_end(const Command& command, std::ostream* echo = nullptr) {
     wait_until([&] { return !is_running(process.id()) || process.output().size() > printed; });
     has_ended = !is_running(process.id());
     const std::string news = process.output().substr(printed);
-    if (echo != nullptr) *echo << news << std::flush;
+    std::cout << news << std::flush;
     printed += news.size();
   }
   running_command = 0;
@@ -68,7 +68,7 @@ class OnDevice : public TrainTest {
   // Trains on the built-in demo set, which needs no files, to exactly this many images.
   fs::path trained_on_demo_set(int64_t images, Words flags) {
     flags.insert(flags.end(), {"--outdir=runs", concat("--kimg=", static_cast<double>(images) / 1000)});
-    fs::path folder = folder_of(run_to_its_end(on_device(bare_train(flags)), &std::cout));
+    fs::path folder = folder_of(run_to_its_end(on_device(bare_train(flags))));
     EXPECT_THAT(saved_images(folder), ::testing::Contains(images));
     return folder;
   }

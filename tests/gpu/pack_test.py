@@ -86,6 +86,14 @@ class PackTest(unittest.TestCase):
         self.assertLessEqual(float(counted), float(elapsed) + 0.1)
         self.assertRegex(output, r"\d% .* aten::")
 
+    def test_unpacks_programs_that_run_by_themselves(self) -> None:
+        self.assertEqual(self.rehearse("--unpack", "kept")[0], 0)
+        command = [*WITHOUT_THE_CHECKOUT, "kept/build/bin/train", "--device=cpu", "--kimg=0.016", "--cmax=4"]
+        status, output = run(command, self.folder)
+        self.assertEqual(status, 0, output)
+        self.assertIn("Finished at 0.016 kimg", output)
+        self.assertEqual(self.rehearse("--unpack", "kept")[0], 2)
+
     def test_says_what_could_not_run(self) -> None:
         status, output = self.rehearse("nccl")
         self.assertEqual(status, 3, output)

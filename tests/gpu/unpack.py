@@ -42,7 +42,7 @@ def find_torch(wanted: str) -> Path:
 def check_libraries(programs: list[Path]) -> None:
     """The loader knows best what is missing: a library, or a version of glibc or libstdc++."""
     if not all(os.access(program, os.X_OK) for program in programs):
-        refuse(f"programs may not run from {tempfile.gettempdir()}. Set TMPDIR to a folder where they may.")
+        refuse(f"programs may not run from {programs[0].parent}. Set TMPDIR to a folder where they may.")
     listing = subprocess.run(
         ["ldd", *programs], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ).stdout
@@ -57,22 +57,39 @@ def check_libraries(programs: list[Path]) -> None:
         )
 
 
-def main() -> int:
-    # Ending by an exception stops the check, and removes the unpacked files.
-    for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(stop) != signal.SIG_IGN:
-            signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    with (
-        zipfile.ZipFile(Path(__file__).parent) as pack,
-        tempfile.TemporaryDirectory(prefix="topgan-") as name,
-    ):
-        tree = Path(name)
+def unpack(tree: Path) -> None:
+    with zipfile.ZipFile(Path(__file__).parent) as pack:
         (tree / "torch").symlink_to(find_torch(version_in(pack.read("torch_version.py").decode())))
         with tarfile.open(fileobj=pack.open("check.tar.xz"), mode="r|xz") as archive:
             # Python has filters since 3.10.12, and warns without one since 3.12.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(tree)
-        check_libraries([*tree.glob("build/bin/*"), *tree.glob("build/tests/*")])
+    check_libraries([*tree.glob("build/bin/*"), *tree.glob("build/tests/*")])
+
+
+def unpack_to_keep(arguments: list[str]) -> int:
+    if len(arguments) != 1 or Path(arguments[0]).exists():
+        refuse("--unpack takes one folder, which must not exist yet.")
+    tree = Path(arguments[0])
+    try:
+        tree.mkdir(parents=True)
+    except OSError as error:
+        refuse(f"{tree} can't be made: {error.strerror}. Name a folder that can.")
+    unpack(tree)
+    print(f"train, bench and calc_metrics are in {tree / 'build/bin'}.")
+    return 0
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["--unpack"]:
+        return unpack_to_keep(sys.argv[2:])
+    # Ending by an exception stops the check, and removes the unpacked files.
+    for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory(prefix="topgan-") as name:
+        tree = Path(name)
+        unpack(tree)
         environment = {
             "TOPGAN_GPU_REPORT": str(Path("gpu-report.txt").absolute()),
             **os.environ,

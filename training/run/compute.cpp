@@ -12,8 +12,14 @@ namespace {
 
 bool kernels_are_sound(const networks::Compute& compute, launch::Communicator& communicator,
                        Console& console) {
-  std::vector<std::string> reports =
-      communicator.all_gather(ops::describe_kernel_faults(compute.device, compute.half));
+  const std::string faults = ops::describe_kernel_faults(compute.device, compute.half);
+  try {
+    if (!faults.empty()) at::ones({1}, compute.device).cpu();
+  } catch (const c10::Error&) {
+    // After an illegal address, a process can't use its GPU again.
+    throw std::runtime_error(faults + ". Add --ops=reference, which is slower, and please report this.");
+  }
+  std::vector<std::string> reports = communicator.all_gather(faults);
   std::erase(reports, "");
   if (!reports.empty() && communicator.rank() == 0) {
     console.warn(reports.front() +
