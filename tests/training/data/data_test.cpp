@@ -116,7 +116,7 @@ TEST_F(Data, APictureThatTurnsUnreadableIsNamedAtItsOwnBatch) {
   BatchLoader loader(set, {.batch = 2});
   EXPECT_FALSE(loader.next().labels.defined());
   loader.next();
-  EXPECT_THAT([&] { loader.next(); }, Refuses(concat(item, "/picture.png"), "damaged"));
+  EXPECT_THAT([&] { loader.next(); }, Refuses(concat(item, "/picture.png"), "has changed"));
 }
 
 TEST(DemoSet, IsVariedAndItsClassesLookDifferent) {
