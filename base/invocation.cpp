@@ -21,7 +21,7 @@ std::string printed_by_shell(std::string_view word) {
   const size_t length = word.find_last_not_of('\n') + 1;
   std::string format;
   for (const char letter : word.substr(0, length)) {
-    const bool is_safe = is_plain(letter) && !(format.empty() && letter == '-');
+    const bool is_safe = is_plain(letter) && (!format.empty() || letter != '-');
     format += is_safe ? std::string(1, letter) : formatted("\\%03o", static_cast<unsigned char>(letter));
   }
   return concat("\"$(printf '", format, "')", word.substr(length), '"');

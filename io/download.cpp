@@ -58,7 +58,7 @@ std::optional<fs::path> find_download(const std::string& url, const fs::path& ca
       if (entry.path().filename().native().starts_with(prefix)) return entry.path();
     }
   }
-  const std::string source = mirrored(url);
+  std::string source = mirrored(url);
   if (std::error_code absent; !is_url(source) && fs::is_regular_file(source, absent)) return source;
   return {};
 }
