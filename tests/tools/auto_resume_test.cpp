@@ -242,6 +242,7 @@ TEST_F(AutoResumeTest, ANewRunPointsToAnUnfinishedOneOnItsData) {
   ASSERT_TRUE(ended(other, 0, {"Starting afresh", "at 0.008 of 0.016 kimg", "--gamma: 1 -> 2"}));
   ASSERT_TRUE(ended(run(printed_command(other, "To continue that one:", scratch.path())), 0));
   EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 16));
+  EXPECT_EQ(occurrences(io::read_file(run_folder() / "rewound.jsonl"), "Progress/tick"), 1);
 }
 
 TEST_F(AutoResumeTest, KeepsTwoRollingSnapshotsAndAsManyOthersAsAsked) {

@@ -6,6 +6,7 @@
 
 #include "base/machine.h"
 #include "io/files.h"
+#include "training/options/schedule.h"
 #include "training/run/plan.h"
 
 namespace topgan::training {
@@ -93,7 +94,8 @@ bool Logs::succeeds(const std::string& name, const std::function<void()>& action
   }
 }
 
-void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console) {
+void rewind_ticks(const RunFolder& folder, const LoopContext& context, Console& console) {
+  const int64_t first_tick = context.tick;
   const auto warn_if_failing = [&](const auto& rewind) {
     try {
       rewind();
@@ -102,12 +104,15 @@ void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console)
     }
   };
   warn_if_failing([&] {
-    const std::vector<std::string> removed = remove_lines(folder.stats_path(), [&](const std::string& line) {
+    std::vector<std::string> removed = remove_lines(folder.stats_path(), [&](const std::string& line) {
       const auto logged = logged_mean(line, "Progress/tick");
       return !logged || *logged >= static_cast<double>(first_tick);
     });
-    // A single line is the unfinished tick of a stop.
-    if (removed.size() > 1) LogFile(folder.rewound_path()).append(join(removed, "\n"));
+    // The unfinished tick of a stop is not trained again.
+    std::erase_if(removed, [&](const std::string& line) {
+      return logged_mean(line, "Progress/kimg") == kimg_of(context.images_seen);
+    });
+    if (!removed.empty()) LogFile(folder.rewound_path()).append(join(removed, "\n"));
   });
   warn_if_failing([&] {
     remove_lines(folder.log_path(), [&](const std::string& line) {

@@ -36,9 +36,9 @@ class Logs : public LogSink {
   std::vector<Entry> entries_;
 };
 
-// Drops the ticks from `first_tick` on from stats.jsonl and log.txt, and warns where it can't. Their
+// Drops the ticks from the context's on from stats.jsonl and log.txt, and warns where it can't. Their
 // statistics move to rewound.jsonl.
-void rewind_ticks(const RunFolder& folder, int64_t first_tick, Console& console);
+void rewind_ticks(const RunFolder& folder, const LoopContext& context, Console& console);
 
 // The tick lines of the console and log.txt. With `topk_batch`, they show k out of it.
 std::unique_ptr<LogSink> open_tick_lines(std::optional<int64_t> topk_batch, Console& console);

@@ -85,7 +85,7 @@ class FolderReporter final : public Reporter {
     const std::optional<EarlierEvents> earlier = earlier_history(plan, first);
     note_ = resume_note_of(plan, first, earlier);
     const auto topk_batch = plan.settings.given.is_given("topk") ? std::optional(recipe.batch) : std::nullopt;
-    rewind_ticks(first, plan.context.tick, console);
+    rewind_ticks(first, plan.context, console);
     logs_.add("stats.jsonl", [&] { return open_stats_lines(folder); });
     logs_.add("tick lines", [&] { return open_tick_lines(topk_batch, console); });
     logs_.add("TensorBoard's events", [&] {
