@@ -25,6 +25,7 @@ Flags settings_in_force(const Plan& plan, const launch::Placement& placement) {
     if (const auto value = flags.value(flag.name)) set(flag.name, *value);
   }
   const networks::Architecture& architecture = plan.settings.architecture;
+  for (const char* name : {"auto-resume", "dry-run", "download"}) flags.erase(name);  // Not the run's own.
   flags.erase("gpus");  // A cluster may have more processes than the flag takes.
   set("resolution", architecture.image.resolution);
   set("batch-gpu", recipe_of(plan.settings, placement.processes).batch_gpu);
