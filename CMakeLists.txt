@@ -19,9 +19,11 @@ add_subdirectory(ops)
 add_subdirectory(io)
 add_subdirectory(launch)
 add_subdirectory(networks)
+add_subdirectory(data)
 add_subdirectory(metrics)
 add_subdirectory(training)
 add_subdirectory(inference)
+add_subdirectory(job)
 add_subdirectory(library)
 
 # Another project gets only the library: targets named train, convert or report could clash with its own.

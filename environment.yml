@@ -23,6 +23,7 @@ dependencies:
   - libpng
   - libtiff
   - libutf8proc
+  - fmt
   - libwebp-base
   - libzip
   - openssl

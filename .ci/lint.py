@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import folder_order
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 WORK = BUILD / "lint"
@@ -128,6 +130,14 @@ def oldest_gcc_accepts_kernels(files: list[Path]) -> bool:
         return all(list(pool.map(lambda command: passes(command, BUILD), commands)))
 
 
+def folders_are_in_order() -> bool:
+    code = [file for file in all_files() if file.suffix in SOURCE_SUFFIXES | HEADER_SUFFIXES]
+    faults = folder_order.faults(ROOT, code)
+    for fault in faults:
+        print(fault, flush=True)
+    return not faults
+
+
 def main() -> int:
     files = [Path(name).resolve() for name in sys.argv[1:]] or all_files()
     files = [file for file in files if not file.is_dir()]
@@ -146,6 +156,7 @@ def main() -> int:
         ),
     ]
     results = [passes([*command, *subjects]) for command, subjects in checks if subjects]
+    results.append(folders_are_in_order())
     clean = all([*results, oldest_gcc_accepts_kernels(sources + headers), clang_tidy(sources)])
     print(f"lint: {'no findings' if clean else 'findings'} in {len(files)} files")
     return 0 if clean else 1

@@ -6,8 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "base/file_url.h"
-#include "base/home.h"
+#include "base/typed_path.h"
 
 namespace topgan {
 namespace {
@@ -42,7 +41,7 @@ std::string suggestion(std::string_view prefix, std::string_view typed,
       close.emplace(std::pair(distance, SIZE_MAX), name);
     }
   }
-  return close.empty() ? "" : concat(" Did you mean ", prefix, close.begin()->second, "?");
+  return close.empty() ? "" : fmt::format(" Did you mean {}{}?", prefix, close.begin()->second);
 }
 
 struct Parser {
@@ -52,7 +51,7 @@ struct Parser {
   std::string_view without_plus() const { return text.substr(text.starts_with('+') ? 1 : 0); }
 
   UserError refusal(const std::string& expected) const {
-    return UserError("--", name, " takes ", expected, ", not \"", text, "\".");
+    return UserError("--{} takes {}, not \"{}\".", name, expected, text);
   }
 
   FlagValue operator()(const Flag::Switch& /*type*/) const {
@@ -63,7 +62,7 @@ struct Parser {
   FlagValue operator()(const Flag::Integer& type) const {
     const auto number = parse_number<int64_t>(without_plus());
     if (number && *number >= type.min && *number <= type.max) return *number;
-    throw refusal(concat("a whole number from ", type.min, " to ", type.max));
+    throw refusal(fmt::format("a whole number from {} to {}", type.min, type.max));
   }
 
   FlagValue operator()(const Flag::Real& type) const {
@@ -74,13 +73,13 @@ struct Parser {
     constexpr double kLargest = std::numeric_limits<double>::max();
     std::vector<std::string> bounds;
     if (type.min > -kLargest)
-      bounds.push_back(concat(type.excludes_min ? " above " : " of at least ", type.min));
-    if (type.max < kLargest) bounds.push_back(concat(" up to ", type.max));
+      bounds.push_back(fmt::format("{}{}", type.excludes_min ? " above " : " of at least ", type.min));
+    if (type.max < kLargest) bounds.push_back(fmt::format(" up to {}", type.max));
     throw refusal("a number" + join(bounds, " and"));
   }
 
   FlagValue operator()(const Flag::Text& /*type*/) const {
-    if (text.empty()) throw UserError("--", name, " needs a value.");
+    if (text.empty()) throw UserError("--{} needs a value.", name);
     return std::string(text);
   }
 
@@ -92,8 +91,8 @@ struct Parser {
     const std::string choice = lower_case(text);
     const auto found = std::ranges::find(type.names, choice, lower_case);
     if (found != type.names.end()) return *found;
-    throw UserError(refusal("one of " + join(type.names, ", ")).what(),
-                    suggestion(concat("--", name, "="), choice, type.names));
+    throw UserError("{}{}", refusal("one of " + join(type.names, ", ")).what(),
+                    suggestion(fmt::format("--{}=", name), choice, type.names));
   }
 };
 
@@ -115,7 +114,7 @@ std::string flag_text(const FlagValue& value) {
 }
 
 std::string flag_argument(std::string_view name, const FlagValue& value) {
-  return concat("--", name, "=", flag_text(value));
+  return fmt::format("--{}={}", name, flag_text(value));
 }
 
 const Flag& Flags::describe(std::string_view name) const {
@@ -125,8 +124,8 @@ const Flag& Flags::describe(std::string_view name) const {
     return *found;
   std::vector<std::string> names;
   for (const Flag& flag : *table_) names.push_back(flag.name);
-  throw UserError("There is no flag --", name, ".", suggestion("--", lower_case(dashed), names),
-                  " --help lists them all.");
+  throw UserError("There is no flag --{}.{} --help lists them all.", name,
+                  suggestion("--", lower_case(dashed), names));
 }
 
 void Flags::set(std::string_view name, std::string_view text) {

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan {
 
@@ -64,6 +64,11 @@ class Flags {
   const Flag& describe(std::string_view name) const;
   void set(std::string_view name, std::string_view text);
 
+  // For a value that the program has worked out. It must be of the flag's type.
+  void set_value(std::string_view name, FlagValue value) {
+    given_.insert_or_assign(describe(name).name, std::move(value));
+  }
+
   void erase(std::string_view name) { given_.erase(describe(name).name); }
 
   // Takes over the other's values, in place of its own.
@@ -86,7 +91,7 @@ class Flags {
   template <class T>
   T get(std::string_view name) const {
     if (auto found = find<T>(name)) return *std::move(found);
-    throw UserError("--", name, " is required: ", describe(name).help);
+    throw UserError("--{} is required: {}", name, describe(name).help);
   }
 
  private:

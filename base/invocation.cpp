@@ -22,9 +22,9 @@ std::string printed_by_shell(std::string_view word) {
   std::string format;
   for (const char letter : word.substr(0, length)) {
     const bool is_safe = is_plain(letter) && (!format.empty() || letter != '-');
-    format += is_safe ? std::string(1, letter) : formatted("\\%03o", static_cast<unsigned char>(letter));
+    format += is_safe ? std::string(1, letter) : fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
   }
-  return concat("\"$(printf '", format, "')", word.substr(length), '"');
+  return fmt::format("\"$(printf '{}'){}\"", format, word.substr(length));
 }
 
 // `topgan` gives a command its own name, a space and the command's name as argv[0].
@@ -32,8 +32,9 @@ std::string invocation_as(std::string_view program, std::string_view command) {
   const size_t name_start = program.find_last_of("/ ") + 1;
   const std::string_view before = program.substr(0, name_start);
   if (command.empty()) command = program.substr(name_start);
-  if (before.ends_with(' ')) return concat(shell_word(before.substr(0, before.size() - 1)), ' ', command);
-  return shell_word(concat(before, command));
+  if (before.ends_with(' '))
+    return fmt::format("{} {}", shell_word(before.substr(0, before.size() - 1)), command);
+  return shell_word(fmt::format("{}{}", before, command));
 }
 
 }  // namespace

@@ -10,6 +10,8 @@
 #include <fstream>
 #include <thread>
 
+#include "base/errors.h"
+
 namespace topgan {
 
 int usable_cores() {
@@ -58,6 +60,14 @@ std::string cpu_name() {
 
 double wall_clock() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void check_fits_memory(double least_bytes, std::string_view task, std::string_view remedy) {
+  constexpr double kGibibyte = 1 << 30;
+  const double memory = usable_memory();
+  if (least_bytes <= memory) return;
+  throw UserError("{} needs at least {:.1f} GiB of memory, and this process may use {:.1f} GiB. {}", task,
+                  least_bytes / kGibibyte, memory / kGibibyte, remedy);
 }
 
 }  // namespace topgan

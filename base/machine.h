@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace topgan {
 
@@ -15,5 +16,8 @@ std::string cpu_name();
 
 // In seconds since 1970.
 double wall_clock();
+
+// Throws UserError if a task, which needs at least that many bytes, can't fit in usable_memory().
+void check_fits_memory(double least_bytes, std::string_view task, std::string_view remedy);
 
 }  // namespace topgan

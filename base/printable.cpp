@@ -20,7 +20,8 @@ std::string escape_unless(std::string_view text, const Predicate& is_kept) {
     const auto length =
         utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
     const bool kept = length > 0 && is_kept(code);
-    shown += kept ? std::string(text.substr(0, length)) : formatted("\\x%02x", static_cast<uint8_t>(text[0]));
+    shown +=
+        kept ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
     text.remove_prefix(kept ? length : 1);
   }
   return shown;

@@ -31,10 +31,10 @@ void draw_on_stdout(const std::string& text) {
 
 std::string duration_text(double seconds) {
   const long whole = std::lround(seconds);
-  if (whole < 60) return formatted("%lds", whole);
-  if (whole < 3600) return formatted("%ldm %02lds", whole / 60, whole % 60);
-  if (whole < 86400) return formatted("%ldh %02ldm %02lds", whole / 3600, whole / 60 % 60, whole % 60);
-  return formatted("%ldd %02ldh %02ldm", whole / 86400, whole / 3600 % 24, whole / 60 % 60);
+  if (whole < 60) return fmt::format("{}s", whole);
+  if (whole < 3600) return fmt::format("{}m {:02}s", whole / 60, whole % 60);
+  if (whole < 86400) return fmt::format("{}h {:02}m {:02}s", whole / 3600, whole / 60 % 60, whole % 60);
+  return fmt::format("{}d {:02}h {:02}m", whole / 86400, whole / 3600 % 24, whole / 60 % 60);
 }
 
 ProgressBar::ProgressBar(Clock::duration line_interval, std::function<void(const std::string&)> draw)
@@ -55,16 +55,17 @@ std::optional<std::string> ProgressBar::update(std::string_view task, int64_t do
   if (is_done || now - last_shown_ < interval_) return std::nullopt;
   last_shown_ = now;
 
-  const std::string count =
-      total > 0 ? concat(done, " of ", total, ", ", time_left(now, done, total), " left") : concat(done);
-  if (!on_terminal_) return concat("  ", task, ": ", count);
+  const std::string count = total > 0
+                                ? fmt::format("{} of {}, {} left", done, total, time_left(now, done, total))
+                                : fmt::to_string(done);
+  if (!on_terminal_) return fmt::format("  {}: {}", task, count);
   std::string bar;
   if (total > 0) {
     const auto filled = static_cast<size_t>(done) * kBarWidth / static_cast<size_t>(total);
-    bar = concat("[", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), "] ");
+    bar = fmt::format("[{}{}] ", std::string(filled, '#'), std::string(kBarWidth - filled, '.'));
   }
   // A line that wrapped could not be erased.
-  draw_(kEraseLine + concat(printable(task), " ", bar, count).substr(0, terminal_width() - 1));
+  draw_(kEraseLine + fmt::format("{} {}{}", printable(task), bar, count).substr(0, terminal_width() - 1));
   is_shown_ = true;
   return std::nullopt;
 }

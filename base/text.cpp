@@ -1,24 +1,8 @@
 #include "base/text.h"
 
 #include <cctype>
-#include <cstdarg>
-#include <cstdio>
-#include <cstdlib>
-#include <memory>
 
 namespace topgan {
-
-// NOLINTNEXTLINE(modernize-avoid-variadic-functions): only this form lets the compiler check the format.
-std::string formatted(const char* format, ...) {
-  std::va_list arguments;
-  va_start(arguments, format);
-  char* text = nullptr;
-  const int length = vasprintf(&text, format, arguments);
-  va_end(arguments);
-  if (length < 0) throw std::bad_alloc();
-  const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
-  return {text, static_cast<size_t>(length)};
-}
 
 std::string lower_case(std::string_view ascii) {
   std::string lower(ascii);
@@ -27,8 +11,8 @@ std::string lower_case(std::string_view ascii) {
 }
 
 std::string counted(int64_t count, std::string_view one, std::string_view several) {
-  if (count == 1) return concat("1 ", one);
-  return several.empty() ? concat(count, ' ', one, 's') : concat(count, ' ', several);
+  if (count == 1) return fmt::format("1 {}", one);
+  return several.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, several);
 }
 
 }  // namespace topgan

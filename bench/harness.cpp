@@ -43,7 +43,7 @@ bool agrees_with_reference(benchmark::State& state, const std::function<std::vec
     const at::Tensor expected = plain[i].to(at::kDouble);
     const auto error = ((fast[i] - expected).norm() / expected.norm()).item<double>();
     if (error <= limit) continue;
-    state.SkipWithError(concat("result ", i, " differs from the reference by ", error).c_str());
+    state.SkipWithError(fmt::format("result {} differs from the reference by {}", i, error).c_str());
     a_check_failed = true;
     return false;
   }

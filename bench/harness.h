@@ -6,7 +6,8 @@
 #include <functional>
 #include <string>
 
-#include "ops/runtime.h"
+#include "ops/device.h"
+#include "ops/implementation.h"
 
 namespace topgan::bench {
 

@@ -4,8 +4,7 @@
 #include "base/text.h"
 #include "bench/harness.h"
 #include "bench/profile.h"
-#include "ops/out_of_memory.h"
-#include "training/gpu_memory.h"
+#include "ops/device.h"
 #include "training/trainer.h"
 
 namespace topgan::bench {
@@ -41,16 +40,17 @@ Workload shrunk(const Workload& workload) {
           1};
 }
 
-training::Recipe recipe_of(const Workload& workload) {
+training::Hyperparameters hyperparameters_of(const Workload& workload) {
   networks::BlocksSpec blocks{networks::Topology::kSkip, workload.channel_base, workload.channel_max, 4, 256};
-  training::Recipe recipe{.architecture = {{workload.resolution}, {.mapping = {2}, .blocks = blocks}},
-                          .batch = workload.batch,
-                          .batch_gpu = workload.batch,
-                          .topk = {workload.topk_gamma},
-                          .augment = training::augment_preset("bgc")};
+  training::Hyperparameters hparams{
+      .architecture = {{workload.resolution}, {.mapping = {2}, .blocks = blocks}},
+      .batch = workload.batch,
+      .batch_gpu = workload.batch,
+      .topk = {workload.topk_gamma},
+      .augment = training::augment_preset("bgc")};
   blocks.topology = networks::Topology::kResnet;
-  recipe.architecture.discriminator.blocks = blocks;
-  return recipe;
+  hparams.architecture.discriminator.blocks = blocks;
+  return hparams;
 }
 
 bool replays(const Target& target) {
@@ -59,55 +59,54 @@ bool replays(const Target& target) {
 
 class Run {
  public:
-  Run(const training::Recipe& recipe, const Target& target)
-      : trainer_(recipe, {target.device, at::kFloat, target.half}, alone_, training::LabelTable()),
-        context_(target.device, 0.3) {
+  Run(const training::Hyperparameters& hparams, const Target& target)
+      : trainer_(hparams, {target.device, at::kFloat, target.half}, alone_, data::LabelTable()) {
+    trainer_.context().augment_p.fill_(0.3);
     if (replays(target)) trainer_.replay_with(ops::make_graph_recorder(target.device));
     at::manual_seed(1);
-    const int64_t size = recipe.architecture.image.resolution;
+    const int64_t size = hparams.architecture.image.resolution;
     reals_.images =
-        at::randint(256, {recipe.batch, size, size, 3}, at::kByte).to(target.device).permute({0, 3, 1, 2});
+        at::randint(256, {hparams.batch, size, size, 3}, at::kByte).to(target.device).permute({0, 3, 1, 2});
   }
 
   void iterate(int count) {
-    while (count-- > 0) trainer_.iterate(reals_, context_);
+    while (count-- > 0) trainer_.iterate(reals_);
   }
   const training::Trainer& trainer() const { return trainer_; }
 
  private:
-  launch::Communicator alone_;
+  launch::SingleProcess alone_;
   training::Trainer trainer_;
-  training::LoopContext context_;
-  training::RealBatch reals_;
+  data::RealBatch reals_;
 };
 
 // The size of each gradient over all four phases, on a small network that doesn't move.
 std::vector<at::Tensor> gradient_sizes(const Target& target) {
-  training::Recipe recipe = recipe_of({"", 32, 512, 32, 4});
-  recipe.learning_rate = 0;
-  Run run(recipe, target);
+  training::Hyperparameters hparams = hyperparameters_of({"", 32, 512, 32, 4});
+  hparams.learning_rate = 0;
+  Run run(hparams, target);
   run.iterate(1);
   std::vector<at::Tensor> sizes;
-  for (const auto& [name, tensor] : run.trainer().state()) {
+  for (const auto& [name, tensor] : run.trainer().state_dict().tensors) {
     if (name.find("_adam.") != std::string::npos) sizes.push_back(tensor.flatten().sqrt());
   }
   return {at::cat(sizes)};
 }
 
-void time_iterations(benchmark::State& state, const Workload& workload, const training::Recipe& recipe,
-                     const Target& target) {
-  training::peak_gpu_bytes(target.device);  // Forgets the peak of what ran before.
-  Run run(recipe, target);
+void time_iterations(benchmark::State& state, const Workload& workload,
+                     const training::Hyperparameters& hparams, const Target& target) {
+  ops::peak_gpu_bytes(target.device);  // Forgets the peak of what ran before.
+  Run run(hparams, target);
   // The first iteration runs every phase, and so warms them all up. Graphs are recorded in the cycle after
   // it.
   run.iterate(replays(target) ? 1 + kCycle : 1);
   // Nor does the room count that cuDNN took to time its algorithms. Graphs allocate only while recording.
-  if (!replays(target)) training::peak_gpu_bytes(target.device);
+  if (!replays(target)) ops::peak_gpu_bytes(target.device);
   const int iterations = kCycle * (ops::implementation() == ops::Implementation::kFast ? workload.cycles : 1);
   const double seconds = seconds_of(target.device, [&] { run.iterate(iterations); }) / iterations;
-  const double gpu_bytes = training::peak_gpu_bytes(target.device);
+  const double gpu_bytes = ops::peak_gpu_bytes(target.device);
   if (target.profile) {
-    std::cout << formatted("%s takes %.1f ms per iteration.\n", workload.name.c_str(), 1000 * seconds)
+    std::cout << fmt::format("{} takes {:.1f} ms per iteration.\n", workload.name, 1000 * seconds)
               << std::flush;
     std::cout << time_by_kernel(target.device, kCycle, [&] { run.iterate(kCycle); }) << std::flush;
   }
@@ -116,28 +115,28 @@ void time_iterations(benchmark::State& state, const Workload& workload, const tr
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   state.counters["s/kimg"] = seconds * 1000 / static_cast<double>(workload.batch);
-  state.counters["batch_gpu"] = static_cast<double>(recipe.batch_gpu);
+  state.counters["batch_gpu"] = static_cast<double>(hparams.batch_gpu);
   if (workload.gflop > 0) state.counters["GFLOP/s"] = workload.gflop / seconds;
   state.counters["process_peak_GB"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e9;
   if (target.device.is_cuda()) state.counters["gpu_peak_GB"] = gpu_bytes / 1e9;
 }
 
-// A workload that does not fit, as the reference's on a small card, runs in smaller rounds.
+// A workload that does not fit, as the reference's on a small card, runs in smaller micro-batches.
 void run_workload(benchmark::State& state, const Workload& workload, const Target& target) {
   if (!agrees_with_reference(
           state, [&] { return gradient_sizes(target); }, target.half == at::kFloat ? 1e-2 : 0.2))
     return;
-  for (training::Recipe recipe = recipe_of(workload);;) {
+  for (training::Hyperparameters hparams = hyperparameters_of(workload);;) {
     try {
-      return time_iterations(state, workload, recipe, target);
+      return time_iterations(state, workload, hparams, target);
     } catch (const std::exception& error) {
       const auto shortage = ops::describe_out_of_memory(error, target.device);
       // A recording that has failed leaves its stream unusable.
-      if (!shortage || recipe.batch_gpu == 1 || replays(target)) throw;
-      recipe.batch_gpu /= 2;
-      recipe.mbstd_group = std::min(recipe.mbstd_group, recipe.batch_gpu);
-      std::cout << concat(workload.name, " ", *shortage, ", so it runs in rounds of ", recipe.batch_gpu,
-                          ".\n")
+      if (!shortage || hparams.batch_gpu == 1 || replays(target)) throw;
+      hparams.batch_gpu /= 2;
+      hparams.mbstd_group = std::min(hparams.mbstd_group, hparams.batch_gpu);
+      std::cout << fmt::format("{} {}, so it runs in micro-batches of {}.\n", workload.name, *shortage,
+                               hparams.batch_gpu)
                 << std::flush;
     }
   }

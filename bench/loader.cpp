@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "bench/harness.h"
-#include "training/data/batch_loader.h"
+#include "data/batch_loader.h"
 
 namespace topgan::bench {
 namespace {
@@ -12,18 +12,18 @@ constexpr int64_t kBatch = 16;
 
 void run_loader(benchmark::State& state, int64_t resolution, at::Device device) {
   const std::filesystem::path folder =
-      std::filesystem::temp_directory_path() / concat("topgan-bench-", getpid());
+      std::filesystem::temp_directory_path() / fmt::format("topgan-bench-{}", getpid());
   std::filesystem::create_directories(folder / "pictures");
   io::Image image({resolution, resolution, 3});
   for (int64_t i = 0; i < kBatch; ++i) {
     at::from_blob(image.pixels.data(), {image.bytes()}, at::kByte).random_();
-    std::ofstream(folder / "pictures" / concat(i, ".png"))
+    std::ofstream(folder / "pictures" / fmt::format("{}.png", i))
         << io::encode_png(image, io::PngCompression::kStored);
   }
   {
-    const training::TrainingSet set(
+    const data::TrainingSet set(
         {.path = folder / "pictures", .resolution = resolution, .cache_dir = folder / "cache"});
-    training::BatchLoader loader(set, {.batch = kBatch, .device = device});
+    data::BatchLoader loader(set, {.batch = kBatch, .device = device});
     while (state.KeepRunning()) benchmark::DoNotOptimize(loader.next());
   }
   std::filesystem::remove_all(folder);
@@ -34,7 +34,8 @@ void run_loader(benchmark::State& state, int64_t resolution, at::Device device) 
 
 void add_loader_benchmarks(const Target& target) {
   for (const int64_t resolution : {32, 256, 1024}) {
-    benchmark::RegisterBenchmark(concat("loader/", resolution).c_str(), run_loader, resolution, target.device)
+    benchmark::RegisterBenchmark(fmt::format("loader/{}", resolution).c_str(), run_loader, resolution,
+                                 target.device)
         ->UseRealTime()
         ->Unit(benchmark::kMillisecond);
   }

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "bench/harness.h"
-#include "networks/layers.h"
+#include "networks/stylegan2/layers.h"
 #include "ops/conv2d.h"
 #include "ops/dispatch.h"
 #include "ops/modulated_conv2d.h"
@@ -55,17 +55,17 @@ void run_case(benchmark::State& state, const Case& test, at::Device device, bool
 }
 
 std::vector<Case> convolutions(at::ScalarType type, int64_t samples, int64_t channels, int64_t size) {
-  const std::string shape = concat("/", samples, "x", channels, "x", size, "x", size);
+  const std::string shape = fmt::format("/{}x{}x{}x{}", samples, channels, size, size);
   const auto flop = static_cast<double>(2 * samples * size * size * channels * channels * 9);
   const std::vector<int64_t> x = {samples, channels, size, size};
   const std::vector<int64_t> weight = {channels, channels, 3, 3};
   const auto conv = [](int64_t up, int64_t down) {
     return [=](const Tensors& in) {
-      return ops::conv2d_resample(in[0], in[1], networks::resampling(3, up, down), 0.05);
+      return ops::conv2d_resample(in[0], in[1], networks::stylegan2::resampling(3, up, down), 0.05);
     };
   };
   const auto modulated = [](const Tensors& in) {
-    return ops::modulated_conv2d(in[0], in[1], in[2], {}, networks::resampling(3, 1, 1), true);
+    return ops::modulated_conv2d(in[0], in[1], in[2], {}, networks::stylegan2::resampling(3, 1, 1), true);
   };
   return {{"conv" + shape, type, {x, weight}, conv(1, 1), flop},
           {"conv_down" + shape, type, {x, weight}, conv(1, 2), flop / 4},
@@ -79,10 +79,10 @@ std::vector<Case> cases_for(const Target& target) {
   const int64_t channels = size / 4;
   const std::vector<int64_t> x = {samples, channels, size, size};
   const std::vector<int64_t> rgb = {samples, 3, size, size};
-  const ops::Filter& filter = networks::resample_filter();
+  const ops::Filter& filter = networks::stylegan2::resample_filter();
   const at::Tensor noise = at::randn({samples, 1, size, size}).to(target.device);
   const at::Tensor matrices = (at::eye(2, 3) + at::randn({samples, 2, 3}) / 5).to(target.device);
-  const ops::Activation activation = networks::leaky_relu(1, 256);
+  const ops::Activation activation = networks::stylegan2::leaky_relu(1, 256);
   const auto pointwise = [](const Tensors& in) { return ops::conv2d(in[0], in[1], {.gain = 0.01}); };
   std::vector<Case> cases = {
       {"bias_act",
@@ -119,7 +119,7 @@ std::vector<Case> cases_for(const Target& target) {
 void add_op_benchmarks(const Target& target) {
   for (const Case& test : cases_for(target)) {
     for (const bool backward : {false, true}) {
-      add_pair(concat("op/", test.name, backward ? "/backward" : "/forward"),
+      add_pair(fmt::format("op/{}{}", test.name, backward ? "/backward" : "/forward"),
                [=](benchmark::State& state) { run_case(state, test, target.device, backward); });
     }
   }

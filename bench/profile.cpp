@@ -91,14 +91,14 @@ std::string time_by_kernel(c10::Device device, int iterations, const std::functi
   const Total others = sum_from(kTableRows);
   rows.resize(std::min(rows.size(), kTableRows));
   rows.emplace_back("the others", others);
-  rows.emplace_back(formatted("all, in %.1f ms under the profiler", elapsed / iterations), all);
+  rows.emplace_back(fmt::format("all, in {:.1f} ms under the profiler", elapsed / iterations), all);
 
-  std::string table = formatted("%7s %10s %8s  %s, per iteration\n", "share", "ms", "calls",
-                                device.is_cuda() ? "kernel" : "operator");
+  std::string table = fmt::format("{:>7} {:>10} {:>8}  {}, per iteration\n", "share", "ms", "calls",
+                                  device.is_cuda() ? "kernel" : "operator");
   for (const auto& [name, total] : rows) {
-    table += formatted("%6.1f%% %10.3f %8.1f  %s\n", 100 * total.milliseconds / all.milliseconds,
-                       total.milliseconds / iterations, static_cast<double>(total.calls) / iterations,
-                       shortened(name).c_str());
+    table += fmt::format("{:6.1f}% {:10.3f} {:8.1f}  {}\n", 100 * total.milliseconds / all.milliseconds,
+                         total.milliseconds / iterations, static_cast<double>(total.calls) / iterations,
+                         shortened(name));
   }
   return table;
 }

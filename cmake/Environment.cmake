@@ -7,9 +7,15 @@ include(CudaToolkit)
 
 set(TORCH_ROOT "$ENV{TORCH_ROOT}" CACHE PATH "LibTorch: the folder that holds include/ and lib/")
 option(TOPGAN_INSTALL_LIBTORCH "Install LibTorch with pip if there is none" OFF)
+option(TOPGAN_UNCHECKED_LIBTORCH "Accept a LibTorch that is newer than any that has been checked" OFF)
 
 set(oldest_torch 2.10)
-set(newest_torch_tried 2.16)
+# launch/gloo_backend.cpp declares some of Gloo's types by hand. Raise this once tests/launch passes with a release.
+set(newest_torch 2.16)
+set(too_new_torch ${newest_torch}.99)
+if(TOPGAN_UNCHECKED_LIBTORCH)
+  set(too_new_torch 999)
+endif()
 # PyPI has one build of each release.
 set(torch_for_cuda_12 2.10.0)
 set(torch_for_cuda_13 2.11.0)
@@ -111,6 +117,8 @@ if(NOT TORCH_ROOT AND active_torch)
   topgan_read_torch_version(${active_torch} active_version)
   if(active_version VERSION_LESS oldest_torch)
     message(NOTICE "topgan: python3's torch, in ${active_torch}, is passed over: it is older than ${oldest_torch}.")
+  elseif(active_version VERSION_GREATER too_new_torch)
+    message(NOTICE "topgan: python3's torch, in ${active_torch}, is passed over: it is newer than ${newest_torch}.")
   else()
     set(TORCH_ROOT ${active_torch})
   endif()
@@ -130,9 +138,16 @@ if(NOT EXISTS ${TORCH_ROOT}/lib/libtorch_cpu.so)
   topgan_refuse_libtorch("it has no lib/libtorch_cpu.so")
 elseif(TOPGAN_TORCH_VERSION VERSION_LESS oldest_torch)
   topgan_refuse_libtorch("it is older than ${oldest_torch}, or lacks its headers")
+elseif(TOPGAN_TORCH_VERSION VERSION_GREATER too_new_torch)
+  topgan_refuse("The LibTorch in ${TORCH_ROOT} is ${TOPGAN_TORCH_VERSION}, but the Gloo types that \
+launch/gloo_backend.cpp declares have been checked only up to ${newest_torch}.\n\
+Set TORCH_ROOT to a release from ${oldest_torch} to ${newest_torch}, or try this one with \
+TOPGAN_CMAKE_FLAGS=-DTOPGAN_UNCHECKED_LIBTORCH=ON and run the tests.")
 elseif(NOT EXISTS ${TORCH_ROOT}/include/torch/csrc/distributed/c10d/ProcessGroupGloo.hpp)
   topgan_refuse_libtorch("it lacks the headers of torch.distributed")
 endif()
+# pip may upgrade it in place.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${TORCH_ROOT}/include/torch/headeronly/version.h)
 
 if(nvcc AND NOT toolkit_problem)
   file(STRINGS ${TORCH_ROOT}/lib/libc10_cuda.so runtime REGEX "^libcudart\\.so\\.[0-9]+$" LIMIT_COUNT 1)
@@ -181,9 +196,6 @@ set(TOPGAN_ACCEPTED_PYTHON "${TOPGAN_PYTHON}" CACHE INTERNAL "")
 
 if(NOT keeps_libtorch)
   message(NOTICE "topgan: building with LibTorch ${TOPGAN_TORCH_VERSION}, in ${TORCH_ROOT}.")
-  if(TOPGAN_TORCH_VERSION VERSION_GREATER ${newest_torch_tried}.99)
-    message(NOTICE "topgan: releases after ${newest_torch_tried} have not been tried, and may not compile.")
-  endif()
 elseif(active_torch AND NOT active_torch STREQUAL TORCH_ROOT AND NOT DEFINED ENV{TORCH_ROOT})
   message(NOTICE "topgan: this build keeps the LibTorch in ${TORCH_ROOT}. "
                  "To change to python3's, set TORCH_ROOT=${active_torch}")

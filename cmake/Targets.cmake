@@ -16,14 +16,14 @@ endif()
 # Parsing LibTorch's headers takes most of the time of a source file, so they are compiled once.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
 add_library(topgan_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
-target_link_libraries(topgan_precompiled PRIVATE topgan_settings topgan::libtorch nlohmann_json::nlohmann_json)
+target_link_libraries(topgan_precompiled PRIVATE topgan_base topgan::libtorch nlohmann_json::nlohmann_json)
 target_precompile_headers(topgan_precompiled PRIVATE
   <ATen/ATen.h> <torch/csrc/autograd/autograd.h> <torch/csrc/autograd/custom_function.h>
-  <nlohmann/json.hpp> <filesystem> <fstream> <iostream> <span>)
+  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <filesystem> <fstream> <iostream> <span>)
 
 # Gives a target LibTorch and the precompiled header.
 function(topgan_use_libtorch target)
-  target_link_libraries(${target} PUBLIC topgan_settings topgan::libtorch nlohmann_json::nlohmann_json)
+  target_link_libraries(${target} PUBLIC topgan_base topgan::libtorch nlohmann_json::nlohmann_json)
   target_precompile_headers(${target} REUSE_FROM topgan_precompiled)
 endfunction()
 

@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "inference/simplex_noise.h"
 
 namespace topgan::inference {
@@ -28,8 +28,8 @@ double share_of(int64_t part, int64_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
-double psi_at(const Pacing& pacing, int64_t frame, int64_t length) {
-  return std::lerp(pacing.first_psi, pacing.last_psi, share_of(frame, length));
+double psi_at(const Timeline& timeline, int64_t frame, int64_t length) {
+  return std::lerp(timeline.first_psi, timeline.last_psi, share_of(frame, length));
 }
 
 // Zero stays zero, which is what equal seeds lead to.
@@ -47,34 +47,35 @@ const std::map<std::string, Easing>& easings() {
   return named;
 }
 
-at::Tensor along_line(const at::Tensor& from, const at::Tensor& to, double t) {
-  return at::lerp(from, to, t);
-}
+at::Tensor lerp(const at::Tensor& from, const at::Tensor& to, double t) { return at::lerp(from, to, t); }
 
-at::Tensor along_arc(const at::Tensor& from, const at::Tensor& to, double t) {
+at::Tensor slerp(const at::Tensor& from, const at::Tensor& to, double t) {
   constexpr double kParallel = 0.9995;  // Beyond this cosine, the arc's plane is ill defined.
   const auto cosine = (unit(from) * unit(to)).sum().item<double>();
-  if (std::abs(cosine) > kParallel) return along_line(from, to, t);
+  if (std::abs(cosine) > kParallel) return lerp(from, to, t);
   const double angle = std::acos(cosine);
   return ((from * std::sin((1 - t) * angle)) + (to * std::sin(t * angle))) / std::sin(angle);
 }
 
-Series interpolation(const Sampler& sampler, const Series& keys, Mix mix, const Pacing& pacing) {
-  const int64_t length = (keys.length - 1) * pacing.frames;
-  if (length > kMaxSteps) {
-    throw UserError(pacing.frames, " frames between each two of ", keys.length, " latents make ", length,
-                    ", which is past the limit of ", kMaxSteps, ". Give fewer --frames or --seeds.");
+Sequence interpolation(const Sampler& sampler, const Sequence& keys, Interpolator interpolate,
+                       const Timeline& timeline) {
+  const int64_t length = (keys.length - 1) * timeline.frames;
+  if (length > kMaxFrames) {
+    throw UserError(
+        "{} frames between each two of {} latents make {}, which is past the limit of {}. Give fewer "
+        "--frames or --seeds.",
+        timeline.frames, keys.length, length, kMaxFrames);
   }
-  return {length, [=, &sampler](int64_t frame) -> Shot {
-            const int64_t key = frame / pacing.frames;
-            const at::Tensor from = keys.shot(key).latent;
-            const at::Tensor to = keys.shot(key + 1).latent;
-            const double t = pacing.easing(share_of(frame % pacing.frames, pacing.frames));
-            const double psi = psi_at(pacing, frame, length);
+  return {length, [=, &sampler](int64_t frame) -> Sample {
+            const int64_t key = frame / timeline.frames;
+            const at::Tensor from = keys.sample(key).latent;
+            const at::Tensor to = keys.sample(key + 1).latent;
+            const double t = timeline.easing(share_of(frame % timeline.frames, timeline.frames));
+            const double psi = psi_at(timeline, frame, length);
             const auto noise_seed = static_cast<uint32_t>(frame);
-            if (sampler.space() == Space::kZ) return {mix(from, to, t), psi, noise_seed};
+            if (sampler.space() == Space::kZ) return {interpolate(from, to, t), psi, noise_seed};
             const at::Tensor ends = sampler.latents({{from, psi}, {to, psi}});
-            return {mix(ends[0], ends[1], t), 1, noise_seed};
+            return {interpolate(ends[0], ends[1], t), 1, noise_seed};
           }};
 }
 
@@ -96,21 +97,21 @@ Loop circular_loop(const at::Tensor& anchors, double diameter) {
   return [=](double angle) { return centre + (across * std::sin(angle)) + (up * std::cos(angle)); };
 }
 
-Series around(const Loop& loop, const Pacing& pacing) {
-  return {pacing.frames, [=](int64_t frame) -> Shot {
-            const double angle = 2 * std::numbers::pi * pacing.easing(share_of(frame, pacing.frames));
-            return {loop(angle), psi_at(pacing, frame, pacing.frames), static_cast<uint32_t>(frame)};
+Sequence around(const Loop& loop, const Timeline& timeline) {
+  return {timeline.frames, [=](int64_t frame) -> Sample {
+            const double angle = 2 * std::numbers::pi * timeline.easing(share_of(frame, timeline.frames));
+            return {loop(angle), psi_at(timeline, frame, timeline.frames), static_cast<uint32_t>(frame)};
           }};
 }
 
-Series truncation_sweep(const Shot& shot, double start, double stop, double increment) {
+Sequence truncation_sweep(const Sample& sample, double start, double stop, double increment) {
   constexpr double kSlack = 1e-6;  // 0.3 / 0.1 is just below 3.
   const double steps = std::floor((std::abs(stop - start) / increment) + kSlack);
-  if (steps >= kMaxSteps)
-    throw UserError("That makes more than ", kMaxSteps, " frames. Give a larger --increment.");
+  if (steps >= kMaxFrames)
+    throw UserError("That makes more than {} frames. Give a larger --increment.", kMaxFrames);
   const double step = std::copysign(increment, stop - start);
   return {static_cast<int64_t>(steps) + 1, [=](int64_t frame) {
-            return Shot{shot.latent, start + (step * frame), static_cast<uint32_t>(frame)};
+            return Sample{sample.latent, start + (step * frame), static_cast<uint32_t>(frame)};
           }};
 }
 

@@ -13,20 +13,21 @@ using Easing = double (*)(double);
 const std::map<std::string, Easing>& easings();
 
 // The point at the share t of the way between two latents.
-using Mix = at::Tensor (*)(const at::Tensor& from, const at::Tensor& to, double t);
-at::Tensor along_line(const at::Tensor& from, const at::Tensor& to, double t);
-at::Tensor along_arc(const at::Tensor& from, const at::Tensor& to, double t);
+using Interpolator = at::Tensor (*)(const at::Tensor& from, const at::Tensor& to, double t);
+at::Tensor lerp(const at::Tensor& from, const at::Tensor& to, double t);
+at::Tensor slerp(const at::Tensor& from, const at::Tensor& to, double t);
 
-struct Pacing {
+struct Timeline {
   int64_t frames = 0;  // From one key to the next, or once around a loop.
   Easing easing = easings().at("linear");
-  double first_psi = 1;  // Truncation runs evenly from this to the next, over the whole series.
+  double first_psi = 1;  // Truncation runs evenly from this to the next, over the whole sequence.
   double last_psi = first_psi;
 };
 
 // From key to key, in the sampler's space. It stops a frame short of the last key, so that a list which ends
-// as it began makes a seamless loop. Throws UserError for more than kMaxSteps frames.
-Series interpolation(const Sampler& sampler, const Series& keys, Mix mix, const Pacing& pacing);
+// as it began makes a seamless loop. Throws UserError for more than kMaxFrames frames.
+Sequence interpolation(const Sampler& sampler, const Sequence& keys, Interpolator interpolate,
+                       const Timeline& timeline);
 
 // A closed path: the z at each angle.
 using Loop = std::function<at::Tensor(double angle)>;
@@ -37,13 +38,13 @@ Loop noise_loop(int64_t z_dim, double diameter, uint32_t seed);
 // Around the first of three z [3, z_dim], along the axes that lead to it from the other two.
 Loop circular_loop(const at::Tensor& anchors, double diameter);
 
-Series around(const Loop& loop, const Pacing& pacing);
+Sequence around(const Loop& loop, const Timeline& timeline);
 
 // One latent as truncation goes from `start` up or down to `stop`, both included. Throws UserError for more
-// than kMaxSteps frames.
-Series truncation_sweep(const Shot& shot, double start, double stop, double increment);
+// than kMaxFrames frames.
+Sequence truncation_sweep(const Sample& sample, double start, double stop, double increment);
 
 // The most pictures that one command makes.
-inline constexpr int64_t kMaxSteps = 10'000'000;
+inline constexpr int64_t kMaxFrames = 10'000'000;
 
 }  // namespace topgan::inference

@@ -1,7 +1,6 @@
 #include "inference/blending.h"
 
-#include "base/user_error.h"
-#include "networks/weights/stripping.h"
+#include "base/errors.h"
 
 namespace topgan::inference {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 networks::NamedTensors blocks_above(const networks::Model& model, int64_t split) {
   networks::NamedTensors tensors;
   for (int64_t resolution = model.architecture.image.resolution; resolution > split; resolution /= 2) {
-    const std::string prefix = concat("G_ema.synthesis.b", resolution, '.');
+    const std::string prefix = fmt::format("G_ema.synthesis.b{}.", resolution);
     for (const auto& [name, tensor] : model.tensors) {
       if (name.starts_with(prefix)) tensors.emplace(name, tensor);
     }
@@ -18,24 +17,27 @@ networks::NamedTensors blocks_above(const networks::Model& model, int64_t split)
 }
 
 std::string shape_in(const networks::NamedTensors& tensors, const std::string& name) {
-  return tensors.contains(name) ? concat(tensors.at(name).sizes()) : "absent";
+  return tensors.contains(name) ? fmt::to_string(tensors.at(name).sizes()) : "absent";
 }
 
 }  // namespace
 
 networks::Model blend(const networks::Model& lower, const networks::Model& higher, int64_t split) {
   const auto refusal = [&](const auto& what, const auto& in_lower, const auto& in_higher) {
-    return UserError("These models don't fit together: ", what, " is ", in_lower, " in ", lower.source,
-                     " and ", in_higher, " in ", higher.source,
-                     ". Blend a model with one that was fine-tuned from it.");
+    return UserError(
+        "These models don't fit together: {} is {} in {} and {} in {}. Blend a model with one that was "
+        "fine-tuned from it.",
+        what, in_lower, lower.source, in_higher, higher.source);
   };
   const int64_t resolution = lower.architecture.image.resolution;
   if (higher.architecture.image.resolution != resolution) {
     throw refusal("the resolution", resolution, higher.architecture.image.resolution);
   }
   if (split >= resolution) {
-    throw UserError("--split_res=", split, " would take nothing from the higher model, whose pictures have ",
-                    resolution, " pixels. Give ", resolution / 2, " or less.");
+    throw UserError(
+        "--split_res={} would take nothing from the higher model, whose pictures have {} pixels. Give {} or "
+        "less.",
+        split, resolution, resolution / 2);
   }
   const networks::NamedTensors replaced = blocks_above(lower, split);
   const networks::NamedTensors taken = blocks_above(higher, split);

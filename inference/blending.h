@@ -1,6 +1,6 @@
 #pragma once
 
-#include "networks/weights/model.h"
+#include "networks/checkpoint/model.h"
 
 namespace topgan::inference {
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <sstream>
 
-#include "base/user_error.h"
-#include "inference/output.h"
+#include "base/errors.h"
+#include "inference/image_writers.h"
 #include "io/image.h"
 
 namespace topgan::inference {
@@ -57,16 +57,16 @@ Canvas parse_canvas(std::string_view size, std::string_view scale_type) {
   char between = 0;
   if (!(text >> width >> between >> height) || !text.eof() || (between != '-' && between != 'x') ||
       width < 1 || height < 1) {
-    throw UserError("--size takes a width and a height in pixels, as in 1920-1080, not \"", size, "\".");
+    throw UserError("--size takes a width and a height in pixels, as in 1920-1080, not \"{}\".", size);
   }
   return {width, height, scale_type.starts_with("symm"), scale_type.ends_with("side")};
 }
 
-networks::Refit refit_for(const Canvas& canvas, const networks::Architecture& architecture) {
+networks::FeatureResizer resizer_for(const Canvas& canvas, const networks::Architecture& architecture) {
   const int64_t full = architecture.image.resolution;
   if (std::min(canvas.width, canvas.height) < full / 4) {
-    throw UserError("A model of ", full, " pixels can't paint a side below ", full / 4,
-                    ". Give a larger --size.");
+    throw UserError("A model of {} pixels can't render a side below {}. Give a larger --size.", full,
+                    full / 4);
   }
   std::map<int64_t, Extent> extents;
   for (int64_t resolution = 4; resolution <= full; resolution *= 2) {
@@ -75,10 +75,11 @@ networks::Refit refit_for(const Canvas& canvas, const networks::Architecture& ar
     const int64_t most_pixels = kMaxFeatureValues / architecture.generator.blocks.channels(resolution);
     if (static_cast<double>(height) * width > most_pixels ||
         canvas.width * canvas.height > io::kMaxImagePixels ||
-        std::max(canvas.width, canvas.height) > kMaxSheetSide) {
-      throw UserError("--size=", canvas.width, "-", canvas.height, " is past the limit of ",
-                      io::kMaxImagePixels, " pixels, of ", kMaxSheetSide,
-                      " on a side, or of 4 GiB for one of this model's layers. Give a smaller size.");
+        std::max(canvas.width, canvas.height) > kMaxGridSide) {
+      throw UserError(
+          "--size={}-{} is past the limit of {} pixels, of {} on a side, or of 4 GiB for one of this model's "
+          "layers. Give a smaller size.",
+          canvas.width, canvas.height, io::kMaxImagePixels, kMaxGridSide);
     }
   }
   // Only symmside extends the learned constant itself.

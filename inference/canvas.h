@@ -1,5 +1,5 @@
 // Pictures of another size than the model was trained on. Each block's features are extended before the next
-// convolution sees them, so the seams are painted over.
+// convolution sees them, so the seams are smoothed over.
 #pragma once
 
 #include <string_view>
@@ -22,6 +22,6 @@ struct Canvas {
 Canvas parse_canvas(std::string_view size, std::string_view scale_type);
 
 // Throws UserError if the canvas is too small or too large for the model.
-networks::Refit refit_for(const Canvas& canvas, const networks::Architecture& architecture);
+networks::FeatureResizer resizer_for(const Canvas& canvas, const networks::Architecture& architecture);
 
 }  // namespace topgan::inference

@@ -38,16 +38,16 @@ at::Tensor read_factors(const std::filesystem::path& path, const networks::Gener
   at::Tensor directions;
   try {
     directions = read_torch_tensor(path, kDirectionsKey);
-  } catch (const io::ReadError& error) {
-    throw UserError(error.what(), kRemedy);
+  } catch (const Error& error) {
+    rethrow_as(error, "{}{}", error.what(), kRemedy);
   }
-  const int64_t w_dim = generator.architecture().generator.w_dim;
+  const int64_t w_dim = generator.w_dim();
   if (directions.dim() != 2 || directions.size(0) != w_dim) {
-    throw UserError(path.string(), " has directions of the shape ", directions.sizes(),
-                    ", but this model needs ", w_dim, " rows.", kRemedy);
+    throw UserError("{} has directions of the shape {}, but this model needs {} rows.{}", path.string(),
+                    directions.sizes(), w_dim, kRemedy);
   }
   if (!directions.isfinite().all().item<bool>())
-    throw UserError(path.string(), " holds numbers that are not finite.", kRemedy);
+    throw UserError("{} holds numbers that are not finite.{}", path.string(), kRemedy);
   return directions;
 }
 

@@ -4,8 +4,7 @@
 
 #include "io/files.h"
 #include "io/npz.h"
-#include "networks/weights/arrays.h"
-#include "networks/weights/snapshot.h"
+#include "networks/checkpoint/tensor_bytes.h"
 
 namespace topgan::inference {
 namespace {
@@ -25,16 +24,17 @@ at::Tensor with_three_axes(const io::NumpyArray& array) {
 
 at::Tensor read_latents(const std::filesystem::path& path, const networks::Generator& generator) {
   const io::NumpyArray array = io::read_npz(path, kLatentsName);
-  const int64_t w_dim = generator.architecture().generator.w_dim;
+  const int64_t w_dim = generator.w_dim();
   const at::Tensor ws =
       array.shape.size() <= 3 && !array.bytes.empty() ? with_three_axes(array) : at::Tensor();
   if (!ws.defined() || ws.size(2) != w_dim || (ws.size(1) != 1 && ws.size(1) != generator.num_ws())) {
-    throw UserError(path.string(), " has latents of the shape ", at::IntArrayRef(array.shape),
-                    ", but this model takes [N, ", generator.num_ws(), ", ", w_dim,
-                    "]. Use the model that they were projected with.");
+    throw UserError(
+        "{} has latents of the shape {}, but this model takes [N, {}, {}]. Use the model that they were "
+        "projected with.",
+        path.string(), at::IntArrayRef(array.shape), generator.num_ws(), w_dim);
   }
   if (!ws.isfinite().all().item<bool>()) {
-    throw UserError(path.string(), " holds numbers that are not finite. Project the picture again.");
+    throw UserError("{} holds numbers that are not finite. Project the picture again.", path.string());
   }
   return ws.expand({-1, generator.num_ws(), -1});
 }
@@ -45,8 +45,8 @@ void write_latents(const std::filesystem::path& path, const at::Tensor& ws) {
                 {.shape = ws.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))});
 }
 
-Series series_of(const at::Tensor& ws) {
-  return {ws.size(0), [ws](int64_t index) { return Shot{ws[index], 1, static_cast<uint32_t>(index)}; }};
+Sequence sequence_of(const at::Tensor& ws) {
+  return {ws.size(0), [ws](int64_t index) { return Sample{ws[index], 1, static_cast<uint32_t>(index)}; }};
 }
 
 }  // namespace topgan::inference

@@ -6,10 +6,10 @@
 
 #include <numbers>
 
-#include "base/seeded_normals.h"
+#include "base/errors.h"
+#include "base/random.h"
 #include "inference/latent_file.h"
 #include "io/resize.h"
-#include "networks/pixels.h"
 
 namespace topgan::inference {
 namespace {
@@ -32,7 +32,7 @@ double jitter_share(double t) {
 at::Tensor typical_ws(const Sampler& sampler) {
   constexpr int64_t kSamples = 10'000;
   constexpr uint32_t kSeed = 123;
-  const int64_t z_dim = sampler.generator().architecture().generator.z_dim;
+  const int64_t z_dim = sampler.generator().z_dim();
   return sampler.map(
       at::tensor(seeded_normals(kSeed, kSamples * z_dim), at::kDouble).view({kSamples, z_dim}));
 }
@@ -49,18 +49,19 @@ io::Image read_target(const std::filesystem::path& path, const Sampler& sampler)
                        {.side = sampler.shape().width, .channels = sampler.shape().channels});
 }
 
-at::Tensor project(const Sampler& sampler, const io::Image& target, const Features& features,
-                   const Search& search, const io::Progress& progress) {
+at::Tensor project(const Sampler& sampler, const io::Image& target, const PerceptualFeatures& features,
+                   const ProjectionOptions& projection, const io::Progress& progress) {
   constexpr auto kTask = "Projecting";
   constexpr double kSaturated = 1 - (0.5 / 127.5);  // Only the levels 0 and 255 lie beyond this.
   const networks::Generator& generator = sampler.generator();
-  const at::TensorOptions options = generator.parameters().compute().options();
+  const at::TensorOptions options = generator.compute().options();
   const at::Tensor goal = (bytes_in(target).permute({0, 3, 1, 2}).to(options) / 127.5) - 1;
   const at::Tensor wanted = features(goal);
   const at::Tensor typical = typical_ws(sampler);
   const at::Tensor spread = typical.var(0, /*unbiased=*/false).sum().sqrt();
   const at::Tensor jitter =
-      at::randn({search.steps, typical.size(1)}, at::detail::createCPUGenerator(search.seed)).to(options) *
+      at::randn({projection.steps, typical.size(1)}, at::detail::createCPUGenerator(projection.seed))
+          .to(options) *
       spread;
 
   const at::Tensor w = typical.mean(0, true);
@@ -68,9 +69,9 @@ at::Tensor project(const Sampler& sampler, const io::Image& target, const Featur
   const at::Tensor second_moment = at::zeros_like(w);
   const at::Tensor count = at::zeros({}, options.dtype(at::kFloat));
   const at::Tensor path = at::empty_like(jitter);
-  if (progress) progress(kTask, 0, search.steps);
-  for (int64_t step = 0; step < search.steps; ++step) {
-    const double t = static_cast<double>(step) / static_cast<double>(search.steps);
+  if (progress) progress(kTask, 0, projection.steps);
+  for (int64_t step = 0; step < projection.steps; ++step) {
+    const double t = static_cast<double>(step) / static_cast<double>(projection.steps);
     const at::Tensor tried = (w + (jitter[step] * jitter_share(t))).requires_grad_();
     const at::Tensor image = generator.synthesize(generator.broadcast(tried));
     // Where the target is black or white, a value beyond that gives the same pixel, and is no error.
@@ -80,7 +81,7 @@ at::Tensor project(const Sampler& sampler, const io::Image& target, const Featur
                      {count.add_(1)}, learning_rate(t), /*beta1=*/0.9, /*beta2=*/0.999, /*weight_decay=*/0,
                      /*eps=*/1e-8, /*amsgrad=*/false, /*maximize=*/false);
     path[step].copy_(w[0]);
-    if (progress) progress(kTask, step + 1, search.steps);
+    if (progress) progress(kTask, step + 1, projection.steps);
   }
   if (!w.isfinite().all().item<bool>()) {
     throw UserError(
@@ -94,23 +95,23 @@ double write_projection(const Sampler& sampler, const io::Image& target, const a
                         const std::filesystem::path& folder) {
   double difference = 0;
   write_latents(folder / "projected_w.npz", ws.unsqueeze(0));
-  sampler.paint(series_of(ws.unsqueeze(0)), {}, [&](int64_t /*first*/, const at::Tensor& found) {
+  sampler.render(sequence_of(ws.unsqueeze(0)), {}, [&](int64_t /*first*/, const at::Tensor& found) {
     io::write_png(folder / "proj.png", networks::to_image(found[0]));
     difference = (found.to(at::kFloat) - bytes_in(target)).abs().mean().item<double>();
   });
   return difference;
 }
 
-std::string write_search_film(const Sampler& sampler, const io::Image& target, const at::Tensor& steps,
-                              const std::filesystem::path& folder, const io::Progress& progress) {
-  const auto frame_name = [&](int64_t frame) { return folder / formatted("frames/frame%04ld.png", frame); };
-  Film film({.video = folder / "proj.mp4", .fps = 10, .frame_name = frame_name, .save_frames = false},
-            {2 * target.width, target.height, target.channels});
+std::string write_projection_video(const Sampler& sampler, const io::Image& target, const at::Tensor& steps,
+                                   const std::filesystem::path& folder, const io::Progress& progress) {
+  const auto frame_name = [&](int64_t frame) { return folder / fmt::format("frames/frame{:04}.png", frame); };
+  VideoWriter video({.path = folder / "proj.mp4", .fps = 10, .frame_name = frame_name, .save_frames = false},
+                    {2 * target.width, target.height, target.channels});
   const at::Tensor left = bytes_in(target);
-  sampler.paint(series_of(steps), progress, [&](int64_t /*first*/, const at::Tensor& right) {
-    film.add(at::cat({left.expand_as(right), right}, 2));
+  sampler.render(sequence_of(steps), progress, [&](int64_t /*first*/, const at::Tensor& right) {
+    video.add(at::cat({left.expand_as(right), right}, 2));
   });
-  return film.finish();
+  return video.finish();
 }
 
 }  // namespace topgan::inference

@@ -2,11 +2,12 @@
 
 #include <ATen/ATen.h>
 
-#include "inference/file_names.h"
+#include "base/message.h"
+#include "inference/number_text.h"
 #include "inference/sampler.h"
 #include "inference/torch_file.h"
 #include "io/files.h"
-#include "networks/layers.h"
+#include "networks/stylegan2/layers.h"
 
 namespace topgan::inference {
 namespace {
@@ -32,7 +33,7 @@ std::vector<std::string> obstacles(const Architecture& architecture) {
   if (image.label_dim > 0) found.emplace_back("it has classes (train without --cond)");
   if (image.channels != 3) found.emplace_back("its pictures are not RGB");
   if (image.resolution > kLargestResolution)
-    found.push_back(concat("its pictures have more than ", kLargestResolution, " pixels"));
+    found.push_back(fmt::format("its pictures have more than {} pixels", kLargestResolution));
   if (generator.blocks.topology != networks::Topology::kSkip)
     found.emplace_back("its architecture is not `skip`");
   const bool has_other_width = generator.mapping.layers > 1 &&
@@ -45,8 +46,9 @@ std::vector<std::string> obstacles(const Architecture& architecture) {
                                ? kChannelBase / kFixedWidthUpTo
                                : kChannelBase * channel_multiplier(architecture) / resolution;
     if (generator.blocks.channels(resolution) == needed) continue;
-    found.push_back(concat("it has ", generator.blocks.channels(resolution), " channels at ", resolution,
-                           " pixels, not ", needed, " (train with --cmax=512, and --cbase=16384 or 32768)"));
+    found.push_back(fmt::format(
+        "it has {} channels at {} pixels, not {} (train with --cmax=512, and --cbase=16384 or 32768)",
+        generator.blocks.channels(resolution), resolution, needed));
     break;
   }
   return found;
@@ -56,14 +58,14 @@ std::vector<std::string> obstacles(const Architecture& architecture) {
 // it.
 double levels_changed_by_clamp(const networks::Generator& generator, networks::Model model) {
   if (!std::exchange(model.architecture.generator.blocks.conv_clamp, std::nullopt)) return 0;
-  const networks::Generator unclamped = networks::load_generator(model, {});
+  const auto unclamped = networks::load_generator(model, {});
   at::Tensor total = at::zeros({});
   constexpr uint32_t kSeeds = 4;
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     const auto picture = [&](const networks::Generator& from) {
       return Sampler(from, {}).pictures({&seed, 1}).to(at::kFloat);
     };
-    total += (picture(generator) - picture(unclamped)).abs().mean();
+    total += (picture(generator) - picture(*unclamped)).abs().mean();
   }
   return total.item<double>() / kSeeds;
 }
@@ -74,22 +76,22 @@ class StateDict {
     const Architecture& architecture = generator.architecture();
     // The layout's mapping begins with the normalisation, as its layer 0.
     for (int64_t i = 0; i < architecture.generator.mapping.layers; ++i)
-      add_dense(concat("style.", i + 1), concat("mapping.fc", i));
+      add_dense(fmt::format("style.{}", i + 1), fmt::format("mapping.fc{}", i));
     add("input.input", tensors_.at("synthesis.b4.const").unsqueeze(0));
     add_convolution("conv1", "synthesis.b4.conv1", 0, 4);
     add_torgb("to_rgb1", "synthesis.b4.torgb");
     // Its upsampling filters carry the gain of 4 that makes up for the inserted zeros.
-    const at::Tensor filter = networks::resample_filter().to_tensor().to(at::kFloat) * 4;
+    const at::Tensor filter = networks::stylegan2::resample_filter().to_tensor().to(at::kFloat) * 4;
     for (int64_t level = 0, resolution = 8; resolution <= architecture.image.resolution;
          ++level, resolution *= 2) {
-      const std::string block = concat("synthesis.b", resolution);
+      const std::string block = fmt::format("synthesis.b{}", resolution);
       for (const int64_t i : {0, 1}) {
-        add_convolution(concat("convs.", (2 * level) + i), concat(block, ".conv", i), (2 * level) + i + 1,
-                        resolution);
+        add_convolution(fmt::format("convs.{}", (2 * level) + i), fmt::format("{}.conv{}", block, i),
+                        (2 * level) + i + 1, resolution);
       }
-      add_torgb(concat("to_rgbs.", level), block + ".torgb");
-      add(concat("convs.", 2 * level, ".conv.blur.kernel"), filter);
-      add(concat("to_rgbs.", level, ".upsample.kernel"), filter);
+      add_torgb(fmt::format("to_rgbs.{}", level), block + ".torgb");
+      add(fmt::format("convs.{}.conv.blur.kernel", 2 * level), filter);
+      add(fmt::format("to_rgbs.{}.upsample.kernel", level), filter);
     }
   }
 
@@ -118,7 +120,8 @@ class StateDict {
                                      : at::zeros(shape);  // Some models have no noise.
     };
     add(to + ".noise.weight", or_zeros(from + ".noise_strength", {1}));
-    add(concat("noises.noise_", layer), or_zeros(from + ".noise_const", {1, 1, resolution, resolution}));
+    add(fmt::format("noises.noise_{}", layer),
+        or_zeros(from + ".noise_const", {1, 1, resolution, resolution}));
   }
 
   void add_torgb(const std::string& to, const std::string& from) {
@@ -132,14 +135,14 @@ class StateDict {
 
 std::string settings_of(const Architecture& architecture) {
   const auto& [image, generator, discriminator] = architecture;
-  std::string text =
-      concat("Load its \"g_ema\" into Generator(size=", image.resolution, ", style_dim=", generator.w_dim,
-             ", n_mlp=", generator.mapping.layers, ", channel_multiplier=", channel_multiplier(architecture),
-             ", lr_mlp=", python_number(generator.mapping.lr_multiplier), ").\nIts scripts take --size ",
-             image.resolution, " --channel_multiplier ", channel_multiplier(architecture), ".\n");
+  std::string text = fmt::format(
+      "Load its \"g_ema\" into Generator(size={}, style_dim={}, n_mlp={}, channel_multiplier={}, "
+      "lr_mlp={}).\nIts scripts take --size {} --channel_multiplier {}.\n",
+      image.resolution, generator.w_dim, generator.mapping.layers, channel_multiplier(architecture),
+      python_number(generator.mapping.lr_multiplier), image.resolution, channel_multiplier(architecture));
   if (generator.mapping.layers != 8 || generator.w_dim != 512) {
-    text += concat("They fix n_mlp at 8 and latent at 512: change those to ", generator.mapping.layers,
-                   " and ", generator.w_dim, ".\n");
+    text += fmt::format("They fix n_mlp at 8 and latent at 512: change those to {} and {}.\n",
+                        generator.mapping.layers, generator.w_dim);
   }
   return text;
 }
@@ -151,21 +154,23 @@ std::string export_rosinality(const networks::Model& model, const std::filesyste
   constexpr double kMostLevels = 8;
   const auto refusal = [&](const std::string& reasons) {
     return UserError(
-        "The rosinality layout can't hold ", model.source, ": ", reasons,
-        ". To use this model in Python, scripts/snapshot_to_pickle.py makes a .pkl of any snapshot.");
+        "The rosinality layout can't hold {}: {}. To use this model in Python, scripts/snapshot_to_pickle.py "
+        "makes a .pkl of any snapshot.",
+        model.source, reasons);
   };
   if (const auto found = obstacles(model.architecture); !found.empty()) throw refusal(join(found, "; "));
-  const networks::Generator generator = networks::load_generator(model, {});
-  const double levels = levels_changed_by_clamp(generator, model);
-  const std::string on_clamp = formatted(
-      "it relies on conv_clamp, without which its pixels change by %.1f levels of 255 on average", levels);
+  const auto generator = networks::load_generator(model, {});
+  const double levels = levels_changed_by_clamp(*generator, model);
+  const std::string on_clamp = fmt::format(
+      "it relies on conv_clamp, without which its pixels change by {:.1f} levels of 255 on average", levels);
   if (levels > kMostLevels) throw refusal(on_clamp);
 
   io::make_folders(path.parent_path());
   write_torch_file(
-      path, dict_of({{"g_ema", StateDict(generator).value()}, {"latent_avg", generator.w_avg().clone()}}));
+      path, dict_of({{"g_ema", StateDict(*generator).value()}, {"latent_avg", generator->w_avg().clone()}}));
   return settings_of(model.architecture) +
-         (levels > kNoticeableLevels ? "Warning: the layout has no clamp, and " + on_clamp + ".\n" : "");
+         (levels > kNoticeableLevels ? warning("the layout has no clamp, and {}.", on_clamp).shown() + "\n"
+                                     : "");
 }
 
 }  // namespace topgan::inference

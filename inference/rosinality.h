@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "networks/weights/model.h"
+#include "networks/checkpoint/model.h"
 
 namespace topgan::inference {
 

@@ -1,3 +1,4 @@
+// From seeds and latents to pictures.
 #pragma once
 
 #include <optional>
@@ -9,6 +10,10 @@
 #include "networks/generator.h"
 
 namespace topgan::inference {
+
+// Readies the process to make the same pictures on this device as on any other. It turns cuDNN's TF32 off,
+// and checks a GPU's kernels: if one is wrong, it warns on standard error and turns to the references.
+void prepare_device(const networks::Compute& compute);
 
 enum class NoiseMode : uint8_t {
   kConstant,  // The fields stored in the network.
@@ -29,42 +34,42 @@ struct Sampling {
 };
 
 // What decides one picture.
-struct Shot {
+struct Sample {
   at::Tensor latent;  // z [z_dim], or ws [num_ws, w_dim].
   double psi = 1;
   uint32_t noise_seed = 0;
 };
 
-// Shots that are worked out when they are needed, so that their number costs no memory. All have one kind of
-// latent.
-struct Series {
+// Samples that are worked out when they are needed, so that their number costs no memory. All have one kind
+// of latent.
+struct Sequence {
   int64_t length = 0;
-  std::function<Shot(int64_t index)> shot;
+  std::function<Sample(int64_t index)> sample;
 };
 
 // Turns seeds and latents into pictures: bytes [N, H, W, C] on the host.
 class Sampler {
  public:
-  // The generator must outlive this object, and this object every Series made with it. Throws UserError if
-  // the generator needs a class and has not that one, or can't paint the canvas, or not in this machine's
+  // The generator must outlive this object, and this object every Sequence made with it. Throws UserError if
+  // the generator needs a class and has not that one, or can't render the canvas, or not in this machine's
   // memory.
   Sampler(const networks::Generator& generator, const Sampling& sampling);
 
   // Its z is in float64, as NumPy's is.
-  Shot shot(uint32_t seed) const;
-  Series series(std::vector<uint32_t> seeds) const;
+  Sample sample(uint32_t seed) const;
+  Sequence sequence(std::vector<uint32_t> seeds) const;
 
   // z [N, z_dim] to the class's w [N, w_dim], on the device.
   at::Tensor map(const at::Tensor& z) const;
 
   // The truncated ws [N, num_ws, w_dim], on the device.
-  at::Tensor latents(const std::vector<Shot>& shots) const;
+  at::Tensor latents(const std::vector<Sample>& samples) const;
 
   at::Tensor pictures(std::span<const uint32_t> seeds) const;
 
   // Hands `take` the pictures batch by batch, with the index of the first.
-  void paint(const Series& series, const io::Progress& progress,
-             const std::function<void(int64_t first, const at::Tensor& pictures)>& take) const;
+  void render(const Sequence& sequence, const io::Progress& progress,
+              const std::function<void(int64_t first, const at::Tensor& pictures)>& take) const;
 
   // How many pictures to ask for at once: enough to keep the device busy, in little memory.
   size_t batch_size() const;
@@ -74,12 +79,12 @@ class Sampler {
   const networks::Generator& generator() const { return generator_; }
 
  private:
-  at::Tensor synthesize(const std::vector<Shot>& shots) const;
-  networks::NoiseSource noise(const std::vector<Shot>& shots) const;
+  at::Tensor synthesize(const std::vector<Sample>& samples) const;
+  networks::NoiseSource noise(const std::vector<Sample>& samples) const;
 
   const networks::Generator& generator_;
   Sampling sampling_;
-  networks::Refit refit_;
+  networks::FeatureResizer resize_;
 };
 
 }  // namespace topgan::inference

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "base/user_error.h"
-#include "inference/output.h"
+#include "base/errors.h"
+#include "inference/image_writers.h"
 
 namespace topgan::inference {
 namespace {
@@ -21,29 +21,31 @@ void write_style_mixes(const Sampler& sampler, const StyleMixing& mixing, const 
                        const io::Progress& progress) {
   const int64_t num_ws = sampler.generator().num_ws();
   if (std::ranges::max(mixing.layers) >= num_ws) {
-    throw UserError("This model has ", num_ws, " layers. Give --styles from 0 to ", num_ws - 1, ".");
+    throw UserError("This model has {} layers. Give --styles from 0 to {}.", num_ws, num_ws - 1);
   }
   const int64_t rows = std::ssize(mixing.rows) + 1;
   const int64_t columns = std::ssize(mixing.columns) + 1;
   const io::ImageShape picture = sampler.shape();
   const int64_t most_cells = io::kMaxImagePixels / (picture.width * picture.height);
-  if (rows * columns > most_cells || std::max(rows, columns) * picture.width > kMaxSheetSide) {
-    throw UserError("The grid would be past the limit of ", io::kMaxImagePixels, " pixels, or of ",
-                    kMaxSheetSide, " on a side. Give fewer --rows or --cols.");
+  if (rows * columns > most_cells ||
+      std::max(rows * picture.height, columns * picture.width) > kMaxGridSide) {
+    throw UserError(
+        "The grid would be past the limit of {} pixels, or of {} on a side. Give fewer --rows or --cols.",
+        io::kMaxImagePixels, kMaxGridSide);
   }
 
-  const Series cells{(rows * columns) - 1, [&](int64_t index) {
-                       const auto [base, donor] = seeds_of_cell(mixing, index + 1);
-                       const at::Tensor ws = sampler.latents({sampler.shot(base), sampler.shot(donor)});
-                       for (const int64_t layer : mixing.layers) ws[0][layer].copy_(ws[1][layer]);
-                       return Shot{ws[0], 1, base};
-                     }};
-  Sheet grid(rows, columns, picture, 0);
-  sampler.paint(cells, progress, [&](int64_t first, const at::Tensor& pictures) {
+  const Sequence cells{(rows * columns) - 1, [&](int64_t index) {
+                         const auto [base, donor] = seeds_of_cell(mixing, index + 1);
+                         const at::Tensor ws = sampler.latents({sampler.sample(base), sampler.sample(donor)});
+                         for (const int64_t layer : mixing.layers) ws[0][layer].copy_(ws[1][layer]);
+                         return Sample{ws[0], 1, base};
+                       }};
+  ImageGrid grid(rows, columns, picture, 0);
+  sampler.render(cells, progress, [&](int64_t first, const at::Tensor& pictures) {
     grid.put(first + 1, pictures);
     write_pngs(pictures, first + 1, [&](int64_t cell) {
       const auto [base, donor] = seeds_of_cell(mixing, cell);
-      return folder / concat(base, '-', donor, ".png");
+      return folder / fmt::format("{}-{}.png", base, donor);
     });
   });
   io::write_png(folder / "grid.png", grid.image());

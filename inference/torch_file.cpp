@@ -4,9 +4,8 @@
 #include <caffe2/serialize/inline_container.h>
 #include <torch/csrc/jit/serialization/pickler.h>
 
-#include <iostream>
-
-#include "io/dataset/zip_tree.h"
+#include "base/message.h"
+#include "io/file_tree.h"
 #include "io/files.h"
 #include "io/pickle/array.h"
 #include "io/pickle/foreign.h"
@@ -52,7 +51,8 @@ void write_torch_file(const std::filesystem::path& path, const c10::IValue& cont
   writer.writeRecord(kPickleRecord, pickle.data(), pickle.size());
   int64_t key = 0;
   for (const at::Tensor& tensor : pickler.tensorData()) {
-    writer.writeRecord(concat(kStorageFolder, key++), tensor.storage().data(), tensor.storage().nbytes());
+    writer.writeRecord(fmt::format("{}{}", kStorageFolder, key++), tensor.storage().data(),
+                       tensor.storage().nbytes());
   }
   writer.writeEndOfFile();
   io::write_file(path, archive);
@@ -60,21 +60,22 @@ void write_torch_file(const std::filesystem::path& path, const c10::IValue& cont
 
 at::Tensor read_torch_tensor(const std::filesystem::path& path, const std::string& key) {
   if (io::read_file(path, 2) != "PK")
-    throw io::ReadError(path, "it is not a file that torch.save wrote, in PyTorch 1.6 or later");
+    throw UserError("Cannot use {}: it is not a file that torch.save wrote, in PyTorch 1.6 or later.",
+                    path.string());
   const std::unique_ptr<io::FileTree> zip = io::open_zip(path);
   try {
     const std::string bytes = read_record(*zip, kPickleRecord);
     io::pickle::ForeignNames foreign;
     const io::pickle::Pickle pickle(bytes, io::pickle::kMaxSteps,
                                     [&](const io::pickle::Value& value) { foreign.note(value); });
-    if (const auto warning = foreign.warning())
-      std::cerr << concat("Warning: ", path.string(), ' ', *warning, '\n');
+    if (const auto text = foreign.warning()) print_message(warning("{} {}", path.string(), *text));
     const io::pickle::Value& tensor = pickle.root().at(key);
-    const std::string storage = read_record(*zip, concat(kStorageFolder, io::pickle::storage_key(tensor)));
+    const std::string storage =
+        read_record(*zip, fmt::format("{}{}", kStorageFolder, io::pickle::storage_key(tensor)));
     const io::pickle::Array array = io::pickle::array_of(tensor, storage);
     return at::tensor(array.to_floats(), at::kFloat).view(array.shape);
-  } catch (const UserError& error) {
-    throw io::ReadError(path, error.what());
+  } catch (const Error& error) {
+    rethrow_as(error, "Cannot use {}: {}.", path.string(), error.what());
   }
 }
 

@@ -16,7 +16,7 @@ c10::IValue dict_of(const std::map<std::string, c10::IValue>& entries);
 // io::WriteError.
 void write_torch_file(const std::filesystem::path& path, const c10::IValue& contents);
 
-// One tensor of a saved dict, in float32. Nothing in the file is run. Throws UserError.
+// One tensor of a saved dict, in float32. Nothing in the file is run. Throws Error.
 at::Tensor read_torch_tensor(const std::filesystem::path& path, const std::string& key);
 
 }  // namespace topgan::inference

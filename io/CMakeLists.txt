@@ -3,13 +3,10 @@ pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET GLOBAL
   libarchive libcrypto libexif libisal libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7)
 
 add_library(topgan_io STATIC
-  download.cpp event_file.cpp fetch.cpp files.cpp hash.cpp http.cpp hub.cpp image.cpp json.cpp
-  partial_download.cpp resize.cpp safetensors.cpp
-  codecs/codecs.cpp codecs/jpeg.cpp codecs/png.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
-  dataset/catalogue.cpp dataset/classic_sets.cpp dataset/destination.cpp dataset/faults.cpp dataset/file_tree.cpp
-  dataset/labels.cpp dataset/pack.cpp dataset/pictures.cpp dataset/survey.cpp dataset/zip_tree.cpp
-  pickle/array.cpp pickle/foreign.cpp pickle/reader.cpp pickle/value.cpp
-  npz.cpp video.cpp)
+  destination.cpp download.cpp event_file.cpp fetch.cpp file_tree.cpp files.cpp hash.cpp http.cpp hub.cpp
+  json.cpp npz.cpp partial_download.cpp resize.cpp safetensors.cpp video.cpp zip_tree.cpp
+  codecs/codecs.cpp codecs/image.cpp codecs/jpeg.cpp codecs/png.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
+  pickle/array.cpp pickle/foreign.cpp pickle/reader.cpp pickle/value.cpp)
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(topgan_io PUBLIC topgan_base nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE PkgConfig::io_libraries)

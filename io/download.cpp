@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "base/file_url.h"
-#include "base/home.h"
+#include "base/typed_path.h"
 #include "io/fetch.h"
 #include "io/files.h"
 #include "io/hash.h"
@@ -44,8 +43,8 @@ bool is_url(std::string_view text) { return text.starts_with("https://") || text
 std::string mirrored(const std::string& url) {
   const std::string mirror = path_from_environment("TOPGAN_MIRROR", {});
   if (mirror.empty() || !url.starts_with(kPretrainedUrl)) return url;
-  return concat(expand_home(path_of_file_url(mirror)), mirror.ends_with('/') ? "" : "/",
-                url.substr(kPretrainedUrl.size()));
+  return fmt::format("{}{}{}", expand_home(path_of_file_url(mirror)), mirror.ends_with('/') ? "" : "/",
+                     url.substr(kPretrainedUrl.size()));
 }
 
 std::optional<fs::path> find_download(const std::string& url, const fs::path& cache_dir) {
@@ -70,8 +69,9 @@ fs::path download(const std::string& url, const fs::path& cache_dir, const Progr
   if (found && (cache_dir.empty() || found->parent_path() == path.parent_path())) return *found;
   const std::string source = mirrored(url);
   if (!found && !is_url(source)) {
-    throw UserError("TOPGAN_MIRROR names a folder, and there is no ", source, ". Put a copy of ", url,
-                    " there, or unset TOPGAN_MIRROR.");
+    throw UserError(
+        "TOPGAN_MIRROR names a folder, and there is no {}. Put a copy of {} there, or unset TOPGAN_MIRROR.",
+        source, url);
   }
   try {
     if (found) {
@@ -81,11 +81,13 @@ fs::path download(const std::string& url, const fs::path& cache_dir, const Progr
       fetch_file(source, hub_token_for(source), path, progress);
     }
   } catch (const HttpError& error) {
-    throw UserError("Cannot download ", source, ": ", error.what(), ".", hub_access_advice(source, error),
-                    "\nCheck the address, or get the file another way and save it as\n  ",
-                    fs::absolute(path).string());
+    throw_error(
+        error.is_transient(),
+        fmt::format(
+            "Cannot download {}: {}.{}\nCheck the address, or get the file another way and save it as\n  {}",
+            source, error.what(), hub_access_advice(source, error), fs::absolute(path).string()));
   } catch (const WriteError& error) {
-    throw UserError(error.what(), " --cache-dir puts downloads elsewhere.");
+    throw IoError("{} --cache-dir puts downloads elsewhere.", error.what());
   }
   return path;
 }

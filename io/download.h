@@ -24,7 +24,7 @@ std::optional<std::filesystem::path> find_download(const std::string& url,
                                                    const std::filesystem::path& cache_dir);
 
 // The same, downloading it first if there is none, or copying one from elsewhere into a given `cache_dir`.
-// Follows redirects and retries what may pass. The file appears whole or not at all. Throws UserError, which
+// Follows redirects and retries what may pass. The file appears whole or not at all. Throws IoError, which
 // says where to put a copy that was got another way.
 std::filesystem::path download(const std::string& url, const std::filesystem::path& cache_dir,
                                const Progress& progress = {});

@@ -15,9 +15,11 @@ void wait_as_asked(const HttpError& error, const Progress& progress) {
   constexpr auto kTask = "Waiting, as the server asks (s)";
   const int64_t seconds = error.retry_after.count();
   if (error.retry_after > kLongestRetryAfter) {
-    throw HttpError(Kind::kFinal, concat("the server is busy and asks for a wait of ", seconds,
-                                         " s, which is past the limit of ", kLongestRetryAfter.count(),
-                                         " s; try again then"));
+    throw HttpError(
+        Kind::kFinal,
+        fmt::format(
+            "the server is busy and asks for a wait of {} s, which is past the limit of {} s; try again then",
+            seconds, kLongestRetryAfter.count()));
   }
   for (int64_t waited = 0; waited < seconds; ++waited) {
     if (progress) progress(kTask, waited, seconds);
@@ -84,8 +86,8 @@ void fetch_file(const std::string& url, const std::string& token, const std::fil
     if (file.resume_offset() == 0) throw;
     throw HttpError(
         error.kind,
-        concat(error.what(), ". The first ", file.resume_offset() / 1000, " of ",
-               file.version().length / 1000, " kB are kept, and the same command continues from there"),
+        fmt::format("{}. The first {} of {} kB are kept, and the same command continues from there",
+                    error.what(), file.resume_offset() / 1000, file.version().length / 1000),
         error.status);
   }
   if (file.version().length == 0) show(file.position());
@@ -97,7 +99,7 @@ std::string fetch_text(const std::string& url, const std::string& token, const P
   const auto add = [&](std::string_view bytes) {
     if (text.append(bytes).size() > kMaxFetchedTextBytes) {
       throw HttpError(Kind::kFinal,
-                      concat("the answer is past the limit of ", kMaxFetchedTextBytes >> 20, " MiB"));
+                      fmt::format("the answer is past the limit of {} MiB", kMaxFetchedTextBytes >> 20));
     }
   };
   const HttpReceiver receiver{.begin = [&](const FileVersion&, int64_t) { text.clear(); }, .write = add};

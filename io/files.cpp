@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <random>
@@ -25,7 +26,7 @@ class InputFile {
   // O_NONBLOCK, so that a pipe is refused instead of waited for.
   explicit InputFile(const fs::path& path)
       : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    if (descriptor_ < 0) fail(system_reason());
+    if (descriptor_ < 0) fail();
   }
   ~InputFile() { close(descriptor_); }
   InputFile(const InputFile&) = delete;
@@ -35,13 +36,13 @@ class InputFile {
 
   size_t size() const {
     struct stat status{};
-    if (fstat(descriptor_, &status) != 0) fail(system_reason());
-    if (S_ISDIR(status.st_mode)) fail("it is a folder, and a file is needed");
-    if (!S_ISREG(status.st_mode)) fail("it is not an ordinary file");
+    if (fstat(descriptor_, &status) != 0) fail();
+    if (S_ISDIR(status.st_mode)) throw ReadError(path_, "it is a folder, and a file is needed");
+    if (!S_ISREG(status.st_mode)) throw ReadError(path_, "it is not an ordinary file");
     return static_cast<size_t>(status.st_size);
   }
 
-  [[noreturn]] void fail(std::string_view reason) const { throw ReadError(path_, reason); }
+  [[noreturn]] void fail() const { throw ReadError(path_, std::error_code(errno, std::generic_category())); }
 
  private:
   fs::path path_;
@@ -61,7 +62,12 @@ void flush_folder_of(const fs::path& path) {
   close(folder);
 }
 
+constexpr std::array kUsersMistakes = {ENOENT, ENOTDIR, EISDIR, EACCES, EPERM, ELOOP, ENAMETOOLONG};
+
 }  // namespace
+
+ReadError::ReadError(const fs::path& path, std::error_code reason)
+    : ReadError(path, reason.message(), std::ranges::count(kUsersMistakes, reason.value()) == 0) {}
 
 std::string read_file(const fs::path& path, size_t max_bytes) {
   const InputFile file(path);
@@ -70,7 +76,7 @@ std::string read_file(const fs::path& path, size_t max_bytes) {
   while (done < contents.size()) {
     const ssize_t count = read(file.descriptor(), contents.data() + done, contents.size() - done);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) file.fail(system_reason());
+    if (count < 0 && errno != EINTR) file.fail();
     if (count > 0) done += static_cast<size_t>(count);
   }
   contents.resize(done);
@@ -82,7 +88,7 @@ MappedFile::MappedFile(const fs::path& path) {
   size_ = file.size();
   if (size_ == 0) return;
   address_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (address_ == MAP_FAILED) file.fail(system_reason());
+  if (address_ == MAP_FAILED) file.fail();
 }
 
 MappedFile::~MappedFile() {
@@ -92,8 +98,8 @@ MappedFile::~MappedFile() {
 fs::path unfinished_path(const fs::path& path) {
   // Random, since processes on several machines may share the folder. Clipped, to stay a legal name.
   constexpr size_t kLongestStem = 200;
-  return path.parent_path() / concat(".", path.filename().string().substr(0, kLongestStem),
-                                     formatted(".%08x", std::random_device()()), kUnfinishedSuffix);
+  return path.parent_path() / fmt::format(".{}.{:08x}{}", path.filename().string().substr(0, kLongestStem),
+                                          std::random_device()(), kUnfinishedSuffix);
 }
 
 AtomicFile::AtomicFile(fs::path path, Durability durability)

@@ -7,8 +7,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan::io {
 
@@ -17,15 +18,19 @@ inline std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-class ReadError : public UserError {
+class ReadError : public Error {
  public:
-  ReadError(const std::filesystem::path& path, std::string_view reason)
-      : UserError("Cannot read ", path.string(), ": ", reason, "."), reason_(reason) {}
+  // A wrong path or a lack of permission is the user's to mend. The system's other reasons are transient.
+  ReadError(const std::filesystem::path& path, std::error_code reason);
+  ReadError(const std::filesystem::path& path, std::string_view reason, bool is_transient = false)
+      : Error("Cannot read {}: {}.", path.string(), reason), reason_(reason), is_transient_(is_transient) {}
 
   const std::string& reason() const { return reason_; }
+  bool is_transient() const override { return is_transient_; }
 
  private:
   std::string reason_;
+  bool is_transient_;
 };
 
 // The file's contents, or their first `max_bytes`. Throws ReadError.
@@ -47,11 +52,11 @@ class MappedFile {
 };
 
 // A write that failed: a full disk, a missing or read-only folder.
-class WriteError : public UserError {
+class WriteError : public IoError {
  public:
   WriteError(const std::filesystem::path& path, std::string_view reason)
-      : UserError("Cannot write ", path.string(), ": ", reason,
-                  ". Check that the folder can be written and that its disk has room.") {}
+      : IoError("Cannot write {}: {}. Check that the folder can be written and that its disk has room.",
+                path.string(), reason) {}
 };
 
 // Whether a file must outlast a power cut. Caches, which are checked when read, need not.

@@ -22,7 +22,7 @@ Digest canonical(XXH128_hash_t hash) {
 
 std::string Digest::hex() const {
   std::string text;
-  for (const uint8_t byte : bytes) text += formatted("%02x", byte);
+  for (const uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
   return text;
 }
 

@@ -106,8 +106,9 @@ class Exchange {
     }
     if (request.offset > 0) {
       // Unlike CURLOPT_RESUME_FROM, this accepts the whole file as an answer.
-      set(CURLOPT_RANGE, concat(request.offset, '-').c_str());
-      condition_.reset(curl_slist_append(nullptr, concat("If-Range: ", request.version.validator).c_str()));
+      set(CURLOPT_RANGE, fmt::format("{}-", request.offset).c_str());
+      condition_.reset(
+          curl_slist_append(nullptr, fmt::format("If-Range: {}", request.version.validator).c_str()));
       set(CURLOPT_HTTPHEADER, condition_.get());
     }
   }
@@ -122,7 +123,8 @@ class Exchange {
                       std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER)));
     }
     if (const char* target = info<char*>(CURLINFO_REDIRECT_URL)) return target;
-    if (!position_) throw HttpError(Kind::kFinal, concat("the server sent no file, with status ", status()));
+    if (!position_)
+      throw HttpError(Kind::kFinal, fmt::format("the server sent no file, with status {}", status()));
     if (status() == kPart && *position_ != request_.version.length) {
       throw HttpError(*position_ < request_.version.length ? Kind::kPassing : Kind::kCannotResume,
                       "the server sent another part of the file than its rest");
@@ -187,8 +189,8 @@ class Exchange {
     const auto& [validator, length, resource] = request_.version;
     const std::string& current = headers_[validator.starts_with('"') ? "etag" : "last-modified"];
     const std::string& range = headers_["content-range"];
-    if (request_.offset == 0 || current != validator || !range.ends_with(concat('/', length)) ||
-        !range.starts_with(concat("bytes ", request_.offset, '-'))) {
+    if (request_.offset == 0 || current != validator || !range.ends_with(fmt::format("/{}", length)) ||
+        !range.starts_with(fmt::format("bytes {}-", request_.offset))) {
       throw HttpError(Kind::kCannotResume, "the server sent a part of the file that does not fit");
     }
     receiver_.begin(request_.version, request_.offset);
@@ -224,13 +226,13 @@ void http_get(const HttpRequest& request, const HttpReceiver& receiver) {
     if (!target) return;
     const std::string scheme = part_of_url(*target, CURLUPART_SCHEME);
     if (scheme != "https" && scheme != part_of_url(next.url, CURLUPART_SCHEME)) {
-      throw HttpError(Kind::kFinal, concat("a redirect leads to the unsafe protocol \"", scheme, '"'));
+      throw HttpError(Kind::kFinal, fmt::format("a redirect leads to the unsafe protocol \"{}\"", scheme));
     }
     const bool stays = is_same_origin(next.url, *target);
     if (!stays) next.token.clear();
     next.url = stays ? with_credentials_of(next.url, *target) : *target;
   }
-  throw HttpError(Kind::kFinal, concat("it is past the limit of ", kMaxRedirects, " redirects"));
+  throw HttpError(Kind::kFinal, fmt::format("it is past the limit of {} redirects", kMaxRedirects));
 }
 
 bool is_same_origin(const std::string& first, const std::string& second) {

@@ -19,6 +19,8 @@ struct HttpError : std::runtime_error {
   HttpError(Kind error_kind, const std::string& reason, long http_status = 0, std::chrono::seconds wait = {})
       : std::runtime_error(reason), kind(error_kind), status(http_status), retry_after(wait) {}
 
+  bool is_transient() const { return kind != Kind::kFinal; }
+
   Kind kind;
   long status;
   std::chrono::seconds retry_after;  // How long the server asks to be left alone.

@@ -23,7 +23,7 @@ fs::path folder_of(const HubModel& model) {
   const fs::path home = path_from_environment("HF_HOME", caches / "huggingface");
   const size_t slash = model.name.find('/');
   return path_from_environment("HF_HUB_CACHE", home / "hub") /
-         concat("models--", model.name.substr(0, slash), "--", model.name.substr(slash + 1));
+         fmt::format("models--{}--{}", model.name.substr(0, slash), model.name.substr(slash + 1));
 }
 
 std::string endpoint() {
@@ -48,7 +48,7 @@ std::optional<std::string> cached_commit(const HubModel& model) {
 }
 
 std::string newest_commit(const HubModel& model, const Progress& progress) {
-  const std::string url = concat(endpoint(), "/api/models/", model.name, "/revision/main");
+  const std::string url = fmt::format("{}/api/models/{}/revision/main", endpoint(), model.name);
   const nlohmann::json answer = parse_json(fetch_text(url, hub_token_for(url), progress), url);
   const auto commit = answer.find("sha");
   if (commit == answer.end() || !commit->is_string() || !is_commit(commit->get<std::string>())) {
@@ -91,17 +91,17 @@ fs::path download_hub_model(const HubModel& model, const Progress& progress) {
     fs::path snapshot = folder / "snapshots" / commit;
     for (const std::string& file : model.files) {
       if (is_present(snapshot / file)) continue;
-      const std::string url = concat(endpoint(), "/", model.name, "/resolve/", commit, "/", file);
+      const std::string url = fmt::format("{}/{}/resolve/{}/{}", endpoint(), model.name, commit, file);
       fetch_file(url, hub_token_for(url), snapshot / file, progress);
     }
     make_folders(folder / "refs");
     write_file(folder / "refs/main", commit);
     return snapshot;
   } catch (const HttpError& error) {
-    throw UserError("Cannot download ", model.name, " from ", endpoint(), ": ", error.what(), ".",
-                    hub_access_advice(endpoint(), error));
+    throw_error(error.is_transient(), fmt::format("Cannot download {} from {}: {}.{}", model.name, endpoint(),
+                                                  error.what(), hub_access_advice(endpoint(), error)));
   } catch (const WriteError& error) {
-    throw UserError(error.what(), " HF_HOME puts the hub's models elsewhere.");
+    throw IoError("{} HF_HOME puts the hub's models elsewhere.", error.what());
   }
 }
 

@@ -23,7 +23,7 @@ bool is_hub_name(std::string_view text);
 // The folder in the cache that has all of the files, if there is one.
 std::optional<std::filesystem::path> find_hub_model(const HubModel& model);
 
-// The same, downloading those that are missing. What is cached is never updated. Throws UserError.
+// The same, downloading those that are missing. What is cached is never updated. Throws Error.
 std::filesystem::path download_hub_model(const HubModel& model, const Progress& progress = {});
 
 // HF_TOKEN for a URL on the hub's own host and port, and nothing for any other. Throws UserError.

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan::io {
 namespace {
@@ -31,19 +31,19 @@ class Inspector final : public nlohmann::json_sax<json> {
     // The library's message is "[its code] parse error at line L, column C: …", and may quote a long token.
     constexpr size_t kLongestMessage = 300;
     const std::string_view message = error.what();
-    throw UserError(name_, " is not valid JSON: ", message.substr(message.find("] ") + 2, kLongestMessage),
-                    ". Correct it there, and save it as UTF-8.");
+    throw UserError("{} is not valid JSON: {}. Correct it there, and save it as UTF-8.", name_,
+                    message.substr(message.find("] ") + 2, kLongestMessage));
   }
 
  private:
   bool count() {
     if (++values_ > kMaxJsonValues)
-      throw UserError(name_, " is past the limit of ", kMaxJsonValues, " values.");
+      throw UserError("{} is past the limit of {} values.", name_, kMaxJsonValues);
     return true;
   }
   bool enter() {
     if (++depth_ > kMaxJsonDepth) {
-      throw UserError(name_, " is nested past the limit of ", kMaxJsonDepth, " levels.");
+      throw UserError("{} is nested past the limit of {} levels.", name_, kMaxJsonDepth);
     }
     return count();
   }
@@ -61,7 +61,7 @@ class Inspector final : public nlohmann::json_sax<json> {
 
 json parse_json(std::string_view text, std::string_view name) {
   if (text.size() > kMaxJsonBytes) {
-    throw UserError(name, " is past the limit of ", kMaxJsonBytes >> 20, " MiB for JSON.");
+    throw UserError("{} is past the limit of {} MiB for JSON.", name, kMaxJsonBytes >> 20);
   }
   Inspector inspector(name);
   json::sax_parse(text, &inspector);

@@ -4,14 +4,15 @@
 #include <array>
 #include <sstream>
 
-#include "io/dataset/destination.h"
-#include "io/dataset/zip_tree.h"
+#include "base/printable.h"
+#include "io/destination.h"
+#include "io/file_tree.h"
 #include "io/files.h"
-#include "io/pickle/value.h"
 
 namespace topgan::io {
 namespace {
 
+constexpr size_t kLongestType = 100;  // In a message.
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 struct Description {
@@ -47,7 +48,8 @@ NumpyArray parse_npy(std::string_view contents) {
   const std::string_view type = field(header, "descr", '\'', '\'');
   const auto* const description = std::ranges::find(kDescriptions, type, &Description::text);
   if (description == kDescriptions.end()) {
-    throw UserError("it holds numbers of the type ", pickle::printable(type), "; save them as float32");
+    throw UserError("it holds numbers of the type {}; save them as float32",
+                    printable(type.substr(0, kLongestType)));
   }
   NumpyArray array{.type = description->type,
                    .fortran_order = field(header, "fortran_order", ':', ',').ends_with("True"),
@@ -65,14 +67,14 @@ NumpyArray parse_npy(std::string_view contents) {
 std::string encode_npy(const NumpyArray& array) {
   constexpr size_t kAlignment = 64;
   constexpr size_t kPrefixBytes = kMagic.size() + 4;
-  std::string header =
-      concat("{'descr': '", std::ranges::find(kDescriptions, array.type, &Description::type)->text,
-             "', 'fortran_order': ", array.fortran_order ? "True" : "False", ", 'shape': (");
-  for (const int64_t extent : array.shape) header += concat(extent, ", ");
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': (",
+                                   std::ranges::find(kDescriptions, array.type, &Description::type)->text,
+                                   array.fortran_order ? "True" : "False");
+  for (const int64_t extent : array.shape) header += fmt::format("{}, ", extent);
   header += "), }";
   header.append(kAlignment - 1 - ((kPrefixBytes + header.size()) % kAlignment), ' ').push_back('\n');
-  return concat(kMagic, '\1', '\0', static_cast<char>(header.size() & 0xFF),
-                static_cast<char>(header.size() >> 8), header, array.bytes);
+  return fmt::format("{}{}{}{}{}{}{}", kMagic, '\1', '\0', static_cast<char>(header.size() & 0xFF),
+                     static_cast<char>(header.size() >> 8), header, array.bytes);
 }
 
 std::string read_entry(const FileTree& zip, const std::string& name) {
@@ -80,7 +82,7 @@ std::string read_entry(const FileTree& zip, const std::string& name) {
   const auto found =
       files.size() == 1 ? files.begin() : std::ranges::find(files, name + ".npy", &FileTree::File::name);
   if (found == files.end() || !found->name.ends_with(".npy")) {
-    throw UserError("it has no array named ", name, "; write it with numpy.savez(FILE, ", name, "=...)");
+    throw UserError("it has no array named {}; write it with numpy.savez(FILE, {}=...)", name, name);
   }
   return zip.read(found - files.begin());
 }
@@ -95,8 +97,8 @@ NumpyArray read_npz(const std::filesystem::path& path, const std::string& name) 
     if (!file.contents().starts_with(kMagic))
       throw UserError("it is not an .npz or .npy file, as NumPy writes them");
     return parse_npy(file.contents());
-  } catch (const UserError& error) {
-    throw ReadError(path, error.what());
+  } catch (const Error& error) {
+    throw ReadError(path, error.what(), error.is_transient());
   }
 }
 

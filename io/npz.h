@@ -16,7 +16,7 @@ struct NumpyArray {
   std::string bytes;
 };
 
-// The array of that name in an .npz, or else the only one; or that of an .npy. Throws ReadError.
+// The array of that name in an .npz, or else the only one; or that of an .npy. Throws Error.
 NumpyArray read_npz(const std::filesystem::path& path, const std::string& name);
 
 // Atomic. Throws WriteError.

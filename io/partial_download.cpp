@@ -22,7 +22,7 @@ constexpr std::string_view kResumableSuffix = ".resumable";
 // Each user has their own, as they may not write to one another's in a shared cache.
 fs::path resumable_beside(const fs::path& path, const std::string& tag) {
   return path.parent_path() /
-         concat('.', path.filename().string(), '.', getuid(), '.', tag, kResumableSuffix);
+         fmt::format(".{}.{}.{}{}", path.filename().string(), getuid(), tag, kResumableSuffix);
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ void PartialDownload::begin(const FileVersion& version, int64_t offset) {
     discard();
     version_ = version;
     if (version.is_known())
-      write_file(version_path_, concat(version.length, ' ', version.resource, ' ', version.validator));
+      write_file(version_path_, fmt::format("{} {} {}", version.length, version.resource, version.validator));
   }
   if (descriptor_ < 0) open_bytes(O_CREAT);
   if (descriptor_ < 0) fail();

@@ -52,17 +52,17 @@ uint64_t whole_number(const json& value) {
 ArrayView parse_array(const std::string& name, const json& entry, std::string_view data) {
   const auto type_name = entry.at("dtype").get<std::string>();
   const auto* const type = std::ranges::find(kTypes, type_name, &TypeInfo::name);
-  if (type == kTypes.end()) throw UserError("its tensor ", name, " has the unknown type ", type_name);
+  if (type == kTypes.end()) throw UserError("its tensor {} has the unknown type {}", name, type_name);
 
   const uint64_t begin = whole_number(entry.at("data_offsets").at(0));
   const uint64_t end = whole_number(entry.at("data_offsets").at(1));
-  if (end > data.size()) throw UserError("it is cut off, at the tensor ", name);
-  if (begin > end) throw UserError("its tensor ", name, " ends before it begins");
+  if (end > data.size()) throw UserError("it is cut off, at the tensor {}", name);
+  if (begin > end) throw UserError("its tensor {} ends before it begins", name);
 
   ArrayView array{.type = type->type, .bytes = bytes_of(data.substr(begin, end - begin))};
   for (const json& extent : entry.at("shape"))
     array.shape.push_back(static_cast<int64_t>(whole_number(extent)));
-  if (!fills_its_bytes(array)) throw UserError("the shape of its tensor ", name, " does not match its bytes");
+  if (!fills_its_bytes(array)) throw UserError("the shape of its tensor {} does not match its bytes", name);
   return array;
 }
 
@@ -73,7 +73,7 @@ ArrayFile parse(std::string_view contents) {
   contents.remove_prefix(sizeof header_size);
   if (contents.front() != '{') throw UserError("it is not a safetensors file");
   if (header_size > kMaxHeaderBytes) {
-    throw UserError("its header is past the limit of ", kMaxHeaderBytes >> 20, " MiB");
+    throw UserError("its header is past the limit of {} MiB", kMaxHeaderBytes >> 20);
   }
   if (header_size > contents.size()) throw UserError("it is cut off within its header");
 
@@ -98,12 +98,12 @@ std::string_view name_of(ElementType type) { return info_of(type).name; }
 ArrayFile parse_safetensors(std::string_view contents, std::string_view name) {
   const auto refusal = [&](std::string_view reason) {
     // A fault in the JSON comes with advice to edit it, which is of no use here.
-    return UserError("Cannot load ", name, ": ", reason.substr(0, reason.find(". ")),
-                     ". Copy or download it again, or use another file.");
+    return UserError("Cannot load {}: {}. Copy or download it again, or use another file.", name,
+                     reason.substr(0, reason.find(". ")));
   };
   try {
     return parse(contents);
-  } catch (const UserError& error) {
+  } catch (const Error& error) {
     throw refusal(error.what());
   } catch (const json::exception&) {
     throw refusal("its header does not describe tensors");

@@ -31,7 +31,7 @@ struct ArrayFile {
 };
 
 // The arrays are read-only views of the mapped file, so reading only the metadata is cheap.
-// Throws UserError if the file is missing, cut off or malformed.
+// Throws Error if the file is missing, cut off or malformed.
 ArrayFile read_safetensors(const std::filesystem::path& path);
 
 // The same for a file in memory, which must outlive the result. Messages call it `name`.

@@ -22,14 +22,14 @@ std::vector<std::string> ffmpeg_arguments(const ImageShape& frame, int64_t fps) 
   // clang-format off
   return {"ffmpeg", "-y", "-loglevel", "error",
           "-f", "rawvideo", "-pixel_format", frame.channels == 1 ? "gray" : "rgb24",
-          "-video_size", concat(frame.width, 'x', frame.height), "-framerate", concat(fps), "-i", "pipe:0",
+          "-video_size", fmt::format("{}x{}", frame.width, frame.height), "-framerate", fmt::to_string(fps), "-i", "pipe:0",
           "-vf", "format=rgb24,pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709:flags=accurate_rnd",
           "-colorspace", "bt709", "-color_range", "tv", "-pix_fmt", "yuv420p", "-vcodec", "libx264",
           "-movflags", "+faststart", "-f", "mp4", "/dev/stdout"};
   // clang-format on
 }
 
-std::filesystem::path path_of(std::FILE* file) { return concat("/proc/self/fd/", fileno(file)); }
+std::filesystem::path path_of(std::FILE* file) { return fmt::format("/proc/self/fd/{}", fileno(file)); }
 
 [[noreturn]] void fail_to_start(int error) {
   throw std::system_error(error, std::generic_category(), "Cannot start ffmpeg");
@@ -97,8 +97,9 @@ bool VideoEncoder::wait_for_success() {
 
 void VideoEncoder::fail() const {
   constexpr size_t kLongestMessage = 1000;
-  throw UserError("ffmpeg could not make the video. It needs the libx264 encoder, and room in ", P_tmpdir,
-                  ". It said:\n", read_file(path_of(messages_.get()), kLongestMessage));
+  throw UserError(
+      "ffmpeg could not make the video. It needs the libx264 encoder, and room in {}. It said:\n{}", P_tmpdir,
+      read_file(path_of(messages_.get()), kLongestMessage));
 }
 
 }  // namespace topgan::io

@@ -1,14 +1,14 @@
 add_library(topgan_launch STATIC
-  board.cpp child.cpp cluster.cpp cluster_job.cpp connection.cpp ending.cpp gloo_backend.cpp hardware.cpp
-  job.cpp launcher.cpp meeting.cpp placement.cpp signals.cpp slurm_task.cpp watchdog.cpp worker.cpp)
+  connection.cpp exit_reason.cpp gloo_backend.cpp hardware.cpp job.cpp launcher.cpp placement.cpp rank_info.cpp
+  rendezvous.cpp signals.cpp status_page.cpp supervisor.cpp watchdog.cpp worker.cpp)
 target_link_libraries(topgan_launch PUBLIC topgan_base)
 topgan_use_libtorch(topgan_launch)
 topgan_compile_together(topgan_launch)
 
-# LibTorch contains Gloo but ships none of its headers, five of which ProcessGroupGloo.hpp includes.
+# Empty stand-ins for the headers that ProcessGroupGloo.hpp includes and LibTorch lacks. See gloo_backend.cpp.
 set(gloo_headers ${CMAKE_CURRENT_BINARY_DIR}/gloo_headers)
 foreach(header algorithm common/error context rendezvous/store transport/device)
-  file(CONFIGURE OUTPUT ${gloo_headers}/gloo/${header}.h CONTENT "#include \"launch/gloo_declarations.h\"\n")
+  file(CONFIGURE OUTPUT ${gloo_headers}/gloo/${header}.h CONTENT "")
 endforeach()
 set_source_files_properties(gloo_backend.cpp PROPERTIES INCLUDE_DIRECTORIES ${gloo_headers})
 

@@ -1,19 +1,19 @@
 #include "launch/connection.h"
 
 #include <ATen/ATen.h>
+#include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/text.h"
-#include "launch/backends.h"
-#include "launch/ending.h"
+#include "launch/exit_reason.h"
 
 namespace topgan::launch {
 namespace {
 
-// A dead or frozen process is noticed by its missing pulse, so one that is awaited here is merely slow.
+// A dead or frozen process is noticed by its missing heartbeat, so one that is awaited here is merely slow.
 constexpr std::chrono::hours kLongestWait{24};
 
 template <class Exchange>
@@ -42,10 +42,10 @@ std::string leading_bytes(const at::Tensor& tensor, int64_t length) {
 
 class Connection : public Communicator {
  public:
-  Connection(const c10::intrusive_ptr<c10d::Store>& store, const Membership& member)
+  Connection(const c10::intrusive_ptr<c10d::Store>& store, const WorkerConfig& config)
       : store_(store),
-        member_(member),
-        host_(connect_gloo(c10::make_intrusive<c10d::PrefixStore>("gloo", store), member)) {
+        config_(config),
+        host_(connect_gloo(c10::make_intrusive<c10d::PrefixStore>("gloo", store), config)) {
     host_->setTimeout(kLongestWait);
   }
 
@@ -54,7 +54,7 @@ class Connection : public Communicator {
   int rank() const override { return host_->getRank(); }
   int size() const override { return host_->getSize(); }
 
-  std::function<void()> start_sum(const at::Tensor& tensor) override {
+  std::function<void()> all_reduce_async(const at::Tensor& tensor) override {
     // Gloo would silently corrupt either of these.
     TORCH_CHECK(tensor.is_contiguous(), "only a contiguous tensor can be summed over the processes");
     TORCH_CHECK(tensor.scalar_type() != at::kBool, "bools can't be summed over the processes");
@@ -62,17 +62,17 @@ class Connection : public Communicator {
     return [work = backend_for_sums().allreduce(tensors)] { finish(work); };
   }
 
-  std::vector<int64_t> vote(std::vector<int64_t> answers) override {
-    std::vector<at::Tensor> tensors{at::tensor(answers)};
+  std::vector<int64_t> all_reduce_max(std::vector<int64_t> values) override {
+    std::vector<at::Tensor> tensors{at::tensor(values)};
     finish(host_->allreduce(tensors, {.reduceOp = c10d::ReduceOp::MAX}));
-    std::copy_n(tensors[0].const_data_ptr<int64_t>(), answers.size(), answers.begin());
-    return answers;
+    std::copy_n(tensors[0].const_data_ptr<int64_t>(), values.size(), values.begin());
+    return values;
   }
 
   std::vector<std::string> all_gather(const std::string& bytes) override {
     std::vector<int64_t> lengths(size());
     lengths[rank()] = std::ssize(bytes);
-    lengths = vote(lengths);
+    lengths = all_reduce_max(lengths);
 
     std::vector<at::Tensor> own{padded_bytes(bytes, std::ranges::max(lengths))};
     std::vector<std::vector<at::Tensor>> all{at::empty({size(), own[0].numel()}, at::kByte).unbind()};
@@ -84,7 +84,7 @@ class Connection : public Communicator {
 
   std::string broadcast(const std::string& bytes) override {
     const std::string sent = rank() == 0 ? bytes : "";
-    const int64_t length = vote({std::ssize(sent)})[0];
+    const int64_t length = all_reduce_max({std::ssize(sent)})[0];
     std::vector<at::Tensor> tensors{padded_bytes(sent, length)};
     finish(host_->broadcast(tensors));
     return leading_bytes(tensors[0], length);
@@ -95,37 +95,37 @@ class Connection : public Communicator {
   // which in a cluster travels over this connection.
   c10d::Backend& backend_for_sums() {
 #ifdef TOPGAN_WITH_CUDA
-    if (member_.backend == Backend::kNccl && !nccl_) {
+    if (config_.backend == Backend::kNccl && !nccl_) {
       barrier();  // NCCL would not wait long for a process that is behind.
       nccl_ = over_the_connection(
-          [&] { return connect_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", store_), member_); });
+          [&] { return connect_nccl(c10::make_intrusive<c10d::PrefixStore>("nccl", store_), config_); });
     }
 #endif
     return nccl_ ? *nccl_ : *host_;
   }
 
   c10::intrusive_ptr<c10d::Store> store_;
-  Membership member_;
+  WorkerConfig config_;
   c10::intrusive_ptr<c10d::Backend> host_;
   c10::intrusive_ptr<c10d::Backend> nccl_;
 };
 
 // The backends give up soon, which is right only once every process is known to be there.
-void wait_for_all(c10d::Store& store, const Membership& member) {
-  std::vector<std::string> keys(member.size);
-  for (int rank = 0; rank < member.size; ++rank) keys[rank] = concat("arrived/", rank);
-  store.set(keys[member.rank], "yes");
+void wait_for_all(c10d::Store& store, const WorkerConfig& config) {
+  std::vector<std::string> keys(config.size);
+  for (int rank = 0; rank < config.size; ++rank) keys[rank] = fmt::format("arrived/{}", rank);
+  store.set(keys[config.rank], "yes");
   store.wait(keys, kLongestWait);
 }
 
 }  // namespace
 
 std::unique_ptr<Communicator> connect(const c10::intrusive_ptr<c10d::Store>& store,
-                                      const Membership& member) {
-  if (member.backend == Backend::kNone) return std::make_unique<Communicator>();
+                                      const WorkerConfig& config) {
+  if (config.backend == Backend::kNone) return std::make_unique<SingleProcess>();
   return over_the_connection([&] {
-    wait_for_all(*store, member);
-    return std::make_unique<Connection>(store, member);
+    wait_for_all(*store, config);
+    return std::make_unique<Connection>(store, config);
   });
 }
 

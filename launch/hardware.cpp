@@ -47,8 +47,9 @@ void find_gpus(Hardware& hardware) {
   if (error != cudaSuccess) {
     cudaGetLastError();
     if (error != cudaErrorNoDevice && has_visible_nvidia_card()) {
-      hardware.gpu_fault = concat("CUDA says \"", cudaGetErrorString(error), "\". Install a driver for CUDA ",
-                                  CUDART_VERSION / 1000, ", or build with a LibTorch that suits this one");
+      hardware.gpu_fault = fmt::format(
+          "CUDA says \"{}\". Install a driver for CUDA {}, or build with a LibTorch that suits this one",
+          cudaGetErrorString(error), CUDART_VERSION / 1000);
     }
     return;
   }
@@ -60,10 +61,10 @@ void find_gpus(Hardware& hardware) {
     if (cudaGetDeviceProperties(&card, index) != cudaSuccess) continue;
     const int capability = card.major * 10 + card.minor;
     if (!is_built_for(capability)) {
-      hardware.gpu_fault =
-          concat("the ", card.name, " needs code for sm_", capability, ", and this build has ",
-                 TOPGAN_CUDA_ARCHITECTURES, ". Build with CUDAARCHS=", capability,
-                 ", or hide the card with CUDA_VISIBLE_DEVICES");
+      hardware.gpu_fault = fmt::format(
+          "the {} needs code for sm_{}, and this build has {}. Build with CUDAARCHS={}, or hide the card "
+          "with CUDA_VISIBLE_DEVICES",
+          card.name, capability, TOPGAN_CUDA_ARCHITECTURES, capability);
       return;
     }
   }

@@ -1,9 +1,8 @@
 #include "launch/job.h"
 
-#include <iostream>
+#include <stdexcept>
 
-#include "base/user_error.h"
-#include "launch/cluster_job.h"
+#include "base/errors.h"
 #include "launch/launcher.h"
 #include "launch/worker.h"
 
@@ -22,19 +21,21 @@ void check(const Job& job) {
   const bool timeout_is_valid =
       job.timeout.count() >= kShortestTimeout.count() && job.timeout.count() <= kLongestTimeout.count();
   if (!timeout_is_valid) {
-    throw UserError("--timeout must be from ", kShortestTimeout.count(), " to ", kLongestTimeout.count(),
-                    " seconds, not ", job.timeout.count(), '.');
+    throw UserError("--timeout must be from {} to {} seconds, not {}.", kShortestTimeout.count(),
+                    kLongestTimeout.count(), job.timeout.count());
   }
-  if (job.placement.seat && job.max_restarts > 0) {
-    throw UserError("--max-restarts can't restart processes that ", job.placement.seat->starter,
-                    " started. Give it to torchrun instead, or requeue the job with --auto-resume.");
+  if (job.placement.rank_info && job.max_restarts > 0) {
+    throw UserError(
+        "--max-restarts can't restart processes that {} started. Give it to torchrun instead, or requeue the "
+        "job with --auto-resume.",
+        job.placement.rank_info->starter);
   }
 }
 
 }  // namespace
 
 void enable_workers(Work work) {
-  if (const auto invitation = Board::take_invitation()) serve_launcher(*invitation, work);
+  if (const auto handle = StatusPage::take_handle()) run_local_worker(*handle, work);
   enabled_work() = std::move(work);
 }
 
@@ -44,9 +45,8 @@ int run_job(const Job& job) {
   check(job);
   Job complete = job;
   if (!complete.prepare) complete.prepare = [](bool) { return ""; };
-  if (!complete.report) complete.report = [](const std::string& message) { std::cerr << message + '\n'; };
-  const std::optional<ClusterSeat>& seat = job.placement.seat;
-  return seat ? join_cluster_job(complete, *seat, enabled_work()) : launch_workers(complete);
+  if (!complete.report) complete.report = print_message;
+  return job.placement.rank_info ? run_cluster_worker(complete, enabled_work()) : run_launcher(complete);
 }
 
 }  // namespace topgan::launch

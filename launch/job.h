@@ -16,6 +16,7 @@
 #include <optional>
 #include <string>
 
+#include "base/message.h"
 #include "launch/communicator.h"
 #include "launch/placement.h"
 
@@ -30,14 +31,12 @@ struct Worker {
 };
 
 // Returns an exit status. The job waits for all workers to return, and ends with the largest.
-// An exception ends the job at once, with one message: a UserError with status 2, and any other as a failure,
-// with status 1. Only failures are restarted.
+// An exception ends the job at once, with one message: a UserError or an IoError with status 2, and any
+// other with status 1. All but a UserError may be restarted.
 using Work = std::function<int(const Worker&)>;
 
 // Call this first in main. In a process that a launcher started, it does the work and exits.
 void enable_workers(Work work);
-
-using Report = std::function<void(const std::string& message)>;
 
 struct Job {
   Placement placement;
@@ -49,13 +48,13 @@ struct Job {
   std::function<std::optional<std::string>(bool restarting)> prepare;
 
   // How long a worker may take to join, or stay frozen. One that is merely busy may take longer.
-  std::chrono::duration<double> timeout = std::chrono::minutes(5);
+  Seconds timeout = std::chrono::minutes(5);
 
   int max_restarts = 0;
 
   // Tells the user of a failure, a restart or a Ctrl-C, perhaps from another thread. By default, on standard
   // error.
-  Report report;
+  MessageSink report;
 
   // What to advise if a worker is killed as the system kills those that exhaust its memory.
   std::function<std::string()> memory_advice;

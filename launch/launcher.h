@@ -1,10 +1,11 @@
+// The parent of a job's workers on one machine.
 #pragma once
 
 #include "launch/job.h"
 
 namespace topgan::launch {
 
-// Runs a job on this machine: starts its workers, watches them, and restarts them if allowed.
-int launch_workers(const Job& job);
+// Starts the workers, supervises them, and restarts them if allowed. Returns the job's exit status.
+int run_launcher(const Job& job);
 
 }  // namespace topgan::launch

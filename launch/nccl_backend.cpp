@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "launch/backends.h"
+#include "launch/connection.h"
 
 // Recent releases of LibTorch have replaced this class with another of the same interface.
 #if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
@@ -16,16 +16,16 @@ using NcclGroup = c10d::nccl2::ProcessGroupNCCL;
 namespace topgan::launch {
 
 c10::intrusive_ptr<c10d::Backend> connect_nccl(const c10::intrusive_ptr<c10d::Store>& store,
-                                               const Membership& member) {
+                                               const WorkerConfig& config) {
   at::globalContext().lazyInitDevice(c10::kCUDA);
-  if (member.one_machine) setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
+  if (config.one_machine) setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
   // The buckets are reduced during the backward pass, whose kernels must not keep them waiting.
   auto options = NcclGroup::Options::create(/*is_high_priority_stream=*/true);
   // Only this limit notices a GPU that hangs under a living process. It must outlast any save.
-  options->timeout = milliseconds(std::max<Seconds>(member.timeout, std::chrono::hours(1)));
-  auto nccl = c10::make_intrusive<NcclGroup>(store, member.rank, member.size, std::move(options));
-  nccl->setBoundDeviceId(member.device);
-  nccl->eagerConnectSingleDevice(member.device);
+  options->timeout = milliseconds(std::max<Seconds>(config.timeout, std::chrono::hours(1)));
+  auto nccl = c10::make_intrusive<NcclGroup>(store, config.rank, config.size, std::move(options));
+  nccl->setBoundDeviceId(config.device);
+  nccl->eagerConnectSingleDevice(config.device);
   return nccl;
 }
 

@@ -1,27 +1,32 @@
 #include "launch/placement.h"
 
-#include <algorithm>
+#include <unistd.h>
 
-#include "base/user_error.h"
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/errors.h"
 
 namespace topgan::launch {
 namespace {
 
 int count_processes(const PlacementRequest& request, const Hardware& hardware,
-                    const std::optional<ClusterSeat>& seat) {
-  if (seat) {
-    if (request.gpus && request.gpus != seat->size) {
-      throw UserError("--gpus=", *request.gpus, " was given, but ", seat->starter, " has started ",
-                      counted(seat->size, "process", "processes"), " in all. Leave --gpus out.");
+                    const std::optional<RankInfo>& rank_info) {
+  if (rank_info) {
+    if (request.gpus && request.gpus != rank_info->size) {
+      throw UserError("--gpus={} was given, but {} has started {} in all. Leave --gpus out.", *request.gpus,
+                      rank_info->starter, counted(rank_info->size, "process", "processes"));
     }
-    return seat->size;
+    return rank_info->size;
   }
   const bool one_per_gpu = hardware.gpus_are_exclusive && hardware.gpus > 0 && request.device != "cpu";
   const int processes = request.gpus.value_or(one_per_gpu ? std::min(request.default_processes, hardware.gpus)
                                                           : request.default_processes);
   if (processes < 1 || processes > Placement::kMostProcesses) {
-    throw UserError("--gpus must be from 1 to ", Placement::kMostProcesses, ", not ", processes,
-                    ". It counts processes; --device=cpu puts them on the CPU.");
+    throw UserError(
+        "--gpus must be from 1 to {}, not {}. It counts processes; --device=cpu puts them on the CPU.",
+        Placement::kMostProcesses, processes);
   }
   return processes;
 }
@@ -29,8 +34,8 @@ int count_processes(const PlacementRequest& request, const Hardware& hardware,
 bool takes_gpus(const PlacementRequest& request, const Hardware& hardware) {
   if (request.device == "cpu") return false;
   if (!hardware.gpu_fault.empty()) {
-    throw UserError("This machine's GPU can't be used: ", hardware.gpu_fault,
-                    ". To run on the CPU instead, give --device=cpu.");
+    throw UserError("This machine's GPU can't be used: {}. To run on the CPU instead, give --device=cpu.",
+                    hardware.gpu_fault);
   }
   if (request.device == "cuda" && hardware.gpus == 0) {
     throw UserError(
@@ -51,26 +56,28 @@ Backend choose_backend(const PlacementRequest& request, const Hardware& hardware
   if (placement.gpus == 0) return Backend::kGloo;
 
   // srun and torchrun can show each process a GPU of its own, and no other.
-  const bool each_has_a_gpu = placement.gpus == local_processes || (placement.seat && placement.gpus == 1);
+  const bool each_has_a_gpu =
+      placement.gpus == local_processes || (placement.rank_info && placement.gpus == 1);
   if (each_has_a_gpu) return Backend::kNccl;
   if (request.may_share_gpus && !request.backend && !hardware.gpus_are_exclusive) return Backend::kGloo;
-  throw UserError(local_processes, " processes need a GPU each, but ", counted(placement.gpus, "is", "are"),
-                  " visible. ", placement.seat ? "Start " : "Give --gpus=", placement.gpus,
-                  placement.seat ? " on this machine" : "",
-                  hardware.gpus_are_exclusive ? ": a GPU in Exclusive_Process mode takes only one process."
-                                              : ", or share them with --backend=gloo.");
+  const std::string use_fewer = placement.rank_info ? fmt::format("Start {} on this machine", placement.gpus)
+                                                    : fmt::format("Give --gpus={}", placement.gpus);
+  throw UserError("{} processes need a GPU each, but {} visible. {}{}.", local_processes,
+                  counted(placement.gpus, "is", "are"), use_fewer,
+                  hardware.gpus_are_exclusive ? ": a GPU in Exclusive_Process mode takes only one process"
+                                              : ", or share them with --backend=gloo");
 }
 
 std::string describe(const PlacementRequest& request, const Placement& placement, int local_processes) {
   const bool fell_back = placement.gpus == 0 && request.device == "auto";
-  std::string text = concat(fell_back ? "No GPU is visible, so running " : "Running ",
-                            counted(placement.processes, "process", "processes"));
-  if (placement.seat) text += concat(" from ", placement.seat->starter);
+  std::string text = fell_back ? "No GPU is visible, so running " : "Running ";
+  text += counted(placement.processes, "process", "processes");
+  if (placement.rank_info) text += fmt::format(" from {}", placement.rank_info->starter);
   if (placement.gpus == 0) {
-    text += concat(" on the CPU with ", counted(placement.threads, "thread"),
-                   placement.processes > 1 ? " each" : "");
+    text += fmt::format(" on the CPU with {}{}", counted(placement.threads, "thread"),
+                        placement.processes > 1 ? " each" : "");
   } else if (placement.backend == Backend::kGloo && placement.gpus < local_processes) {
-    text += concat(" that share ", counted(placement.gpus, "GPU"));
+    text += fmt::format(" that share {}", counted(placement.gpus, "GPU"));
   } else {
     text += placement.processes > 1 ? " on a GPU each" : " on a GPU";
   }
@@ -87,19 +94,37 @@ c10::Device Placement::device(int local_rank) const {
 }
 
 Placement place(const PlacementRequest& request, const Hardware& hardware,
-                const std::optional<ClusterSeat>& seat) {
-  Placement placement{.processes = count_processes(request, hardware, seat), .seat = seat};
-  const int local_processes = seat ? seat->local_size : placement.processes;
+                const std::optional<RankInfo>& rank_info) {
+  Placement placement{.processes = count_processes(request, hardware, rank_info), .rank_info = rank_info};
+  const int local_processes = rank_info ? rank_info->local_size : placement.processes;
   if (takes_gpus(request, hardware)) placement.gpus = std::min(hardware.gpus, local_processes);
   placement.backend = choose_backend(request, hardware, placement, local_processes);
-  const int own_cores = seat && seat->cores ? *seat->cores : hardware.cores / local_processes;
+  const int own_cores = rank_info && rank_info->cores ? *rank_info->cores : hardware.cores / local_processes;
   placement.threads = request.threads.value_or(std::clamp(own_cores, 1, hardware.cores));
   placement.description = describe(request, placement, local_processes);
   return placement;
 }
 
 Placement place(const PlacementRequest& request) {
-  return place(request, find_hardware(request.device != "cpu"), find_cluster_seat());
+  return place(request, find_hardware(request.device != "cpu"), find_rank_info());
+}
+
+std::string WorkerConfig::name() const {
+  if (one_machine) return fmt::format("process {} ({})", rank, device.str());
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  return fmt::format("process {} ({} on {})", rank, device.str(), host.data());
+}
+
+WorkerConfig worker_config(const Placement& placement, int rank, Seconds timeout) {
+  const std::optional<RankInfo>& rank_info = placement.rank_info;
+  return {.rank = rank,
+          .size = placement.processes,
+          .device = placement.device(rank_info ? rank_info->local_rank : rank),
+          .threads = placement.threads,
+          .backend = placement.backend,
+          .one_machine = !rank_info || rank_info->one_machine,
+          .timeout = timeout};
 }
 
 }  // namespace topgan::launch

@@ -3,12 +3,13 @@
 
 #include <c10/core/Device.h>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "launch/cluster.h"
 #include "launch/hardware.h"
+#include "launch/rank_info.h"
 
 namespace topgan::launch {
 
@@ -35,8 +36,8 @@ struct Placement {
   int threads = 1;    // Per process.
   int gpus = 0;       // How many of this machine's GPUs are used; none for a job on the CPU.
   Backend backend = Backend::kNone;
-  std::optional<ClusterSeat> seat;  // Where torchrun or srun started this process.
-  std::string description;          // A sentence that tells the user all this.
+  std::optional<RankInfo> rank_info;  // Where torchrun or srun started this process.
+  std::string description;            // A sentence that tells the user all this.
 
   // The device of one of this machine's processes.
   c10::Device device(int local_rank) const;
@@ -45,6 +46,30 @@ struct Placement {
 // Throws UserError for what can't be had. Starts no process, and creates no CUDA context.
 Placement place(const PlacementRequest& request);
 Placement place(const PlacementRequest& request, const Hardware& hardware,
-                const std::optional<ClusterSeat>& seat);
+                const std::optional<RankInfo>& rank_info);
+
+using Seconds = std::chrono::duration<double>;
+
+inline std::chrono::milliseconds milliseconds(Seconds time) {
+  return std::chrono::ceil<std::chrono::milliseconds>(time);
+}
+
+// All that one worker must know to join its job, whoever started it. It is copied through shared memory, so
+// it holds no pointer.
+struct WorkerConfig {
+  int rank = 0;
+  int size = 1;
+  c10::Device device = c10::kCPU;
+  int threads = 1;
+  Backend backend = Backend::kNone;
+  bool one_machine = true;
+  Seconds timeout{};
+
+  // For messages: "process 1 (cuda:1)", and with several machines "process 9 (cuda:1 on node2)".
+  std::string name() const;
+};
+
+// Under torchrun and srun, `rank` must be that of this process.
+WorkerConfig worker_config(const Placement& placement, int rank, Seconds timeout);
 
 }  // namespace topgan::launch

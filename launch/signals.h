@@ -10,7 +10,7 @@
 namespace topgan::launch {
 
 // The first such signal that this worker or its launcher received, or 0. Workers learn of it at different
-// moments, so they vote before they act on it.
+// moments, so they all-reduce it before they act on it.
 int stop_signal();
 
 // The exit status of a job that a signal stopped.

@@ -4,16 +4,16 @@
 
 #include <future>
 
-#include "base/text.h"
-#include "launch/worker.h"
-
 namespace topgan::launch {
 namespace {
 
-constexpr std::chrono::milliseconds kBeatInterval{200};
-constexpr const char* kStatusKey = "exit-status";
-
-std::string name_key(int rank) { return concat("name/", rank); }
+// The keys stay as the first release spelt them, so that processes of different builds get far enough to say
+// so.
+constexpr const char* kExitStatusKey = "exit-status";
+constexpr const char* kReporterCountKey = "announcers";
+constexpr const char* kExitCountKey = "leavers";
+std::string heartbeat_key(int rank) { return fmt::format("pulse/{}", rank); }
+std::string name_key(int rank) { return fmt::format("name/{}", rank); }
 
 int64_t number_in(const std::vector<uint8_t>& value) {
   return std::stoll(std::string(value.begin(), value.end()));
@@ -21,41 +21,48 @@ int64_t number_in(const std::vector<uint8_t>& value) {
 
 }  // namespace
 
-Watchdog::Watchdog(Meeting& meeting, const ClusterSeat& seat, const Membership& member, Report report)
-    : meeting_(meeting),
-      store_(meeting.open_store()),
-      member_(member),
-      starter_serves_store_(seat.starter_serves_port),
-      report_(std::move(report)),
-      names_(member.size),
-      silences_(member.size) {
-  for (int rank = 0; rank < member.size; ++rank) keys_.push_back(concat("pulse/", rank));
-  keys_.emplace_back(kStatusKey);
-  // A read waits for a key that is missing. Nobody else is here before rank 0 has welcomed them.
-  if (member.rank == 0) store_->multiSet(keys_, std::vector<std::vector<uint8_t>>(keys_.size(), {'0'}));
-  store_->set(name_key(member.rank), member.name());
+Watchdog::Watchdog(Rendezvous& rendezvous, const RankInfo& rank_info, const WorkerConfig& config,
+                   MessageSink report)
+    : rendezvous_(rendezvous),
+      store_(rendezvous.open_store()),
+      config_(config),
+      starter_serves_store_(rank_info.starter_serves_port),
+      report_(std::move(report)) {
+  for (int rank = 0; rank < config.size; ++rank) {
+    keys_.push_back(heartbeat_key(rank));
+    workers_.push_back({.name = fmt::format("process {}", rank)});
+  }
+  keys_.emplace_back(kExitStatusKey);
+  // A read waits for a key that is missing. Nobody else is here before rank 0 has admitted them.
+  if (config.rank == 0) store_->multiSet(keys_, std::vector<std::vector<uint8_t>>(keys_.size(), {'0'}));
+  store_->set(name_key(config.rank), config.name());
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
-void Watchdog::end_job(const Ending& ending) {
+void Watchdog::end_job(const ExitReason& reason) {
   {
     const std::scoped_lock lock(mutex_);
-    own_ending_ = ending;
+    // Otherwise this process is already leaving, and what it has met is just the others doing the same.
+    if (!own_reason_) own_reason_ = reason;
   }
   while (true) pause();
 }
 
-std::optional<Ending> Watchdog::own_ending() {
+std::optional<ExitReason> Watchdog::own_reason() {
   const std::scoped_lock lock(mutex_);
-  return own_ending_;
+  return own_reason_;
+}
+
+void Watchdog::settle_on(int status) {
+  const std::scoped_lock lock(mutex_);
+  own_reason_ = ExitReason{.status = status};
 }
 
 template <class Call>
 auto Watchdog::ask_store(const Call& call) {
   auto answer = std::async(std::launch::async, call);
-  Silence silence;
-  while (answer.wait_for(kBeatInterval) != std::future_status::ready) {
-    if (silence.observe(0) > member_.timeout) leave_without_store();
+  for (AwakeTimer waited; answer.wait_for(kHeartbeatInterval) != std::future_status::ready;) {
+    if (waited.elapsed() > config_.timeout) leave_without_store();
   }
   try {
     return answer.get();
@@ -65,96 +72,75 @@ auto Watchdog::ask_store(const Call& call) {
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
-    const News news = ask_store([this] { return exchange_news(); });
-    if (news.exit_status) leave(*news.exit_status);
-    if (const auto ending = find_ending(news.pulses)) announce(*ending);
-    std::this_thread::sleep_for(kBeatInterval);
+  Supervisor supervisor(config_.size, config_.timeout);
+  for (AwakeTimer timer; !stop.stop_requested(); std::this_thread::sleep_for(kHeartbeatInterval)) {
+    JobStatus job = ask_store([this] { return exchange_heartbeats(); });
+    if (job.exit_status) leave(*job.exit_status);
+    workers_ = std::move(job.workers);
+    workers_[config_.rank].exit_reason = own_reason();
+    if (const auto reason = supervisor.check(workers_, timer.elapsed())) announce(*reason);
   }
 }
 
-Watchdog::News Watchdog::exchange_news() {
-  store_->add(keys_[member_.rank], 1);
+Watchdog::JobStatus Watchdog::exchange_heartbeats() {
+  store_->add(keys_[config_.rank], 1);
   const std::vector<std::vector<uint8_t>> values = store_->multiGet(keys_);
-  News news;
-  if (const int64_t status = number_in(values.back()); status != 0) news.exit_status = status;
-  for (int rank = 0; rank < member_.size; ++rank) {
-    news.pulses.push_back(number_in(values[rank]));
-    const bool has_joined = news.pulses[rank] > 0;
-    if (has_joined && names_[rank].empty()) names_[rank] = store_->get_to_str(name_key(rank));
-    if (!has_joined && member_.rank == 0) meeting_.welcome(rank);
-  }
-  return news;
-}
-
-std::optional<Ending> Watchdog::find_ending(const std::vector<int64_t>& pulses) {
-  std::optional<Ending> own = own_ending();
-  if (own && own->kind != Ending::Kind::kConnectionLost) return own;
-
-  const Seconds unexplained = unexplained_.observe(own ? 0 : pulses[member_.rank]);
-  const bool must_explain = unexplained > kTimeToFindTheCause;
-  for (int rank = 0; rank < member_.size; ++rank) {
-    const Seconds silence = silences_[rank].observe(pulses[rank]);
-    if (own && silence > std::min(member_.timeout, kTimeToFindTheCause / 2)) {
-      return failure(name_of(rank), "has died, or its machine can't be reached.");
+  JobStatus job{.workers = workers_};
+  if (const int64_t status = number_in(values.back()); status != 0) job.exit_status = status;
+  for (int rank = 0; rank < config_.size; ++rank) {
+    WorkerStatus& worker = job.workers[rank];
+    worker.heartbeat = number_in(values[rank]);
+    if (worker.heartbeat > 0 && !worker.has_joined) {
+      worker.has_joined = true;
+      worker.name = store_->get_to_str(name_key(rank));
     }
-    if (silence > member_.timeout) return ending_by_silence(name_of(rank), pulses[rank] > 0, member_.timeout);
+    if (!worker.has_joined && config_.rank == 0) rendezvous_.admit(rank);
   }
-  return must_explain ? own : std::nullopt;
+  return job;
 }
 
-std::string Watchdog::name_of(int rank) {
-  return names_[rank].empty() ? concat("process ", rank) : names_[rank];
-}
-
-void Watchdog::announce(const Ending& ending) {
-  if (ask_store([this] { return store_->add("announcers", 1); }) == 1) {
-    report_(ending.message);
-    {
-      const std::scoped_lock lock(mutex_);
-      own_ending_ = Ending{.status = ending.status};  // Nothing more is to be said, even if the store goes.
-    }
-    ask_store([&] { store_->set(kStatusKey, std::to_string(ending.status)); });
-    leave(ending.status);
+void Watchdog::announce(const ExitReason& reason) {
+  if (ask_store([this] { return store_->add(kReporterCountKey, 1); }) == 1) {
+    reason.report_to(report_);
+    settle_on(reason.status);
+    ask_store([&] { store_->set(kExitStatusKey, std::to_string(reason.status)); });
+    leave(reason.status);
   }
-  // Leaving before the first has spoken could make torchrun or srun silence it.
-  for (Silence waited; waited.observe(0) < kTimeToFindTheCause; std::this_thread::sleep_for(kBeatInterval)) {
-    if (const auto status = ask_store([this] { return exchange_news(); }).exit_status) leave(*status);
+  // Leaving before the first has reported could make torchrun or srun kill it.
+  for (AwakeTimer waited; waited.elapsed() < kTimeToFindTheCause;
+       std::this_thread::sleep_for(kHeartbeatInterval)) {
+    if (const auto status = ask_store([this] { return exchange_heartbeats(); }).exit_status) leave(*status);
   }
-  leave(ending.status);
+  leave(reason.status);
 }
 
 void Watchdog::leave(int status) {
-  {
-    const std::scoped_lock lock(mutex_);
-    own_ending_ = Ending{.status = status};
-  }
-  const auto count_leavers = [this](int added) {
-    return ask_store([&] { return store_->add("leavers", added); });
+  settle_on(status);
+  const auto count_exits = [this](int added) {
+    return ask_store([&] { return store_->add(kExitCountKey, added); });
   };
-  count_leavers(1);
-  // The store goes with rank 0, so that stays until the living have read the news.
-  if (member_.rank == 0 && !starter_serves_store_) {
-    for (Silence waited; count_leavers(0) < member_.size && waited.observe(0) < kTimeToFindTheCause / 2;) {
-      std::this_thread::sleep_for(kBeatInterval);
+  count_exits(1);
+  // The store goes with rank 0, so that stays until the living have read the exit status.
+  if (config_.rank == 0 && !starter_serves_store_) {
+    for (AwakeTimer waited; count_exits(0) < config_.size && waited.elapsed() < kTimeToFindTheCause / 2;) {
+      std::this_thread::sleep_for(kHeartbeatInterval);
     }
   }
   exit_at_once(status);
 }
 
-// Without the store nobody can claim to be the first, so the lowest rank that is likely to live speaks.
+// Without the store nobody can claim to be the first, so the lowest rank that is likely to live reports.
 void Watchdog::leave_without_store() {
-  const std::optional<Ending> own = own_ending();
-  if (own && own->kind != Ending::Kind::kConnectionLost) {
-    if (!own->message.empty()) report_(own->message);
+  const std::optional<ExitReason> own = own_reason();
+  if (own && own->kind != ExitReason::Kind::kConnectionLost) {
+    own->report_to(report_);
     exit_at_once(own->status);
   }
-  if (member_.rank <= 1) {
-    report_(failure(starter_serves_store_ ? "the torchrun that serves the rendezvous" : name_of(0),
-                    "has died or frozen, or its machine can't be reached.")
-                .message);
-  }
-  exit_at_once(Ending::kFailureStatus);
+  const ExitReason reason =
+      failure_of(starter_serves_store_ ? "the torchrun that serves the rendezvous" : workers_[0].name,
+                 "has died or frozen, or its machine can't be reached.");
+  if (config_.rank <= 1) reason.report_to(report_);
+  exit_at_once(reason.status);
 }
 
 }  // namespace topgan::launch

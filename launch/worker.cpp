@@ -1,83 +1,124 @@
 #include "launch/worker.h"
 
 #include <c10/core/DeviceGuard.h>
+#include <c10/util/Logging.h>
 #include <sys/prctl.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
-#include <unistd.h>
 
 #include <cerrno>
-#include <climits>
-#include <cstdio>
+#include <cstdlib>
+#include <future>
 #include <iostream>
 #include <thread>
 
-#include "base/text.h"
 #include "launch/connection.h"
 #include "launch/signals.h"
+#include "launch/watchdog.h"
 
 namespace topgan::launch {
 namespace {
 
-// From a thread of its own, so that a long save or metric is not taken for death.
-[[noreturn]] void beat_forever(Slot* slot) {
-  while (true) {
-    ++slot->beats;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
-}
-
-}  // namespace
-
-std::string Membership::name() const {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  if (!one_machine) gethostname(host.data(), HOST_NAME_MAX);
-  return concat("process ", rank, " (", device, one_machine ? "" : " on ", host.data(), ')');
-}
-
-int work_together(const Work& work, Communicator& communicator, const Membership& member,
+// Does this process's work, waits for the others to finish theirs, and returns the job's exit status.
+int work_together(const Work& work, Communicator& communicator, const WorkerConfig& config,
                   std::string payload) {
-  const int status = work({communicator, member.device, member.threads, member.name(), std::move(payload)});
-  return static_cast<int>(communicator.vote({status})[0]);
+  const int status = work({communicator, config.device, config.threads, config.name(), std::move(payload)});
+  return static_cast<int>(communicator.all_reduce_max({status})[0]);
 }
 
-void take_leave(Communicator& communicator) {
+// Waits until no process needs this one's connections any more.
+void final_barrier(Communicator& communicator) {
   try {
     communicator.barrier();
   } catch (const ConnectionLost&) {  // NOLINT(bugprone-empty-catch): the quickest has already left.
   }
 }
 
-void exit_at_once(int status) {
-  std::cout.flush();
-  std::fflush(nullptr);
-  std::_Exit(status);
+// From a thread of its own, so that a long save or metric is not taken for death.
+[[noreturn]] void send_heartbeats(StatusPage::Slot* slot) {
+  while (true) {
+    ++slot->heartbeat;
+    std::this_thread::sleep_for(kHeartbeatInterval);
+  }
 }
 
-void serve_launcher(const Board::Invitation& invitation, const Work& work) {
+// The store's own limit is not exact, and does not cover a server that is frozen.
+Rendezvous join_rendezvous(const Job& job, const RankInfo& rank_info) {
+  auto rendezvous = std::async(std::launch::async, [&] { return Rendezvous(rank_info, 2 * job.timeout); });
+  const std::string first = fmt::format("process 0 (at {}, port {})", rank_info.host, rank_info.port);
+  ExitReason reason = timed_out({.name = first}, job.timeout);
+  try {
+    if (rendezvous.wait_for(job.timeout) == std::future_status::ready) return rendezvous.get();
+  } catch (const c10::DistError& error) {
+    reason = failure_of(first, "can't be reached: " + message_of(error));
+  }
+  // One reports for each machine, since a firewall may have shut out just this one.
+  if (rank_info.local_rank == 0 || rank_info.rank == 1) reason.report_to(job.report);
+  exit_at_once(reason.status);
+}
+
+// Rank 0's payload, or nothing if there is no work.
+std::optional<std::string> share_payload(const Job& job, Communicator& communicator, bool restarting) {
+  const std::optional<std::string> payload =
+      communicator.rank() == 0 ? job.prepare(restarting) : std::nullopt;
+  if (communicator.all_reduce_max({payload ? 1 : 0})[0] == 0) return std::nullopt;
+  return communicator.broadcast(payload.value_or(""));
+}
+
+}  // namespace
+
+void run_local_worker(const StatusPage::Handle& handle, const Work& work) {
   prctl(PR_SET_NAME, program_invocation_short_name);  // It would be "exe".
-  const Board board(invitation);
-  Slot& slot = board.slots()[invitation.rank];
-  const Membership member = slot.member;
+  const StatusPage page(handle);
+  StatusPage::Slot& slot = page.slots()[handle.rank];
+  const WorkerConfig config = slot.config;
 
   // These outlive an exception, so that the launcher has its message before the others lose the connection.
   std::unique_ptr<Communicator> communicator;
   std::optional<StopSignalCatcher> signals;
   try {
-    const c10::DeviceGuard current_device(member.device);
-    std::thread(beat_forever, &slot).detach();
-    communicator = connect(c10::make_intrusive<c10d::FileStore>(board.store_path(), member.size), member);
+    const c10::DeviceGuard current_device(config.device);
+    std::thread(send_heartbeats, &slot).detach();
+    communicator = connect(c10::make_intrusive<c10d::FileStore>(page.store_path(), config.size), config);
     signals.emplace(&slot.stop_signal);
-    const int status = work_together(work, *communicator, member, board.payload());
+    const int status = work_together(work, *communicator, config, page.payload());
     slot.post({.status = status});
-    take_leave(*communicator);
+    final_barrier(*communicator);
     communicator.reset();
     std::exit(status);
   } catch (const std::exception& error) {
-    const Ending ending = ending_by(error, member.name());
+    const ExitReason reason = exit_reason_of(error, config.name());
     std::cout.flush();  // The launcher may kill this process as soon as it has the message.
-    slot.post(ending);
-    exit_at_once(ending.status);
+    slot.post(reason);
+    exit_at_once(reason.status);
   }
+}
+
+int run_cluster_worker(const Job& job, const Work& work) {
+  // c10d warns of every lost connection in every process, with a stack trace.
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = c10::GLOG_ERROR;
+
+  const RankInfo& rank_info = job.placement.rank_info.value();
+  const WorkerConfig config = worker_config(job.placement, rank_info.rank, job.timeout);
+  const c10::DeviceGuard current_device(config.device);
+
+  Rendezvous rendezvous = join_rendezvous(job, rank_info);
+  std::unique_ptr<Communicator> communicator;
+  std::optional<StopSignalCatcher> signals;
+  int status = 0;
+  {
+    const auto store = rendezvous.open_store();
+    Watchdog watchdog(rendezvous, rank_info, config, job.report);
+    try {
+      communicator = connect(store, config);
+      auto payload = share_payload(job, *communicator, rank_info.restarts > 0 || rendezvous.attempt() > 0);
+      signals.emplace();
+      if (payload) status = work_together(work, *communicator, config, *std::move(payload));
+    } catch (const std::exception& error) {
+      watchdog.end_job(exit_reason_of(error, config.name()));
+    }
+  }
+  final_barrier(*communicator);
+  return status;
 }
 
 }  // namespace topgan::launch

@@ -1,23 +1,15 @@
-// What a worker does, whoever started it.
+// The life of a worker: it joins the others, does the work, and tells whoever supervises it how that ended.
 #pragma once
 
-#include "launch/board.h"
 #include "launch/job.h"
-#include "launch/membership.h"
+#include "launch/status_page.h"
 
 namespace topgan::launch {
 
-// Does this process's work, waits for the others to finish theirs, and returns the job's exit status.
-int work_together(const Work& work, Communicator& communicator, const Membership& member,
-                  std::string payload);
+// In a process that our launcher started.
+[[noreturn]] void run_local_worker(const StatusPage::Handle& handle, const Work& work);
 
-// Waits until no process needs this one's connections any more.
-void take_leave(Communicator& communicator);
-
-// Ends this process without running destructors, which could wait for processes that are gone.
-[[noreturn]] void exit_at_once(int status);
-
-// The whole life of a process that a launcher started.
-[[noreturn]] void serve_launcher(const Board::Invitation& invitation, const Work& work);
+// In a process that torchrun or srun started. Returns the job's exit status, or exits if the job fails.
+int run_cluster_worker(const Job& job, const Work& work);
 
 }  // namespace topgan::launch

@@ -1,6 +1,6 @@
 add_library(topgan_library STATIC topgan.cpp)
 add_library(topgan::topgan ALIAS topgan_library)
-target_link_libraries(topgan_library PRIVATE topgan_inference topgan_run)
+target_link_libraries(topgan_library PRIVATE topgan_inference topgan_job)
 topgan_use_libtorch(topgan_library)
 
 # Its users get the one header, and none of LibTorch's, nor the project's warnings.

@@ -1,23 +1,20 @@
 #include "topgan/topgan.h"
 
 #include <cmath>
-#include <iostream>
 
-#include "inference/device.h"
 #include "inference/sampler.h"
+#include "job/folder/run_model.h"
+#include "job/job.h"
+#include "job/options/train_flags.h"
 #include "launch/placement_flags.h"
-#include "networks/pixels.h"
-#include "networks/weights/model_file.h"
-#include "training/job.h"
-#include "training/options/train_flags.h"
-#include "training/run/run_model.h"
+#include "networks/checkpoint/model_file.h"
 
 namespace topgan {
 namespace {
 
 // Unlike the commands, this leaves the program's threads and allocator as they are.
 networks::Compute compute_on(const std::string& device) {
-  Flags flags = training::no_flags();
+  Flags flags = job::no_flags();
   flags.set("device", device);
   const networks::Compute compute{.device = launch::place_alone(flags).device(0)};
   inference::prepare_device(compute);
@@ -26,14 +23,14 @@ networks::Compute compute_on(const std::string& device) {
 
 }  // namespace
 
-void enable_workers() { training::enable_workers(); }
+void enable_workers() { job::enable_workers(); }
 
 TrainingRun train(const Options& options) {
-  Flags flags = training::no_flags();
+  Flags flags = job::no_flags();
   for (const auto& [name, text] : options) flags.set(name, text);
-  const auto [status, folder] = training::run_job(flags, "topgan train");
+  const auto [status, folder] = job::run_job(flags, "topgan train");
   if (folder.empty()) return {.status = status};
-  const auto snapshots = training::RunFolder(folder).snapshots();
+  const auto snapshots = job::RunFolder(folder).snapshots();
   return {.status = status, .folder = folder, .snapshot = snapshots.empty() ? "" : snapshots.front().path};
 }
 
@@ -43,8 +40,8 @@ void write_png(const std::filesystem::path& path, const Picture& picture) {
       shape.width > 0 && shape.height > 0 && shape.width * shape.height <= io::kMaxImagePixels &&
       (shape.channels == 1 || shape.channels == 3) && shape.bytes() == std::ssize(picture.pixels);
   if (!is_whole) {
-    throw UserError("Cannot write ", path.string(), ": ", picture.pixels.size(), " bytes are no picture of ",
-                    shape.width, "x", shape.height, " pixels in ", shape.channels, " channels (1 or 3).");
+    throw UserError("Cannot write {}: {} bytes are no picture of {}x{} pixels in {} channels (1 or 3).",
+                    path.string(), picture.pixels.size(), shape.width, shape.height, shape.channels);
   }
   io::Image image(shape);
   image.pixels = picture.pixels;
@@ -52,33 +49,33 @@ void write_png(const std::filesystem::path& path, const Picture& picture) {
 }
 
 struct Model::State {
-  networks::Generator generator;
+  std::unique_ptr<const networks::Generator> generator;
 };
 
 Model::Model(const std::string& source, const std::string& device) {
   const networks::Compute compute = compute_on(device);
-  std::vector<std::string> notes;
-  const networks::Model model = networks::open_model(training::snapshot_to_use(source, notes));
-  for (const std::string& warning : model.warnings) std::cerr << warning + "\n";
+  Messages notes;
+  const networks::Model model = networks::open_model(job::snapshot_to_use(source, notes));
+  std::ranges::for_each(model.warnings, print_message);
   state_ = std::make_shared<const State>(State{networks::load_generator(model, compute)});
 }
 
-int Model::resolution() const { return static_cast<int>(state_->generator.architecture().image.resolution); }
+int Model::resolution() const { return static_cast<int>(state_->generator->resolution()); }
 
-int Model::classes() const { return static_cast<int>(state_->generator.architecture().image.label_dim); }
+int Model::classes() const { return static_cast<int>(state_->generator->label_dim()); }
 
 std::vector<Picture> Model::generate(const std::vector<uint32_t>& seeds, const Sampling& sampling) const {
   if (!std::isfinite(sampling.truncation))
     throw UserError("The truncation must be a finite number, such as 0.7.");
-  const inference::Sampler sampler(state_->generator, {.psi = sampling.truncation, .label = sampling.label});
+  const inference::Sampler sampler(*state_->generator, {.psi = sampling.truncation, .label = sampling.label});
   std::vector<Picture> pictures;
   while (pictures.size() < seeds.size()) {
     const auto rest = std::span(seeds).subspan(pictures.size());
     for (const at::Tensor& pixels :
          sampler.pictures(rest.first(std::min(sampler.batch_size(), rest.size()))).unbind()) {
       io::Image image = networks::to_image(pixels);
-      pictures.push_back(
-          {resolution(), resolution(), static_cast<int>(image.channels), std::move(image.pixels)});
+      pictures.push_back({static_cast<int>(image.width), static_cast<int>(image.height),
+                          static_cast<int>(image.channels), std::move(image.pixels)});
     }
   }
   return pictures;

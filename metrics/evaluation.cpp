@@ -6,7 +6,7 @@
 #include <chrono>
 #include <set>
 
-#include "base/memory_check.h"
+#include "base/machine.h"
 #include "io/files.h"
 #include "metrics/path_length.h"
 #include "metrics/scores.h"
@@ -33,10 +33,10 @@ bool has_random_noise(const Metric& metric) { return metric.features != Features
 
 // The same for the metrics that can share their generated pictures.
 std::string pictures_key(const Metric& metric) {
-  return metric.score == Score::kPathLength ? metric.name : concat(has_random_noise(metric));
+  return metric.score == Score::kPathLength ? metric.name : fmt::to_string(has_random_noise(metric));
 }
 
-SummarySpec summary_spec(const Metric& metric, int64_t most, const PictureSeries& pictures) {
+StatsSpec stats_spec(const Metric& metric, int64_t most, const PictureSeries& pictures) {
   return {metric.features, std::min(most, pictures.size), metric.score == Score::kFrechet};
 }
 
@@ -47,11 +47,11 @@ int64_t fewest_pictures(const Metric& metric) {
 }
 
 struct Evaluation {
-  Team& team;
+  ShardedWork& work;
   const Subject& subject;
   const Reals& reals;
   const Sources& sources;
-  SummaryCache cache;
+  StatsCache cache;
   const std::function<void(const Result&)>& report;
 
   void run(const Group& group) const {
@@ -59,14 +59,14 @@ struct Evaluation {
     std::vector<Result> results;
     try {
       results = score(group);
-    } catch (const Failure& failure) {
+    } catch (const SharedError& error) {
       const std::vector<Group> parts =
           grouped_by(group, [](const Metric& metric) { return metric.features; });
       if (parts.size() > 1) {
         for (const Group& part : parts) run(part);  // The other networks may be sound.
         return;
       }
-      for (const Metric& metric : group) results.push_back({.metric = metric, .fault = failure.what()});
+      for (const Metric& metric : group) results.push_back({.metric = metric, .fault = error.what()});
     }
     for (Result& result : results) {
       result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -80,7 +80,7 @@ struct Evaluation {
     const Metric& first = group.front();
     if (first.score == Score::kPathLength) {
       return {{first,
-               {path_length(team, first, *subject.generator, reals.labels, extractors.at(first.features))}}};
+               {path_length(work, first, *subject.generator, reals.labels, extractors.at(first.features))}}};
     }
 
     const PictureSeries fakes =
@@ -90,25 +90,24 @@ struct Evaluation {
     const auto reals_of = [&](const Metric& metric) {
       return metric.is_full || reals.mirrored.size == reals.plain.size ? &reals.plain : &reals.mirrored;
     };
-    std::map<const PictureSeries*, Summaries> summaries;
-    const auto summary = [&](const Metric& metric, const PictureSeries* pictures) -> at::Tensor& {
+    std::map<const PictureSeries*, FeatureStats> all_stats;
+    const auto stats = [&](const Metric& metric, const PictureSeries* pictures) -> at::Tensor& {
       const int64_t most = pictures == &fakes ? metric.generated : metric.most_reals;
-      return summaries[pictures][summary_spec(metric, most, *pictures)];
+      return all_stats[pictures][stats_spec(metric, most, *pictures)];
     };
     for (const Metric& metric : group) {
-      summary(metric, &fakes) = at::Tensor();
-      if (metric.most_reals > 0) summary(metric, reals_of(metric)) = at::Tensor();
+      stats(metric, &fakes) = at::Tensor();
+      if (metric.most_reals > 0) stats(metric, reals_of(metric)) = at::Tensor();
     }
     for (const auto& [pictures, task] : {std::pair(&reals.plain, "Features of real pictures"),
                                          std::pair(&reals.mirrored, "Features of real and mirrored pictures"),
                                          std::pair(&fakes, "Features of generated pictures")}) {
-      summarise(team, task, *pictures, extractors, cache, summaries[pictures]);
+      compute_stats(work, task, *pictures, extractors, cache, all_stats[pictures]);
     }
 
     std::vector<Result> results;
     for (const Metric& metric : group) {
-      results.push_back(
-          {metric, compare(metric, summary(metric, reals_of(metric)), summary(metric, &fakes))});
+      results.push_back({metric, compare(metric, stats(metric, reals_of(metric)), stats(metric, &fakes))});
     }
     return results;
   }
@@ -118,19 +117,19 @@ struct Evaluation {
     for (const Metric& metric : group) {
       if (extractors.contains(metric.features)) continue;
       Extractor& extractor = extractors[metric.features];
-      team.attempt([&] { extractor = open_extractor(metric.features, sources, team.device()); });
-      if (!team.agrees_on(extractor.identity))
-        throw Failure("The machines have different copies of its network.");
+      work.attempt([&] { extractor = open_extractor(metric.features, sources, work.device()); });
+      if (!work.is_same_on_all_ranks(extractor.identity))
+        throw SharedError("The machines have different copies of its network.");
     }
     return extractors;
   }
 
   std::vector<double> compare(const Metric& metric, const at::Tensor& real, const at::Tensor& fake) const {
-    if (metric.score == Score::kKernel) return {kernel_distance(team, real, fake)};
+    if (metric.score == Score::kKernel) return {kernel_distance(work, real, fake)};
     if (metric.score == Score::kPrecisionRecall)
-      return precision_and_recall(team, real, fake, metric.neighbours);
+      return precision_and_recall(work, real, fake, metric.neighbours);
     std::vector<double> values;
-    team.attempt([&] {
+    work.attempt([&] {
       values = metric.score == Score::kInception ? inception_score(fake)
                                                  : std::vector{frechet_distance(real, fake)};
     });
@@ -140,27 +139,28 @@ struct Evaluation {
 
 }  // namespace
 
-std::vector<std::string> check_networks(const std::vector<Metric>& metrics, const Sources& sources,
-                                        const networks::ImageSpec& image, const Say& announce,
-                                        const io::Progress& progress) {
+Messages check_networks(const std::vector<Metric>& metrics, const Sources& sources, const ImageSpec& image,
+                        const MessageSink& announce, const io::Progress& progress) {
   const at::NoGradGuard no_grad;
   const at::Tensor blank = at::zeros({1, image.resolution, image.resolution, image.channels}, at::kByte);
   std::set<std::pair<Features, bool>> checked;
   std::map<Features, int64_t> widths;
-  std::vector<std::string> doubts;
+  Messages warnings;
   for (const Metric& metric : metrics) {
     if (!checked.emplace(metric.features, metric.path.crops).second) continue;
     try {
-      if (const auto source = pending_download(metric.features, sources)) announce("Downloading " + *source);
+      if (const auto source = pending_download(metric.features, sources))
+        announce(note("Downloading {}", *source));
       const Extractor extractor = open_extractor(metric.features, sources, at::kCPU, progress);
       const at::Tensor rows =
           extractor.rows(metric.features == Features::kLpips
                              ? lpips_input(blank.permute({0, 3, 1, 2}).to(at::kFloat), metric.path)
                              : blank);
       widths[metric.features] = rows.size(1);
-      if (!extractor.doubt.empty()) doubts.push_back(concat("For ", metric.name, ", ", extractor.doubt));
-    } catch (const UserError& error) {
-      throw UserError("The network for ", metric.name, " can't be had. ", error.what());
+      if (!extractor.mismatch.empty())
+        warnings.push_back(warning("For {}, {}", metric.name, extractor.mismatch));
+    } catch (const Error& error) {
+      rethrow_as(error, "The network for {} can't be had. {}", metric.name, error.what());
     }
   }
   for (const Metric& metric : metrics) {
@@ -169,7 +169,7 @@ std::vector<std::string> check_networks(const std::vector<Metric>& metrics, cons
     check_fits_memory(static_cast<double>(metric.generated * widths.at(metric.features) * sizeof(float)),
                       "The metric " + metric.name, "Give it fewer samples.");
   }
-  return doubts;
+  return warnings;
 }
 
 void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t generated) {
@@ -177,14 +177,16 @@ void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t gen
     const int64_t needed = fewest_pictures(metric);
     const int64_t found = metric.most_reals > 0 ? std::min(reals, generated) : generated;
     if (found < needed) {
-      throw UserError(metric.name, " needs at least ", needed, " pictures, and a set has ", found,
-                      ". Add pictures, or choose other --metrics.");
+      throw UserError(
+          "{} needs at least {} pictures, and a set has {}. Add pictures, or choose other --metrics.",
+          metric.name, needed, found);
     }
   }
 }
 
-void evaluate(Team& team, const std::vector<Metric>& metrics, const Subject& subject, const Reals& reals,
-              const Sources& sources, const Say& warn, const std::function<void(const Result&)>& report) {
+void evaluate(ShardedWork& work, const std::vector<Metric>& metrics, const Subject& subject,
+              const Reals& reals, const Sources& sources, const MessageSink& warn,
+              const std::function<void(const Result&)>& report) {
   const at::NoGradGuard no_grad;
   // TF32 would shift the scores, and drown the step of path length. Timing cuDNN's algorithms would let each
   // process pick its own.
@@ -198,8 +200,8 @@ void evaluate(Team& team, const std::vector<Metric>& metrics, const Subject& sub
   libtorch.setAllowTF32CuDNN(false);
   libtorch.setBenchmarkCuDNN(false);
 
-  const SummaryCache cache{io::cache_folder(sources.detector.cache_dir), warn};
-  const Evaluation evaluation{team, subject, reals, sources, cache, report};
+  const StatsCache cache{io::cache_folder(sources.detector.cache_dir), warn};
+  const Evaluation evaluation{work, subject, reals, sources, cache, report};
   for (const Group& group : grouped_by(metrics, pictures_key)) evaluation.run(group);
 }
 

@@ -1,7 +1,7 @@
 // From names of metrics to their results.
 #pragma once
 
-#include "metrics/summaries.h"
+#include "metrics/feature_stats.h"
 
 namespace topgan::metrics {
 
@@ -27,17 +27,17 @@ struct Result {
 };
 
 // Fetches each network, and tries it on the CPU, so that what is wrong shows before any long work.
-// Returns doubts for the user, and throws UserError.
-std::vector<std::string> check_networks(const std::vector<Metric>& metrics, const Sources& sources,
-                                        const networks::ImageSpec& image, const Say& announce,
-                                        const io::Progress& progress);
+// Returns warnings for the user, and throws UserError.
+Messages check_networks(const std::vector<Metric>& metrics, const Sources& sources, const ImageSpec& image,
+                        const MessageSink& announce, const io::Progress& progress);
 
 // Throws UserError if a metric can't be computed from this many real or generated pictures.
 void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t generated = INT64_MAX);
 
 // All processes call this together, and each gets every result as soon as it is known. A failure costs only
 // the metrics that it concerns. Throws Interrupted.
-void evaluate(Team& team, const std::vector<Metric>& metrics, const Subject& subject, const Reals& reals,
-              const Sources& sources, const Say& warn, const std::function<void(const Result&)>& report);
+void evaluate(ShardedWork& work, const std::vector<Metric>& metrics, const Subject& subject,
+              const Reals& reals, const Sources& sources, const MessageSink& warn,
+              const std::function<void(const Result&)>& report);
 
 }  // namespace topgan::metrics

@@ -6,8 +6,8 @@
 #include <functional>
 
 #include "base/flags.h"
-#include "metrics/detector.h"
 #include "metrics/metric.h"
+#include "networks/pretrained/detector.h"
 
 namespace topgan::metrics {
 
@@ -15,22 +15,23 @@ namespace topgan::metrics {
 Flag detector_flag();
 Flag dinov2_flag();
 
-// Where the networks are, by those two flags and --cache-dir.
+// Where the networks are.
 struct Sources {
-  explicit Sources(const Flags& flags);
-
-  DetectorSource detector;
+  networks::DetectorSource detector;
   std::string dinov2;
 };
+
+// From those two flags and --cache-dir.
+Sources sources_of(const Flags& flags);
 
 struct Extractor {
   // Bytes [N, H, W, C] on the host to rows on the device. LPIPS takes what Detector::lpips does.
   std::function<at::Tensor(const at::Tensor&)> rows;
   std::string identity;  // Of all that decides the rows.
-  std::string doubt;     // A warning, if the network looks like another than the metric is defined on.
+  std::string mismatch;  // A warning, if the network looks like another than the metric is defined on.
 };
 
-// Downloads the network if need be. Throws UserError.
+// Downloads the network if need be. Throws Error.
 Extractor open_extractor(Features features, const Sources& sources, at::Device device,
                          const io::Progress& progress = {});
 

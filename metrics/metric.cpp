@@ -6,7 +6,7 @@
 #include <charconv>
 #include <optional>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan::metrics {
 namespace {
@@ -93,19 +93,19 @@ class NameReader {
     if (!digits) throw unknown();
     const int64_t count = *digits * (skip("k") ? 1000 : 1);
     if (count < kFewestSamples || count > kMostSamples) {
-      throw UserError("The sample count in the metric ", name_, " must be from ", kFewestSamples, " to ",
-                      kMostSamples / 1000, "k.");
+      throw UserError("The sample count in the metric {} must be from {} to {}k.", name_, kFewestSamples,
+                      kMostSamples / 1000);
     }
     return count;
   }
 
   UserError unknown() const {
-    return UserError("There is no metric \"", name_,
-                     "\". --metrics takes none, or names with commas between:\n",
-                     "  fd_pixels, fd_dinov2, kd_dinov2, pr_dinov2, fid50k_full, kid50k_full, pr50k3_full, "
-                     "is50k, ppl2_wend,\n",
-                     "  ppl_zfull, ppl_wfull, ppl_zend, ppl_wend, or with other sample counts, such as fid5k "
-                     "and fd_dinov2_2k.");
+    return UserError(
+        "There is no metric \"{}\". --metrics takes none, or names with commas between:\n  fd_pixels, "
+        "fd_dinov2, kd_dinov2, pr_dinov2, fid50k_full, kid50k_full, pr50k3_full, is50k, ppl2_wend,\n  "
+        "ppl_zfull, ppl_wfull, ppl_zend, ppl_wend, or with other sample counts, such as fid5k and "
+        "fd_dinov2_2k.",
+        name_);
   }
 
   std::string name_;
@@ -131,21 +131,22 @@ std::vector<Metric> parse_metrics(std::string_view names) {
   return metrics;
 }
 
-std::vector<std::string> suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu) {
+Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu) {
   const bool is_small = reals < kSmallSet;
   if (on_gpu && !is_small) return {};
   const int64_t thousands = on_gpu ? std::clamp<int64_t>((reals + 999) / 1000, 1, 5) : 1;
-  std::vector<std::string> lines;
+  Messages lines;
   for (const Metric& metric : metrics) {
     const bool is_costly = metric.features != Features::kPixels && metric.generated > 2000 * thousands;
     if (!is_costly || metric.most_reals == 0) continue;
     // The kernel distance, unlike Fréchet's, has no bias that grows as the samples get fewer.
-    const std::string cheaper = concat(metric.features == Features::kDinov2 ? "kd_dinov2_" : "kid", thousands,
-                                       is_small ? "k_full" : "k");
-    lines.push_back(concat(metric.name, " takes ", metric.generated, " samples, which is ",
-                           is_small ? concat("a lot for ", reals, " real pictures") : "slow on a CPU",
-                           ". --metrics=", cheaper, " is far cheaper, and ", kPixelMetric,
-                           " takes seconds."));
+    const std::string cheaper =
+        fmt::format("{}{}{}", metric.features == Features::kDinov2 ? "kd_dinov2_" : "kid", thousands,
+                    is_small ? "k_full" : "k");
+    lines.push_back(note(
+        "{} takes {} samples, which is {}. --metrics={} is far cheaper, and {} takes seconds.", metric.name,
+        metric.generated, is_small ? fmt::format("a lot for {} real pictures", reals) : "slow on a CPU",
+        cheaper, kPixelMetric));
   }
   return lines;
 }

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/message.h"
+
 namespace topgan::metrics {
 
 enum class Score : uint8_t { kFrechet, kKernel, kPrecisionRecall, kInception, kPathLength };
@@ -42,6 +44,6 @@ inline constexpr auto kPixelMetric = "fd_pixels";
 inline std::string default_metric(bool on_gpu) { return on_gpu ? "fid50k_full" : kPixelMetric; }
 
 // A line for each metric that would take longer than it is worth, with a cheaper one.
-std::vector<std::string> suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu);
+Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu);
 
 }  // namespace topgan::metrics

@@ -3,7 +3,8 @@
 #include <ATen/ATen.h>
 
 #include "metrics/scores.h"
-#include "networks/weights/model.h"
+#include "networks/checkpoint/model.h"
+#include "networks/factory/factory.h"
 
 namespace topgan::metrics {
 namespace {
@@ -13,14 +14,14 @@ constexpr int64_t kLpipsSide = 256;
 constexpr int64_t kMostPairsAtOnce = 4;  // A row of VGG-16's LPIPS has 8 million values.
 
 // The step is far below what half precision can resolve.
-networks::Generator in_full_precision(const networks::Generator& generator) {
-  networks::Generator copy(generator.architecture(), {.device = generator.parameters().compute().device});
-  networks::copy_tensors(generator.parameters().named(), copy.parameters().named());
+std::unique_ptr<networks::Generator> in_full_precision(const networks::Generator& generator) {
+  auto copy = networks::make_generator(generator.architecture(), {.device = generator.compute().device});
+  networks::copy_tensors(generator.parameters().named(), copy->parameters().named());
   return copy;
 }
 
 // The points at the shares `t` of the arcs between the rows' directions. Mapping ignores their length.
-at::Tensor along_arcs(const at::Tensor& from, const at::Tensor& to, const at::Tensor& t) {
+at::Tensor slerp(const at::Tensor& from, const at::Tensor& to, const at::Tensor& t) {
   const auto direction = [](const at::Tensor& rows) { return rows / rows.norm(2, 1, true); };
   const at::Tensor angle = (direction(from) * direction(to)).sum(1, true).acos();
   return ((((1 - t) * angle).sin() * direction(from)) + ((t * angle).sin() * direction(to))) / angle.sin();
@@ -29,15 +30,15 @@ at::Tensor along_arcs(const at::Tensor& from, const at::Tensor& to, const at::Te
 // The ws before the step for each pair, then those after it.
 at::Tensor stepped_latents(const networks::Generator& generator, const LabelSource& labels,
                            const PathSpec& path, Batch pairs) {
-  const at::Device device = generator.parameters().compute().device;
-  const int64_t z_dim = generator.architecture().generator.z_dim;
+  const at::Device device = generator.compute().device;
+  const int64_t z_dim = generator.z_dim();
   const at::Tensor from = sample_normals("path start", pairs, {z_dim}, device);
   const at::Tensor to = sample_normals("path end", pairs, {z_dim}, device);
   const at::Tensor label_rows = labels_for(generator, labels, pairs);
   const auto map = [&](const at::Tensor& z) { return generator.map(z.to(at::kFloat), label_rows); };
   // In float64, so that the step is the same wherever it starts.
   const auto at_share = [&](const at::Tensor& t) {
-    if (path.in_z) return map(along_arcs(from.to(at::kDouble), to.to(at::kDouble), t));
+    if (path.in_z) return map(slerp(from.to(at::kDouble), to.to(at::kDouble), t));
     return at::lerp(map(from).to(at::kDouble), map(to).to(at::kDouble), t).to(at::kFloat);
   };
   const at::Tensor t = sample_uniforms("path share", pairs, device).to(at::kDouble) * (path.at_ends ? 0 : 1);
@@ -46,10 +47,10 @@ at::Tensor stepped_latents(const networks::Generator& generator, const LabelSour
 
 }  // namespace
 
-double path_length(Team& team, const Metric& metric, const networks::Generator& generator,
+double path_length(ShardedWork& work, const Metric& metric, const networks::Generator& generator,
                    const LabelSource& labels, const Extractor& lpips) {
-  std::optional<networks::Generator> exact;
-  team.attempt([&] { exact.emplace(in_full_precision(generator)); });
+  std::unique_ptr<networks::Generator> exact;
+  work.attempt([&] { exact = in_full_precision(generator); });
   const auto lengths = [&](Batch pairs) {
     const auto noise = [&](int64_t layer, const at::Tensor& constant) {
       return sample_noise(pairs)(layer, constant).repeat({2, 1, 1, 1});
@@ -59,15 +60,16 @@ double path_length(Team& team, const Metric& metric, const networks::Generator& 
     return (ends[0] - ends[1]).square().sum(1) / (kStep * kStep);
   };
   const int64_t at_once = std::clamp<int64_t>(
-      pictures_at_once(generator.architecture().image.resolution, team.device()) / 2, 1, kMostPairsAtOnce);
-  return trimmed_mean(team.collect("Measuring paths", metric.generated, at_once, lengths));
+      generation_batch_size(generator.resolution(), work.device()) / 2, 1, kMostPairsAtOnce);
+  return trimmed_mean(work.map_to_values("Measuring paths", metric.generated, at_once, lengths));
 }
 
 at::Tensor lpips_input(const at::Tensor& images, const PathSpec& path) {
-  const int64_t side = images.size(2);
+  const int64_t height = images.size(2);
+  const int64_t width = images.size(3);
   const at::Tensor part =
-      path.crops ? images.narrow(2, side * 3 / 8, side / 2).narrow(3, side / 4, side / 2) : images;
-  return (at::avg_pool2d(part, std::max<int64_t>(side / kLpipsSide, 1)) + 1) * 127.5;
+      path.crops ? images.narrow(2, height * 3 / 8, height / 2).narrow(3, width / 4, width / 2) : images;
+  return (at::avg_pool2d(part, std::max<int64_t>(std::max(height, width) / kLpipsSide, 1)) + 1) * 127.5;
 }
 
 }  // namespace topgan::metrics

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "metrics/extractor.h"
-#include "metrics/pictures.h"
+#include "metrics/picture_series.h"
 
 namespace topgan::metrics {
 
-double path_length(Team& team, const Metric& metric, const networks::Generator& generator,
+double path_length(ShardedWork& work, const Metric& metric, const networks::Generator& generator,
                    const LabelSource& labels, const Extractor& lpips);
 
 // A generator's images as LPIPS takes them: perhaps cropped, averaged down as to 256 pixels, from 0 to 255.

@@ -22,8 +22,8 @@ struct Gaussian {
   at::Tensor covariance;
 };
 
-// A batch of probes is compared with a whole set before the processes can give way.
-int64_t probes_per_batch(const Team& team) { return team.device().is_cpu() ? 128 : kRowsOnDevice; }
+// A batch of probes is compared with a whole set before the processes can stop.
+int64_t probes_per_batch(const ShardedWork& work) { return work.device().is_cpu() ? 128 : kRowsOnDevice; }
 
 // Both sets stay on the host, since they may not fit on the device beside a training run.
 void for_distances(const at::Tensor& probes, const at::Tensor& set, at::Device device,
@@ -36,9 +36,9 @@ void for_distances(const at::Tensor& probes, const at::Tensor& set, at::Device d
 }
 
 // The share of the probes that the set's neighbourhoods cover.
-double covered_share(Team& team, const std::string& score, const at::Tensor& set, const at::Tensor& probes,
-                     int64_t neighbours) {
-  const at::Device device = team.device();
+double covered_share(ShardedWork& work, const std::string& score, const at::Tensor& set,
+                     const at::Tensor& probes, int64_t neighbours) {
+  const at::Device device = work.device();
   const auto radii_of = [&](Batch batch) {
     std::vector<at::Tensor> nearest;
     for_distances(
@@ -49,7 +49,7 @@ double covered_share(Team& team, const std::string& score, const at::Tensor& set
     return std::get<0>(at::cat(nearest, 1).topk(neighbours + 1, 1, false)).select(1, neighbours);
   };
   const at::Tensor radii =
-      team.collect("Neighbours for " + score, set.size(0), probes_per_batch(team), radii_of);
+      work.map_to_values("Neighbours for " + score, set.size(0), probes_per_batch(work), radii_of);
 
   const auto are_covered = [&](Batch batch) {
     at::Tensor covered = at::zeros({batch.count}, at::device(device).dtype(at::kBool));
@@ -60,7 +60,7 @@ double covered_share(Team& team, const std::string& score, const at::Tensor& set
         });
     return covered;
   };
-  return team.collect("Measuring " + score, probes.size(0), probes_per_batch(team), are_covered)
+  return work.map_to_values("Measuring " + score, probes.size(0), probes_per_batch(work), are_covered)
       .mean()
       .item<double>();
 }
@@ -95,27 +95,27 @@ double kernel_estimate(const at::Tensor& first, const at::Tensor& second) {
       .item<double>();
 }
 
-double kernel_distance(Team& team, const at::Tensor& real, const at::Tensor& generated) {
+double kernel_distance(ShardedWork& work, const at::Tensor& real, const at::Tensor& generated) {
   const int64_t size = std::min({real.size(0), generated.size(0), kLargestKernelSubset});
   const bool has_one_subset = real.size(0) == size && generated.size(0) == size;
   const auto estimate = [&](Batch batch) {
     const auto subset_of = [&](const at::Tensor& rows, std::string_view purpose) {
       std::vector<int64_t> chosen = random_permutation(rows.size(0), random_key(0, purpose), batch.first);
       chosen.resize(size);
-      return rows.index_select(0, at::tensor(chosen)).to(team.device());
+      return rows.index_select(0, at::tensor(chosen)).to(work.device());
     };
     return at::tensor(
         kernel_estimate(subset_of(real, "real subset"), subset_of(generated, "generated subset")));
   };
-  return team.collect("Comparing subsets", has_one_subset ? 1 : kKernelSubsets, 1, estimate)
+  return work.map_to_values("Comparing subsets", has_one_subset ? 1 : kKernelSubsets, 1, estimate)
       .mean()
       .item<double>();
 }
 
-std::vector<double> precision_and_recall(Team& team, const at::Tensor& real, const at::Tensor& generated,
-                                         int64_t neighbours) {
-  return {covered_share(team, "precision", real, generated, neighbours),
-          covered_share(team, "recall", generated, real, neighbours)};
+std::vector<double> precision_and_recall(ShardedWork& work, const at::Tensor& real,
+                                         const at::Tensor& generated, int64_t neighbours) {
+  return {covered_share(work, "precision", real, generated, neighbours),
+          covered_share(work, "recall", generated, real, neighbours)};
 }
 
 std::vector<double> inception_score(const at::Tensor& probabilities) {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "metrics/team.h"
+#include "metrics/sharded_work.h"
 
 namespace topgan::metrics {
 
@@ -20,12 +20,12 @@ double frechet_distance(const at::Tensor& first_moments, const at::Tensor& secon
 double kernel_estimate(const at::Tensor& first, const at::Tensor& second);
 
 // Its mean over 100 subsets of at most 1,000 rows (Bińkowski et al. 2018).
-double kernel_distance(Team& team, const at::Tensor& real, const at::Tensor& generated);
+double kernel_distance(ShardedWork& work, const at::Tensor& real, const at::Tensor& generated);
 
 // The shares of each set that lie as near to some row of the other as that row's k-th neighbour does
 // (Kynkäänniemi et al. 2019).
-std::vector<double> precision_and_recall(Team& team, const at::Tensor& real, const at::Tensor& generated,
-                                         int64_t neighbours);
+std::vector<double> precision_and_recall(ShardedWork& work, const at::Tensor& real,
+                                         const at::Tensor& generated, int64_t neighbours);
 
 // The mean and the standard deviation over parts of the rows (Salimans et al. 2016).
 inline constexpr int64_t kInceptionParts = 10;

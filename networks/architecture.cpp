@@ -87,14 +87,17 @@ void read(const json& source, T& value) {
   } else if constexpr (requires { value.has_value(); }) {
     value = source.is_null() ? T() : T(source.get<typename T::value_type>());
   } else {
-    for_fields(value, [&](const char* name, auto& field) { read(source.at(name), field); });
+    if (!source.is_object()) throw std::invalid_argument("a group of settings is no JSON object");
+    for_fields(value, [&](const char* name, auto& field) {
+      if (source.contains(name)) read(source.at(name), field);
+    });
   }
 }
 
 // Far beyond any real network, but such that building one can't divide by zero or ask for a negative size.
 void check_ranges(const Architecture& architecture) {
   const auto check = [](const char* name, int64_t value, int64_t low, int64_t high = 1 << 20) {
-    if (value < low || value > high) throw std::invalid_argument(concat(name, " is ", value));
+    if (value < low || value > high) throw std::invalid_argument(fmt::format("{} is {}", name, value));
   };
   const auto& [image, generator, discriminator] = architecture;
   check("the resolution", image.resolution, 4,
@@ -121,6 +124,7 @@ void check_ranges(const Architecture& architecture) {
 void to_json(nlohmann::json& json, const Architecture& architecture) { json = written(architecture); }
 
 void from_json(const nlohmann::json& json, Architecture& architecture) {
+  architecture = {};
   read(json, architecture);
   check_ranges(architecture);
 }

@@ -1,11 +1,19 @@
 // The settings that decide which tensors a network has and what it computes with them.
+//
+// The defaults here are what a snapshot means by leaving a field out. So a new field's default must compute
+// what was computed before it, and no default ever changes: better values for new runs belong in the presets.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
+#include <vector>
+
+#include "base/image_spec.h"
 
 namespace topgan::networks {
 
@@ -30,14 +38,6 @@ struct BlocksSpec {
 
   int64_t channels(int64_t resolution) const { return std::min(channel_base / resolution, channel_max); }
   bool operator==(const BlocksSpec&) const = default;
-};
-
-struct ImageSpec {
-  int64_t resolution = 0;  // A power of two, at least 4.
-  int64_t channels = 3;
-  int64_t label_dim = 0;  // 0 for an unconditional model.
-
-  bool operator==(const ImageSpec&) const = default;
 };
 
 struct GeneratorSpec {
@@ -68,6 +68,11 @@ struct Architecture {
   bool operator==(const Architecture&) const = default;
 };
 
+// Of a network's tensors, by their names.
+using TensorShapes = std::map<std::string, std::vector<int64_t>>;
+
+// A field that the JSON lacks takes its default. Throws for a value that no network can have, and so for a
+// missing resolution.
 void to_json(nlohmann::json& json, const Architecture& architecture);
 void from_json(const nlohmann::json& json, Architecture& architecture);
 

@@ -1,31 +1,24 @@
+// What the losses and tools need of a discriminator, whatever its architecture. factory/ makes them.
 #pragma once
 
-#include <memory>
-
-#include "networks/architecture.h"
+#include "io/image.h"
 #include "networks/parameters.h"
 
 namespace topgan::networks {
 
 class Discriminator {
  public:
-  // The first `frozen_layers` convolutions, counted from the image, are not trained (Freeze-D).
-  Discriminator(const Architecture& architecture, const Compute& compute, uint64_t seed = 0,
-                int64_t frozen_layers = 0);
-  Discriminator(Discriminator&&) noexcept;
-  ~Discriminator();
+  Discriminator() = default;
+  Discriminator(const Discriminator&) = delete;
+  Discriminator& operator=(const Discriminator&) = delete;
+  virtual ~Discriminator() = default;
 
-  // Images [N, C, R, R] and labels [N, label_dim] (undefined if there are none) to logits [N].
+  // Images [N, C, H, W] and labels [N, label_dim] (undefined if there are none) to logits [N].
   // Each run of `mbstd_group` consecutive samples shares its minibatch statistic.
-  at::Tensor score(const at::Tensor& images, const at::Tensor& labels, int64_t mbstd_group) const;
+  virtual at::Tensor score(const at::Tensor& images, const at::Tensor& labels, int64_t mbstd_group) const = 0;
 
-  const Parameters& parameters() const { return parameters_; }
-
- private:
-  struct Layers;
-
-  Parameters parameters_;
-  std::unique_ptr<const Layers> layers_;
+  virtual io::ImageShape image_shape() const = 0;
+  virtual const Parameters& parameters() const = 0;
 };
 
 }  // namespace topgan::networks

@@ -2,7 +2,6 @@
 
 #include "ops/dispatch.h"
 #include "ops/reference.h"
-#include "ops/runtime.h"
 
 namespace topgan::ops {
 
@@ -11,11 +10,11 @@ void adam_update(const AdamTensors& tensors, const AdamStep& step) {
   for (const at::Tensor& buffer : {parameters, gradients, moments}) {
     TORCH_CHECK(buffer.is_contiguous() && buffer.sizes() == parameters.sizes(),
                 "adam_update takes like, flat buffers");
-    check_beside(parameters, buffer, real_type(parameters));
+    check_device_and_type(parameters, buffer, real_type(parameters));
   }
-  check_beside(parameters, non_finite, at::kLong);
-  if (implementation() == Implementation::kReference) return reference::adam_update(tensors, step);
-  launch(&Kernels::adam_update, parameters,
+  check_device_and_type(parameters, non_finite, at::kLong);
+  if (uses_reference()) return reference::adam_update(tensors, step);
+  launch(&Backend::adam_update, parameters,
          {kernel_type(parameters), parameters.numel(), step.learning_rate, step.beta2, step.bias_correction(),
           step.epsilon, parameters.data_ptr(), gradients.data_ptr(), moments.data_ptr(),
           non_finite.data_ptr<int64_t>()});

@@ -1,13 +1,12 @@
 #include "ops/augment_parameters.h"
 
 #include "ops/dispatch.h"
-#include "ops/runtime.h"
 
 namespace topgan::ops {
 
 at::Tensor augment_parameters(const at::Tensor& images, const AugmentSpec& spec, const at::Tensor& strength,
                               const at::Tensor& uniforms, const at::Tensor& normals) {
-  if (implementation() == Implementation::kReference && !images.is_cpu()) {
+  if (uses_reference() && !images.is_cpu()) {
     const at::Tensor shape_only = at::empty({}).expand(images.sizes());
     return augment_parameters(shape_only, spec, strength.cpu(), uniforms.cpu(), normals.cpu())
         .to(images.device());
@@ -17,12 +16,12 @@ at::Tensor augment_parameters(const at::Tensor& images, const AugmentSpec& spec,
     TORCH_CHECK(
         values.is_contiguous() && values.sizes() == at::IntArrayRef({samples, kTransforms, per_transform}),
         "augment_parameters: draws of the wrong shape, ", values.sizes());
-    return static_cast<const float*>(memory_beside(images, values, at::kFloat));
+    return static_cast<const float*>(checked_data(images, values, at::kFloat));
   };
   const at::Tensor parameters = at::empty({samples, kAugmentFields}, images.options().dtype(at::kDouble));
-  launch(&Kernels::augment_parameters, images,
+  launch(&Backend::augment_parameters, images,
          {spec, samples, images.size(1), extent_of(images),
-          static_cast<const double*>(memory_beside(images, strength, at::kDouble)),
+          static_cast<const double*>(checked_data(images, strength, at::kDouble)),
           draws(uniforms, kUniformsPerTransform), draws(normals, kNormalsPerTransform),
           parameters.data_ptr<double>()});
   return parameters;

@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "ops/formulas/augment_parameters.h"
+#include "ops/backend/augment_parameters.h"
 
 namespace topgan::ops {
 

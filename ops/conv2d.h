@@ -1,4 +1,4 @@
-// A correlation y = gain · (x ⋆ weight), with weight [O, I / groups, kh, kw].
+// A correlation y = gain · (x ⋆ weight), with weight [O, I, kh, kw].
 //
 // ⟨dy, y⟩ is linear in each of x, weight and dy. Its three derivatives are the forward pass, the data
 // gradient and the weight gradient, and they differentiate into each other, to any order.
@@ -6,14 +6,13 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "ops/kernels.h"
+#include "ops/backend/tensor_types.h"
 
 namespace topgan::ops {
 
 struct ConvGeometry {
   int64_t stride = 1;
   Extent padding{};
-  int64_t groups = 1;
   double gain = 1;
 };
 

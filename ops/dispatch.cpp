@@ -5,43 +5,76 @@
 #endif
 
 #include <array>
+#include <atomic>
 
-#include "ops/tables.h"
+#include "ops/activation.h"
+#include "ops/conv2d_resample.h"
 
 namespace topgan::ops {
 namespace {
 
-const Kernels*& overriding_kernels(at::DeviceType type) {
-  static std::array<const Kernels*, c10::COMPILE_TIME_MAX_DEVICE_TYPES> tables{};
-  return tables.at(static_cast<size_t>(type));
+std::atomic<Implementation> chosen_implementation = Implementation::kFast;
+
+const Backend*& overriding_backend(at::DeviceType type) {
+  static std::array<const Backend*, c10::COMPILE_TIME_MAX_DEVICE_TYPES> backends{};
+  return backends.at(static_cast<size_t>(type));
 }
 
 }  // namespace
 
-std::vector<const Kernels*> usable_cpu_kernels() {
-  std::vector<const Kernels*> tables;
+void set_implementation(Implementation implementation) { chosen_implementation = implementation; }
+
+Implementation implementation() { return chosen_implementation; }
+
+std::string kernels_name(c10::Device device) { return backend_for(device).name; }
+
+// The backward pass reads the slope off the output, so that must keep the input's sign.
+bool has_kernel(const Activation& activation) {
+  const Nonlinearity kind = activation.nonlinearity;
+  const bool piecewise_linear =
+      kind == Nonlinearity::kLinear || kind == Nonlinearity::kRelu || kind == Nonlinearity::kLeakyRelu;
+  return piecewise_linear && activation.gain > 0 && activation.alpha >= 0;
+}
+
+bool has_kernel(const Filter& filter) { return filter.is_separable() && filter.width() <= kMaxTaps; }
+
+// A layer goes up with a true convolution, or goes down or keeps its size with a correlation.
+bool has_kernel(const Resampling& resampling) {
+  const auto& [filter, up, down, padding, groups, flip_weight, flip_filter] = resampling;
+  if (groups != 1 || flip_filter) return false;
+  if (up > 1) return down == 1 && !flip_weight;
+  const bool symmetric =
+      padding.left == padding.right && padding.top == padding.bottom && padding.left >= 0 && padding.top >= 0;
+  return flip_weight && symmetric;
+}
+
+// Images are augmented before the discriminator casts them to half precision.
+bool has_warp_kernel(at::ScalarType type) { return type == at::kFloat || type == at::kDouble; }
+
+std::vector<const Backend*> usable_cpu_backends() {
+  std::vector<const Backend*> backends;
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    tables.push_back(&avx512::kKernels);
+    backends.push_back(&avx512::kBackend);
   }
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) tables.push_back(&avx2::kKernels);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) backends.push_back(&avx2::kBackend);
 #endif
-  tables.push_back(&plain::kKernels);
-  return tables;
+  backends.push_back(&plain::kBackend);
+  return backends;
 }
 
-const Kernels& kernels_for(at::Device device) {
-  if (const Kernels* chosen = overriding_kernels(device.type())) return *chosen;
+const Backend& backend_for(at::Device device) {
+  if (const Backend* chosen = overriding_backend(device.type())) return *chosen;
 #ifdef TOPGAN_WITH_CUDA
-  if (device.is_cuda()) return cuda::kKernels;
+  if (device.is_cuda()) return cuda::kBackend;
 #endif
   TORCH_CHECK(device.is_cpu(), "this build has no kernels for the device ", device);
-  static const Kernels* const fastest = usable_cpu_kernels().front();
+  static const Backend* const fastest = usable_cpu_backends().front();
   return *fastest;
 }
 
-void override_kernels(at::DeviceType type, const Kernels* kernels) { overriding_kernels(type) = kernels; }
+void override_backend(at::DeviceType type, const Backend* kernels) { overriding_backend(type) = kernels; }
 
 Stream current_stream([[maybe_unused]] at::Device device) {
 #ifdef TOPGAN_WITH_CUDA
@@ -65,7 +98,7 @@ Type kernel_type(const at::Tensor& tensor) {
   }
 }
 
-void check_beside(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type) {
+void check_device_and_type(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type) {
   TORCH_CHECK(tensor.device() == image.device() && tensor.scalar_type() == type, "a kernel expected ", type,
               " on ", image.device(), ", but got ", tensor.scalar_type(), " on ", tensor.device());
 }

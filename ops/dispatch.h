@@ -1,29 +1,43 @@
-// Between tensors and kernels: the one place that chooses by device.
+// Between tensors and kernels: the one place that chooses between the reference and a backend, and
+// among backends.
 #pragma once
 
 #include <ATen/ATen.h>
 
 #include <vector>
 
-#include "ops/kernels.h"
+#include "ops/backend/backend.h"
+#include "ops/implementation.h"
 
 namespace topgan::ops {
 
-// The CPU tables that this processor can run, the fastest first.
-std::vector<const Kernels*> usable_cpu_kernels();
+struct Activation;
+class Filter;
+struct Resampling;
 
-const Kernels& kernels_for(at::Device device);
+inline bool uses_reference() { return implementation() == Implementation::kReference; }
 
-// Lets tests serve a type of device by another table. Null restores the usual one.
-void override_kernels(at::DeviceType type, const Kernels* kernels);
+// The kernels cover what a network or the augmentation can ask for. An op sends all else to its reference.
+bool has_kernel(const Activation& activation);
+bool has_kernel(const Filter& filter);
+bool has_kernel(const Resampling& resampling);
+bool has_warp_kernel(at::ScalarType type);
+
+// The CPU backends that this processor can run, the fastest first.
+std::vector<const Backend*> usable_cpu_backends();
+
+const Backend& backend_for(at::Device device);
+
+// Lets tests serve a type of device by another backend. Null restores the usual one.
+void override_backend(at::DeviceType type, const Backend* kernels);
 
 Stream current_stream(at::Device device);
 
 // Runs one kernel on the device and current stream of `tensor`.
 template <class Args>
-void launch(void (*Kernels::*kernel)(const Args&, Stream), const at::Tensor& tensor, const Args& args) {
+void launch(void (*Backend::*kernel)(const Args&, Stream), const at::Tensor& tensor, const Args& args) {
   const c10::DeviceGuard guard(tensor.device());
-  (kernels_for(tensor.device()).*kernel)(args, current_stream(tensor.device()));
+  (backend_for(tensor.device()).*kernel)(args, current_stream(tensor.device()));
 }
 
 Type kernel_type(const at::Tensor& tensor);
@@ -45,10 +59,10 @@ inline at::Tensor empty_dense(const at::Tensor& like, at::IntArrayRef shape) {
 inline Extent extent_of(const at::Tensor& image) { return {image.size(2), image.size(3)}; }
 
 // Kernels see only addresses, so a tensor that one uses along with `image` is checked first.
-void check_beside(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type);
+void check_device_and_type(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type);
 
-inline const void* memory_beside(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type) {
-  check_beside(image, tensor, type);
+inline const void* checked_data(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type) {
+  check_device_and_type(image, tensor, type);
   return tensor.const_data_ptr();
 }
 

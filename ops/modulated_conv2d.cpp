@@ -1,8 +1,8 @@
 #include "ops/modulated_conv2d.h"
 
 #include "ops/autograd.h"
+#include "ops/dispatch.h"
 #include "ops/reference.h"
-#include "ops/runtime.h"
 
 namespace topgan::ops {
 namespace {
@@ -39,7 +39,7 @@ struct Demodulation : torch::autograd::Function<Demodulation> {
 };
 
 at::Tensor demodulation(const at::Tensor& weight, const at::Tensor& styles) {
-  if (implementation() == Implementation::kReference) return reference::demodulation(weight, styles);
+  if (uses_reference()) return reference::demodulation(weight, styles);
   return Demodulation::apply(weight, styles);
 }
 

@@ -1,17 +1,16 @@
 #include "ops/random.h"
 
 #include "ops/dispatch.h"
-#include "ops/runtime.h"
 
 namespace topgan::ops {
 
 at::Tensor keyed_random(Distribution distribution, uint64_t key, const at::Tensor& step, int64_t first_sample,
                         at::IntArrayRef shape) {
-  if (implementation() == Implementation::kReference && !step.is_cpu()) {
+  if (uses_reference() && !step.is_cpu()) {
     return keyed_random(distribution, key, step.cpu(), first_sample, shape).to(step.device());
   }
   const at::Tensor values = at::empty(shape, step.options().dtype(at::kFloat));
-  launch(&Kernels::random_fill, values,
+  launch(&Backend::random_fill, values,
          {distribution, key, step.const_data_ptr<int64_t>(), first_sample, values.size(0),
           c10::multiply_integers(shape.slice(1)), values.data_ptr<float>()});
   return values;

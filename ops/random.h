@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "ops/kernels.h"
+#include "ops/backend/random.h"
 
 namespace topgan::ops {
 

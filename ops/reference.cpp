@@ -1,8 +1,8 @@
 #include "ops/reference.h"
 
 #include "ops/autograd.h"
-#include "ops/formulas/adam.h"
-#include "ops/formulas/warp.h"
+#include "ops/backend/adam.h"
+#include "ops/backend/warp.h"
 
 namespace topgan::ops::reference {
 namespace {
@@ -29,6 +29,12 @@ at::Tensor nonlinearity(const at::Tensor& x, const Activation& activation) {
       break;
   }
   return x;
+}
+
+at::Tensor activate(const at::Tensor& x, const Activation& activation) {
+  at::Tensor y = nonlinearity(x, activation);
+  if (activation.gain != 1) y = y * activation.gain;
+  return activation.clamp == kNoClamp ? y : y.clamp(-activation.clamp, activation.clamp);
 }
 
 // A term [C] or [N, C], ready to broadcast over x.
@@ -75,12 +81,6 @@ at::Tensor sample_bilinearly(const at::Tensor& images, const at::Tensor& x, cons
 
 }  // namespace
 
-at::Tensor activate(const at::Tensor& x, const Activation& activation) {
-  at::Tensor y = nonlinearity(x, activation);
-  if (activation.gain != 1) y = y * activation.gain;
-  return activation.clamp == kNoClamp ? y : y.clamp(-activation.clamp, activation.clamp);
-}
-
 std::vector<at::Tensor> bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
                                  const std::vector<at::Tensor>& output_scales) {
   at::Tensor y = x;
@@ -112,11 +112,11 @@ at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions
   const auto oriented = [&](const at::Tensor& taps) {
     return options.flip_filter ? taps : taps.flip({0, 1});
   };
-  if (filter.terms().size() == 1 &&
-      filter.width() >= 8) {  // From this size on, two passes are faster than one.
-    const Filter::Term& term = filter.terms()[0];
-    y = filter_each_channel(y, oriented(at::tensor(term.horizontal, at::kDouble).unsqueeze(0)));
-    y = filter_each_channel(y, oriented(at::tensor(term.vertical, at::kDouble).unsqueeze(1)) * gain);
+  // From this size on, two passes are faster than one.
+  if (filter.is_separable() && filter.width() >= 8) {
+    const at::Tensor taps = at::tensor(filter.taps(), at::kDouble);
+    y = filter_each_channel(y, oriented(taps.unsqueeze(0)));
+    y = filter_each_channel(y, oriented(taps.unsqueeze(1)) * gain);
   } else {
     y = filter_each_channel(y, oriented(filter.to_tensor()) * gain);
   }
@@ -125,17 +125,16 @@ at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions
 
 at::Tensor conv2d(const at::Tensor& x, const at::Tensor& weight, const ConvGeometry& geometry) {
   return at::conv2d(x, (weight * geometry.gain).to(x.scalar_type()), {}, geometry.stride,
-                    {geometry.padding.height, geometry.padding.width}, 1, geometry.groups);
+                    {geometry.padding.height, geometry.padding.width});
 }
 
 at::Tensor conv2d_transposed(const at::Tensor& y, const at::Tensor& weight, const ConvGeometry& geometry,
                              Extent extent) {
-  const auto& [stride, padding, groups, gain] = geometry;
+  const auto& [stride, padding, gain] = geometry;
   return at::conv_transpose2d(y, (weight * gain).to(y.scalar_type()), {}, stride,
                               {padding.height, padding.width},
                               {(extent.height + 2 * padding.height - weight.size(2)) % stride,
-                               (extent.width + 2 * padding.width - weight.size(3)) % stride},
-                              groups);
+                               (extent.width + 2 * padding.width - weight.size(3)) % stride});
 }
 
 at::Tensor conv2d_resample(const at::Tensor& x, const at::Tensor& weight, const Resampling& resampling) {
@@ -144,8 +143,8 @@ at::Tensor conv2d_resample(const at::Tensor& x, const at::Tensor& weight, const 
   at::Tensor y = reference::upfirdn2d(
       x, up > 1 ? resampling.filter : Filter(),
       {{up, up}, {}, resampling.total_padding(), resampling.flip_filter, static_cast<double>(up * up)});
-  y = reference::conv2d(y, resampling.flip_weight ? weight : weight.flip({2, 3}),
-                        {.groups = resampling.groups});
+  y = at::conv2d(y, (resampling.flip_weight ? weight : weight.flip({2, 3})).to(x.scalar_type()), {}, 1,
+                 at::IntArrayRef{0, 0}, 1, resampling.groups);
   if (down == 1) return y;
   return reference::upfirdn2d(y, resampling.filter,
                               {.down = {down, down}, .flip_filter = resampling.flip_filter});
@@ -173,7 +172,7 @@ at::Tensor supersample(const at::Tensor& images, const at::Tensor& matrices, con
   // Reflecting further than the filter can see from these positions would change nothing.
   const auto margin = [](const at::Tensor& positions, int64_t size) {
     const double beyond = positions.abs().max().item<double>() - static_cast<double>(size) / 2 + kWarpWindow;
-    return static_cast<int64_t>(bounded<double>(beyond, 0, static_cast<double>(size - 1)));
+    return static_cast<int64_t>(clamp<double>(beyond, 0, static_cast<double>(size - 1)));
   };
   const int64_t across = margin(x, images.size(3));
   const int64_t down = margin(y, images.size(2));

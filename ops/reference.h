@@ -12,7 +12,6 @@ namespace topgan::ops::reference {
 
 inline constexpr double kDemodulationEpsilon = 1e-8;
 
-at::Tensor activate(const at::Tensor& x, const Activation& activation);
 std::vector<at::Tensor> bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
                                  const std::vector<at::Tensor>& output_scales);
 
@@ -22,8 +21,8 @@ at::Tensor conv2d(const at::Tensor& x, const at::Tensor& weight, const ConvGeome
 at::Tensor conv2d_transposed(const at::Tensor& y, const at::Tensor& weight, const ConvGeometry& geometry,
                              Extent extent);
 
-// The three steps in their defining order. Only tests run it: --ops=reference reorders them too, as the
-// Python trainer does.
+// The three steps in their defining order. For the networks' layers, --ops=reference reorders them too, as
+// the Python trainer does.
 at::Tensor conv2d_resample(const at::Tensor& x, const at::Tensor& weight, const Resampling& resampling);
 
 at::Tensor demodulation(const at::Tensor& weight, const at::Tensor& styles);

@@ -3,13 +3,13 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "ops/adam.h"
 #include "ops/augment_parameters.h"
 #include "ops/bias_act.h"
-#include "ops/out_of_memory.h"
+#include "ops/device.h"
+#include "ops/implementation.h"
 #include "ops/random.h"
-#include "ops/runtime.h"
 #include "ops/upfirdn2d.h"
 #include "ops/warp.h"
 
@@ -103,12 +103,12 @@ void refuse_unavailable_card(const std::exception& error, at::Device device) {
   constexpr const char* kRemedy =
       "See what runs on it with nvidia-smi, or choose another card with CUDA_VISIBLE_DEVICES.";
   if (describe_out_of_memory(error, device)) {
-    throw UserError(device_name(device), " is full: it has too little free memory to start on. ", kRemedy);
+    throw UserError("{} is full: it has too little free memory to start on. {}", device_name(device),
+                    kRemedy);
   }
   if (std::string_view(error.what()).find("busy or unavailable") != std::string_view::npos) {
-    throw UserError(device_name(device),
-                    " is busy or unavailable. In Exclusive_Process mode, a card takes only one process. ",
-                    kRemedy);
+    throw UserError("{} is busy or unavailable. In Exclusive_Process mode, a card takes only one process. {}",
+                    device_name(device), kRemedy);
   }
 }
 
@@ -144,7 +144,7 @@ std::vector<std::string> check_kernels(c10::Device device, c10::ScalarType half)
 
 std::string describe_kernel_faults(c10::Device device, c10::ScalarType half) {
   const std::vector<std::string> faults = check_kernels(device, half);
-  return faults.empty() ? "" : concat("on ", device_name(device), ", the kernel ", join(faults, "; "));
+  return faults.empty() ? "" : fmt::format("on {}, the kernel {}", device_name(device), join(faults, "; "));
 }
 
 }  // namespace topgan::ops

@@ -5,15 +5,9 @@
 #include "ops/autograd.h"
 #include "ops/dispatch.h"
 #include "ops/reference.h"
-#include "ops/runtime.h"
 
 namespace topgan::ops {
 namespace {
-
-std::vector<double> to_vector(const at::Tensor& taps) {
-  const at::Tensor values = taps.to(at::kCPU, at::kDouble).contiguous();
-  return {values.const_data_ptr<double>(), values.const_data_ptr<double>() + values.numel()};
-}
 
 FirAxis make_axis(const std::vector<double>& taps, bool flip, double gain, int64_t up, int64_t down,
                   int64_t pad) {
@@ -34,7 +28,7 @@ auto filter_kernel(const FirAxis& vertical, const FirAxis& horizontal, Extent ou
   return [=](const at::Tensor& input) {
     const at::Tensor x = dense(input);
     const at::Tensor y = empty_dense(x, {x.size(0), x.size(1), out.height, out.width});
-    launch(&Kernels::upfirdn2d, x,
+    launch(&Backend::upfirdn2d, x,
            {kernel_type(x), x.size(0), x.size(1), extent_of(x), out, vertical, horizontal, x.const_data_ptr(),
             y.data_ptr()});
     return y;
@@ -44,22 +38,21 @@ auto filter_kernel(const FirAxis& vertical, const FirAxis& horizontal, Extent ou
 }  // namespace
 
 Filter Filter::from_tensor(const at::Tensor& taps) {
-  if (taps.dim() == 1) return Filter(to_vector(taps));
-  TORCH_CHECK(taps.dim() == 2, "a filter is [F] or [height, width], not ", taps.sizes());
+  TORCH_CHECK(taps.dim() == 1 || taps.dim() == 2, "a filter is [F] or [height, width], not ", taps.sizes());
+  const at::Tensor values = taps.to(at::kCPU, at::kDouble).clone(at::MemoryFormat::Contiguous);
   Filter filter;
-  filter.terms_.clear();
-  const at::Tensor rows = at::eye(taps.size(0));
-  for (int64_t row = 0; row < taps.size(0); ++row)
-    filter.terms_.push_back({to_vector(rows[row]), to_vector(taps[row])});
+  if (values.dim() == 2) {
+    filter.whole_ = values;
+  } else {
+    filter.taps_.assign(values.const_data_ptr<double>(), values.const_data_ptr<double>() + values.numel());
+  }
   return filter;
 }
 
 at::Tensor Filter::to_tensor() const {
-  at::Tensor sum = at::zeros({height(), width()}, at::kDouble);
-  for (const Term& term : terms_) {
-    sum += at::outer(at::tensor(term.vertical, at::kDouble), at::tensor(term.horizontal, at::kDouble));
-  }
-  return sum;
+  if (!is_separable()) return whole_.clone();
+  const at::Tensor taps = at::tensor(taps_, at::kDouble);
+  return at::outer(taps, taps);
 }
 
 // A shift, unlike a division, rounds down when the filter is shorter than the factor.
@@ -76,25 +69,17 @@ at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions
   const auto& [up, down, padding, flip, gain] = options;
   TORCH_CHECK(x.dim() == 4, "upfirdn2d takes [N, C, H, W], not ", x.sizes());
   TORCH_CHECK(std::min({up.x, up.y, down.x, down.y}) >= 1, "upfirdn2d: the factors must be at least 1");
-  TORCH_CHECK(std::max(filter.height(), filter.width()) <= kMaxTaps, "upfirdn2d: a filter has at most ",
-              kMaxTaps, " taps on an axis");
   const Extent room{x.size(2) * up.y + padding.top + padding.bottom - filter.height(),
                     x.size(3) * up.x + padding.left + padding.right - filter.width()};
   TORCH_CHECK(room.height >= 0 && room.width >= 0, "upfirdn2d: the filter is larger than the padded ",
               x.sizes());
-  if (implementation() == Implementation::kReference) return reference::upfirdn2d(x, filter, options);
+  if (uses_reference() || !has_kernel(filter)) return reference::upfirdn2d(x, filter, options);
 
   const Extent out{room.height / down.y + 1, room.width / down.x + 1};
-  at::Tensor sum;
-  for (const Filter::Term& term : filter.terms()) {
-    const FirAxis vertical = make_axis(term.vertical, flip, gain, up.y, down.y, padding.top);
-    const FirAxis horizontal = make_axis(term.horizontal, flip, 1, up.x, down.x, padding.left);
-    const at::Tensor y =
-        apply_linear(x, {filter_kernel(vertical, horizontal, out),
-                         filter_kernel(adjoint_of(vertical), adjoint_of(horizontal), extent_of(x))});
-    sum = sum.defined() ? sum + y : y;
-  }
-  return sum;
+  const FirAxis vertical = make_axis(filter.taps(), flip, gain, up.y, down.y, padding.top);
+  const FirAxis horizontal = make_axis(filter.taps(), flip, 1, up.x, down.x, padding.left);
+  return apply_linear(x, {filter_kernel(vertical, horizontal, out),
+                          filter_kernel(adjoint_of(vertical), adjoint_of(horizontal), extent_of(x))});
 }
 
 at::Tensor upsample2d(const at::Tensor& x, const Filter& filter) {

@@ -11,25 +11,23 @@
 
 namespace topgan::ops {
 
-// A 2-D filter of at most 32×32 taps, as a sum of outer products.
 class Filter {
  public:
-  struct Term {
-    std::vector<double> vertical, horizontal;
-  };
-
   Filter() : Filter(std::vector<double>{1}) {}
-  explicit Filter(const std::vector<double>& taps) : terms_{{taps, taps}} {}
-  // From taps [F] for both axes, or from a whole filter [height, width].
+  // Separable, with the same taps on both axes.
+  explicit Filter(const std::vector<double>& taps) : taps_(taps) {}
+  // From such taps [F], or from a whole filter [height, width].
   static Filter from_tensor(const at::Tensor& taps);
 
-  const std::vector<Term>& terms() const { return terms_; }
-  int64_t height() const { return std::ssize(terms_[0].vertical); }
-  int64_t width() const { return std::ssize(terms_[0].horizontal); }
+  bool is_separable() const { return !whole_.defined(); }
+  const std::vector<double>& taps() const { return taps_; }  // Of a separable filter.
+  int64_t height() const { return is_separable() ? std::ssize(taps_) : whole_.size(0); }
+  int64_t width() const { return is_separable() ? std::ssize(taps_) : whole_.size(1); }
   at::Tensor to_tensor() const;  // [height, width], float64
 
  private:
-  std::vector<Term> terms_;
+  std::vector<double> taps_;
+  at::Tensor whole_;
 };
 
 struct Padding {

@@ -2,9 +2,7 @@
 
 #include "ops/autograd.h"
 #include "ops/dispatch.h"
-#include "ops/formulas/warp.h"
 #include "ops/reference.h"
-#include "ops/runtime.h"
 #include "ops/upfirdn2d.h"
 
 namespace topgan::ops {
@@ -21,9 +19,9 @@ auto warp_kernel(const at::Tensor& matrices, Extent extent, bool adjoint) {
     const at::Tensor source = dense(input);
     const Extent out = adjoint ? extent : Extent{warp_grid_size(extent.height), warp_grid_size(extent.width)};
     const at::Tensor target = empty_dense(source, {source.size(0), source.size(1), out.height, out.width});
-    launch(&Kernels::warp, source,
+    launch(&Backend::warp, source,
            {kernel_type(source), source.size(0), source.size(1), extent,
-            memory_beside(source, matrices, real_type(source)), adjoint, source.const_data_ptr(),
+            checked_data(source, matrices, real_type(source)), adjoint, source.const_data_ptr(),
             target.data_ptr()});
     return target;
   };
@@ -39,7 +37,7 @@ at::Tensor warp(const at::Tensor& images, const at::Tensor& matrices) {
   const at::Tensor maps = matrices.detach().to(real_type(images)).contiguous();
   const Extent extent = extent_of(images);
   const at::Tensor grid =
-      implementation() == Implementation::kReference
+      uses_reference() || !has_warp_kernel(images.scalar_type())
           ? reference::supersample(images, maps, filter)
           : apply_linear(images, {warp_kernel(maps, extent, false), warp_kernel(maps, extent, true)});
   return upfirdn2d(grid, filter, {.down = {2, 2}, .padding = Padding::all(-1), .flip_filter = true});

@@ -1,6 +1,7 @@
-add_library(topgan_cli STATIC cli/command.cpp cli/operands.cpp)
+add_library(topgan_cli STATIC cli/command.cpp)
 # Only LibTorch's error type and version, so that a command without tensors starts without loading the rest.
-target_include_directories(topgan_cli SYSTEM PRIVATE $<TARGET_PROPERTY:topgan::libtorch,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(topgan_cli SYSTEM PRIVATE $<TARGET_PROPERTY:topgan_settings,INTERFACE_INCLUDE_DIRECTORIES>
+                           $<TARGET_PROPERTY:topgan::libtorch,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(topgan_cli PUBLIC topgan_base PRIVATE ${TORCH_ROOT}/lib/libc10.so)
 target_compile_definitions(topgan_cli PRIVATE TOPGAN_VERSION="${PROJECT_VERSION}")
 
@@ -23,9 +24,9 @@ foreach(main IN LISTS mains)
   add_executable(${command} ${sources})
   list(APPEND commands ${command})
   if(command IN_LIST commands_without_tensors)
-    target_link_libraries(${command} PRIVATE topgan_cli topgan_io topgan_report)
+    target_link_libraries(${command} PRIVATE topgan_cli topgan_dataset topgan_report)
   else()
-    target_link_libraries(${command} PRIVATE topgan_version topgan_cli topgan_inference topgan_metrics topgan_run)
+    target_link_libraries(${command} PRIVATE topgan_version topgan_cli topgan_inference topgan_metrics topgan_job)
     topgan_use_libtorch(${command})
   endif()
 endforeach()

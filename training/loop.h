@@ -1,37 +1,44 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
-#include "training/options/schedule.h"
-#include "training/run/checkpoints.h"
-#include "training/run/interruptions.h"
-#include "training/run/reporter.h"
-#include "training/run/scorer.h"
+#include "training/monitor.h"
+#include "training/schedule.h"
+#include "training/stop_condition.h"
 #include "training/trainer.h"
 
 namespace topgan::training {
 
-// Every process of a job runs this.
-struct Loop {
+enum class SnapshotKind : uint8_t {
+  kRegular,  // Of the schedule, or of the run's end.
+  kRolling,  // Of the clock, or of a stop. Later ones replace it.
+};
+
+// Saves the trainer's state. All processes call it together.
+class Checkpointer {
+ public:
+  virtual ~Checkpointer() = default;
+
+  // By this process's own clock and files.
+  virtual bool is_rolling_due() const = 0;
+
+  // A failure may be left for the next save to make up for, except that of the last.
+  virtual void save(SnapshotKind kind) = 0;
+  virtual void save_last(SnapshotKind kind) = 0;
+};
+
+struct LoopParts {
   Schedule schedule;
   Trainer& trainer;
-  LoopContext& context;
-  Interruptions& interruptions;
-  Checkpoints& checkpoints;
-  Scorer& scorer;
-  Reporter& reporter;
-
-  // Trains from the context to the schedule's end, or else says what stopped it. Either way it saves.
-  std::optional<Stop> run() const;
-
- private:
-  bool is_finished() const { return context.images_seen >= schedule.total_images; }
-  bool has_filled_tick() const;
-  void finish_tick() const;
-  void save(SnapshotKind kind, bool with_scores) const;
-  void score() const;
-  void end_early() const;
-  void end_at_goal() const;
+  std::function<data::RealBatch()> next_batch;  // May throw Error.
+  StopCondition& stop_condition;
+  Checkpointer& checkpointer;
+  const Monitors& monitors;
 };
+
+// Trains from the trainer's context to the schedule's end, or else says what stopped it. Either way it saves.
+// Every process of a job calls this.
+std::optional<Stop> run_loop(const LoopParts& parts);
 
 }  // namespace topgan::training

@@ -3,6 +3,8 @@
 #include <ATen/core/Tensor.h>
 #include <nlohmann/json_fwd.hpp>
 
+#include "training/state_dict.h"
+
 namespace topgan::training {
 
 // Everything, besides weights and optimiser moments, that the next iteration depends on.
@@ -27,14 +29,18 @@ struct LoopContext {
   at::Tensor augment_p;
   at::Tensor ada_signs;  // The count and the sum of the real logits' signs since the last adjustment.
   at::Tensor pl_mean;
-  at::Tensor lecam_sums;       // For fakes and for reals, the decaying count and sum of D's scores.
-  at::Tensor spoilt_streaks;   // For each phase, its latest updates in a row with non-finite gradients.
-  at::Tensor tick_statistics;  // See statistics.h. The loop clears it when a tick ends.
+  at::Tensor lecam_sums;          // For fakes and for reals, the decaying count and sum of D's scores.
+  at::Tensor non_finite_streaks;  // For each phase, its latest updates in a row with non-finite gradients.
+  at::Tensor tick_statistics;     // See losses/statistics.h. The loop clears it when a tick ends.
 
   double topk_epoch() const { return static_cast<double>(images_seen) / topk_epoch_images; }
+
+  // Every field, by its name in snapshots. The constructor gives the value for one that an older snapshot
+  // lacks.
+  StateDict state_dict();
 };
 
-// Both keep every bit. Loading leaves the context on its device.
+// Both keep every bit. Loading writes into the tensors that the context has, on their device.
 void to_json(nlohmann::json& json, const LoopContext& context);
 void from_json(const nlohmann::json& json, LoopContext& context);
 

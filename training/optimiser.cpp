@@ -70,7 +70,7 @@ void Optimiser::make_buckets(int64_t bucket_bytes) {
 }
 
 void Optimiser::start_next_bucket() {
-  started_.push_back(communicator_.start_sum(buckets_[started_.size()].gradients));
+  started_.push_back(communicator_.all_reduce_async(buckets_[started_.size()].gradients));
 }
 
 void Optimiser::backward(const at::Tensor& loss, bool last) {

@@ -6,11 +6,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "training/lecam.h"
-#include "training/losses.h"
-#include "training/replayer.h"
+#include "networks/factory/factory.h"
+#include "training/step.h"
 #include "training/stopwatch.h"
-#include "training/topk.h"
 
 namespace topgan::training {
 namespace {
@@ -24,155 +22,165 @@ auto keep_backward_on_this_thread() {
   return c10::make_scope_exit([&autograd, before] { autograd = before; });
 }
 
+RandomSpec random_spec_of(const Hyperparameters& hparams) {
+  return {.seed = hparams.seed,
+          .z_dim = hparams.architecture.generator.z_dim,
+          .style_mixing_prob = hparams.style_mixing_prob,
+          .has_augment_noise = hparams.augment && hparams.augment->noise > 0};
+}
+
 }  // namespace
 
-struct Trainer::Parts {
-  Parts(const Recipe& given, const networks::Compute& compute, launch::Communicator& processes,
-        std::unique_ptr<Draws> source, int64_t bucket_bytes)
-      : recipe(given),
+struct Trainer::Replica {
+  Replica(const Hyperparameters& given, const networks::Compute& compute, launch::Communicator& processes,
+          std::unique_ptr<RandomSource> source, int64_t bucket_bytes)
+      : hparams(given),
         communicator(processes),
-        draws(std::move(source)),
-        generator(recipe.architecture, compute, recipe.seed),
-        averaged(recipe.architecture, compute, recipe.seed),
-        discriminator(recipe.architecture, compute, recipe.seed, recipe.frozen_d_layers),
-        g_optimiser(generator.parameters(), recipe.learning_rate, recipe.g_reg_interval, communicator,
+        random(std::move(source)),
+        context(compute.device),
+        generator(networks::make_generator(hparams.architecture, compute, hparams.seed)),
+        averaged(networks::make_generator(hparams.architecture, compute, hparams.seed)),
+        discriminator(networks::make_discriminator(hparams.architecture, compute, hparams.seed,
+                                                   hparams.frozen_d_layers)),
+        g_optimiser(generator->parameters(), hparams.learning_rate, hparams.g_reg_interval, communicator,
                     bucket_bytes),
-        d_optimiser(discriminator.parameters(), recipe.learning_rate, recipe.d_reg_interval, communicator,
+        d_optimiser(discriminator->parameters(), hparams.learning_rate, hparams.d_reg_interval, communicator,
                     bucket_bytes),
-        tally(compute.device, recipe.architecture.generator.w_dim),
-        passes(recipe, generator, discriminator, *draws),
-        replayer(communicator),
-        losses(recipe, passes, tally, replayer) {
-    // Losses are means over the global batch. With many rounds, their gradients would underflow float16
-    // sooner than the means over a round that the networks were designed for.
+        statistics(compute.device, hparams.architecture.generator.w_dim),
+        passes(*generator, *discriminator, *random,
+               {hparams.mbstd_group, hparams.augment, context.augment_p}),
+        graphs(communicator),
+        steps(make_steps(hparams, passes, g_optimiser, d_optimiser, context)) {
+    TORCH_CHECK(hparams.batch_gpu > 0 && hparams.batch % (hparams.batch_gpu * communicator.size()) == 0,
+                "a batch of ", hparams.batch, " can't be cut into micro-batches of ", hparams.batch_gpu,
+                " on ", communicator.size(), " processes");
+    // Losses are means over the global batch. With many micro-batches, their gradients would underflow
+    // float16 sooner than the means over a micro-batch that the networks were designed for.
     if (compute.half != at::kHalf) return;
     const auto scale =
-        static_cast<double>(std::bit_floor(static_cast<uint64_t>(recipe.batch / recipe.batch_gpu)));
-    g_optimiser.scale_losses(scale);
-    d_optimiser.scale_losses(scale);
+        static_cast<double>(std::bit_floor(static_cast<uint64_t>(hparams.batch / hparams.batch_gpu)));
+    for (const Step& step : steps) step.optimiser.scale_losses(scale);
   }
 
-  bool is_due(Phase phase, int64_t iteration) const {
-    return losses.interval(phase) > 0 && iteration % losses.interval(phase) == 0;
+  void iterate(const data::RealBatch& reals) {
+    const auto is_due = [&](const Step& step) { return step.is_due(context.iteration); };
+    context.topk_k = topk_count(hparams.topk, hparams.batch, context.topk_epoch());
+    random->start_iteration(context.iteration);
+    graphs.start_iteration(std::ranges::all_of(steps, is_due));
+    const data::RealBatch batch = graphs.in_fixed_memory(reals);
+
+    for (const Step& step : steps) {
+      if (is_due(step)) run(step, batch);
+    }
+    absorb_statistics();
+    update_average();
+
+    context.iteration += 1;
+    context.images_seen += hparams.batch;
+    if (hparams.ada && context.iteration % hparams.ada->interval == 0) adjust_augmentation(*hparams.ada);
   }
 
-  void run_phase(Phase phase, const RealBatch& reals, LoopContext& context) {
-    Stopwatch& stopwatch = stopwatches.try_emplace(phase, passes.compute().device).first->second;
+  void run(const Step& step, const data::RealBatch& reals) {
+    Stopwatch& stopwatch = stopwatches.try_emplace(step.phase, passes.compute().device).first->second;
     stopwatch.start();
-    Optimiser& optimiser = trains_generator(phase) ? g_optimiser : d_optimiser;
-    const bool ranks_samples = phase == Phase::kGmain && losses.drops_samples();
-    replayer.run({phase, ranks_samples}, [&] { losses.backward(phase, {reals, context, optimiser}); });
-    optimiser.reduce();
-    const at::Tensor non_finite = optimiser.step(trains_generator(phase) ? ++context.generator_updates
-                                                                         : ++context.discriminator_updates);
-    context.spoilt_streaks[static_cast<int64_t>(phase)].add_(1).mul_(non_finite > 0);
+    step.loss->start_iteration();
+    step.backward(reals, statistics, communicator, graphs);
+    step.optimiser.reduce();
+    const at::Tensor non_finite = step.optimiser.step(++step.updates);
+    context.non_finite_streaks[static_cast<int64_t>(step.phase)].add_(1).mul_(non_finite > 0);
     // Every process finds the same count.
-    if (communicator.rank() == 0) tally.record(Statistic::kNonFiniteGradients, non_finite);
+    if (communicator.rank() == 0) statistics.record(Statistic::kNonFiniteGradients, non_finite);
     stopwatch.stop();
   }
 
-  // Nothing within an iteration reads w_avg, so its updates can wait for the one exchange at the end.
-  void absorb_tally(LoopContext& context) const {
-    communicator.sum(tally.buffer());
-    for (const Phase phase : {Phase::kGmain, Phase::kGreg, Phase::kDmain}) {
-      if (!is_due(phase, context.iteration)) continue;
-      const at::Tensor mean = (tally.w_sum(phase) / losses.batch(phase)).to(passes.compute().real);
-      generator.w_avg().lerp_(mean, 1 - recipe.architecture.generator.w_avg_beta);
+  // Nothing within an iteration reads w_avg, so its updates can wait for the one all-reduce at the end.
+  void absorb_statistics() {
+    communicator.all_reduce(statistics.buffer());
+    for (const Step& step : steps) {
+      if (!step.is_due(context.iteration)) continue;
+      step.loss->end_iteration(statistics);
+      if (!step.updates_w_avg) continue;
+      const at::Tensor mean = (statistics.w_sum(step.phase) / step.batch).to(passes.compute().real);
+      generator->w_avg().lerp_(mean, 1 - hparams.architecture.generator.w_avg_beta);
     }
-    context.tick_statistics += tally.statistics();
-    if (recipe.ada) context.ada_signs += tally.row(Statistic::kRealSign).narrow(0, 0, 2);
-    if (recipe.lecam_weight != 0) update_lecam_sums(context.lecam_sums, tally);
-    tally.buffer().zero_();
+    context.tick_statistics += statistics.table();
+    if (hparams.ada) context.ada_signs += statistics.row(Statistic::kRealSign).narrow(0, 0, 2);
+    statistics.buffer().zero_();
   }
 
-  void update_average(int64_t images_seen) const {
-    double half_life = 1000 * recipe.ema_kimg;
-    if (recipe.ema_rampup)
-      half_life = std::min(half_life, static_cast<double>(images_seen) * *recipe.ema_rampup);
-    const double kept = std::pow(0.5, static_cast<double>(recipe.batch) / std::max(half_life, 1e-8));
-    averaged.parameters().flat().lerp_(generator.parameters().flat(), 1 - kept);
-    averaged.parameters().flat_fixed().copy_(generator.parameters().flat_fixed());
+  void update_average() const {
+    double half_life = 1000 * hparams.ema_kimg;
+    if (hparams.ema_rampup)
+      half_life = std::min(half_life, static_cast<double>(context.images_seen) * *hparams.ema_rampup);
+    const double kept = std::pow(0.5, static_cast<double>(hparams.batch) / std::max(half_life, 1e-8));
+    averaged->parameters().flat().lerp_(generator->parameters().flat(), 1 - kept);
+    averaged->parameters().flat_fixed().copy_(generator->parameters().flat_fixed());
   }
 
-  void adjust_augmentation(const AdaSpec& ada, LoopContext& context) const {
-    const double step = static_cast<double>(recipe.batch * ada.interval) / (1000 * ada.kimg);
+  void adjust_augmentation(const AdaSpec& ada) const {
+    const double step = static_cast<double>(hparams.batch * ada.interval) / (1000 * ada.kimg);
     const at::Tensor excess = context.ada_signs[1] / context.ada_signs[0] - ada.target;
     context.augment_p.add_(excess.sign(), step).clamp_(0, ada.p_max);
     context.ada_signs.zero_();
   }
 
-  Recipe recipe;
+  Hyperparameters hparams;
   launch::Communicator& communicator;
-  std::unique_ptr<Draws> draws;
-  networks::Generator generator, averaged;
-  networks::Discriminator discriminator;
+  std::unique_ptr<RandomSource> random;
+  LoopContext context;
+  std::unique_ptr<networks::Generator> generator, averaged;
+  std::unique_ptr<networks::Discriminator> discriminator;
   Optimiser g_optimiser, d_optimiser;
-  Tally tally;
+  StatisticsAccumulator statistics;
   Passes passes;
-  Replayer replayer;
-  Losses losses;
+  GraphCache graphs;
+  std::vector<Step> steps;
   std::map<Phase, Stopwatch> stopwatches;
 };
 
-Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
-                 const LabelTable& labels, int64_t bucket_bytes)
-    : parts_(std::make_unique<Parts>(recipe, compute, communicator,
-                                     std::make_unique<KeyedDraws>(recipe, compute, labels), bucket_bytes)) {}
+Trainer::Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
+                 launch::Communicator& communicator, const data::LabelTable& labels, int64_t bucket_bytes)
+    : replica_(std::make_unique<Replica>(
+          hparams, compute, communicator,
+          std::make_unique<KeyedRandomSource>(random_spec_of(hparams), compute, labels), bucket_bytes)) {}
 
-Trainer::Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
-                 std::unique_ptr<Draws> draws)
-    : parts_(std::make_unique<Parts>(recipe, compute, communicator, std::move(draws), kBucketBytes)) {}
+Trainer::Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
+                 launch::Communicator& communicator, std::unique_ptr<RandomSource> random)
+    : replica_(std::make_unique<Replica>(hparams, compute, communicator, std::move(random), kBucketBytes)) {}
 
 Trainer::~Trainer() = default;
 
 void Trainer::replay_with(std::unique_ptr<ops::GraphRecorder> recorder) {
-  parts_->replayer.start_using(std::move(recorder));
-  parts_->g_optimiser.stop_overlapping();
-  parts_->d_optimiser.stop_overlapping();
+  replica_->graphs.start_using(std::move(recorder));
+  for (const Step& step : replica_->steps) step.optimiser.stop_overlapping();
 }
 
-void Trainer::iterate(const RealBatch& reals, LoopContext& context) {
+void Trainer::iterate(const data::RealBatch& reals) {
   const auto on_this_thread = keep_backward_on_this_thread();
-  Parts& parts = *parts_;
-  const Recipe& recipe = parts.recipe;
-  context.topk_k = topk_count(recipe.topk, recipe.batch, context.topk_epoch());
-  parts.losses.set_topk(context.topk_k);
-  parts.draws->start_iteration(context.iteration);
-  parts.replayer.start_iteration(std::ranges::all_of(kPhases, [&](Phase phase) {
-    return parts.losses.interval(phase) == 0 || parts.is_due(phase, context.iteration);
-  }));
-  const RealBatch batch = parts.replayer.in_fixed_memory(reals);
-
-  for (const Phase phase : kPhases) {
-    if (parts.is_due(phase, context.iteration)) parts.run_phase(phase, batch, context);
-  }
-  parts.absorb_tally(context);
-  parts.update_average(context.images_seen);
-
-  context.iteration += 1;
-  context.images_seen += recipe.batch;
-  if (recipe.ada && context.iteration % recipe.ada->interval == 0)
-    parts.adjust_augmentation(*recipe.ada, context);
+  replica_->iterate(reals);
 }
 
-networks::NamedTensors Trainer::state() const {
-  networks::NamedTensors all;
+LoopContext& Trainer::context() { return replica_->context; }
+const LoopContext& Trainer::context() const { return replica_->context; }
+
+StateDict Trainer::state_dict() const {
+  StateDict state = replica_->context.state_dict();
   const auto add = [&](const std::string& prefix, const networks::NamedTensors& tensors) {
-    for (const auto& [name, tensor] : tensors) all[prefix + name] = tensor;
+    for (const auto& [name, tensor] : tensors) state.tensors[prefix + name] = tensor;
   };
-  add("G.", parts_->generator.parameters().named());
-  add("D.", parts_->discriminator.parameters().named());
-  add("G_ema.", parts_->averaged.parameters().named());
-  add("G_adam.", parts_->g_optimiser.second_moments());
-  add("D_adam.", parts_->d_optimiser.second_moments());
-  return all;
+  add("G.", replica_->generator->parameters().named());
+  add("D.", replica_->discriminator->parameters().named());
+  add("G_ema.", replica_->averaged->parameters().named());
+  add("G_adam.", replica_->g_optimiser.second_moments());
+  add("D_adam.", replica_->d_optimiser.second_moments());
+  return state;
 }
 
-const networks::Generator& Trainer::averaged_generator() const { return parts_->averaged; }
+const networks::Generator& Trainer::averaged_generator() const { return *replica_->averaged; }
 
 std::map<std::string, double> Trainer::phase_milliseconds() const {
   std::map<std::string, double> times;
-  for (const auto& [phase, stopwatch] : parts_->stopwatches)
+  for (const auto& [phase, stopwatch] : replica_->stopwatches)
     times[std::string(name_of(phase))] = stopwatch.milliseconds();
   return times;
 }

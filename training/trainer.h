@@ -2,48 +2,49 @@
 
 #include <memory>
 
+#include "data/batch.h"
 #include "launch/communicator.h"
-#include "networks/discriminator.h"
 #include "networks/generator.h"
 #include "ops/graph_recorder.h"
-#include "training/label_table.h"
+#include "training/hyperparameters.h"
 #include "training/loop_context.h"
 #include "training/optimiser.h"
-#include "training/real_batch.h"
-#include "training/recipe.h"
 
 namespace topgan::training {
 
-class Draws;
-
-// The networks and their optimisers: one replica of what is being trained.
+// The networks, their optimisers and the context: one replica of what is being trained.
 class Trainer {
  public:
-  Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
-          const LabelTable& labels, int64_t bucket_bytes = kBucketBytes);
-  Trainer(const Recipe& recipe, const networks::Compute& compute, launch::Communicator& communicator,
-          std::unique_ptr<Draws> draws);
+  Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
+          launch::Communicator& communicator, const data::LabelTable& labels,
+          int64_t bucket_bytes = kBucketBytes);
+  Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
+          launch::Communicator& communicator, std::unique_ptr<RandomSource> random);
   ~Trainer();
 
-  // After the next iteration that runs every phase, each phase's passes are recorded once and then replayed.
-  // That needs the fast ops, and the same context in every call of iterate().
+  // After the next iteration that runs every step, each step's passes are recorded once and then replayed.
+  // That needs the fast ops.
   void replay_with(std::unique_ptr<ops::GraphRecorder> recorder);
 
-  // The four phases, the EMA and the ADA controller. Reads nothing back from the device.
-  void iterate(const RealBatch& reals, LoopContext& context);
+  // The steps that are due, the EMA and the ADA controller. Reads nothing back from the device.
+  void iterate(const data::RealBatch& reals);
 
-  // The live tensors under their names in snapshots: G.*, D.*, G_ema.*, G_adam.* and D_adam.*.
-  // Copy into them to load a state.
-  networks::NamedTensors state() const;
+  // The losses hold its tensors, so write into them and never replace them.
+  LoopContext& context();
+  const LoopContext& context() const;
+
+  // All that the next iteration depends on, under its names in snapshots: the tensors G.*, D.*, G_ema.*,
+  // G_adam.* and D_adam.*, and the context's fields.
+  StateDict state_dict() const;
 
   const networks::Generator& averaged_generator() const;
 
-  // How long the latest run of each phase took, by its name (Gmain, Greg, Dmain, Dreg). Waits for the device.
+  // How long the latest run of each step took, by its phase's name. Waits for the device.
   std::map<std::string, double> phase_milliseconds() const;
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Replica;
+  std::unique_ptr<Replica> replica_;
 };
 
 }  // namespace topgan::training

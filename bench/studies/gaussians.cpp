@@ -6,13 +6,13 @@
 
 #include "base/random.h"
 #include "networks/parameters.h"
+#include "ops/backend/scalar_math.h"
 #include "ops/bias_act.h"
 #include "ops/conv2d.h"
-#include "ops/formulas/scalar.h"
+#include "ops/device.h"
 #include "ops/random.h"
-#include "ops/runtime.h"
 #include "tools/cli/command.h"
-#include "training/topk.h"
+#include "training/losses/topk.h"
 
 namespace topgan::bench {
 namespace {
@@ -40,10 +40,10 @@ class Perceptron {
     for (int64_t layer = 0; layer <= kHiddenLayers; ++layer) {
       const int64_t from = layer == 0 ? 2 : design.width;
       const int64_t to = layer == kHiddenLayers ? outputs : design.width;
-      const std::string name = concat("weight", layer);
+      const std::string name = fmt::format("weight{}", layer);
       parameters_.add(
           name, parameters_.normal(name, {to, from, 1, 1}) * std::sqrt(2.0 / static_cast<double>(from + to)));
-      parameters_.add(concat("bias", layer), at::zeros({to}));
+      parameters_.add(fmt::format("bias{}", layer), at::zeros({to}));
     }
     parameters_.pack();
     for (at::Tensor* buffer : {&gradients_, &means_, &squares_}) *buffer = at::zeros_like(parameters_.flat());

@@ -4,15 +4,15 @@
 
 #include <memory>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan::io::codecs {
 
 void Stored::prepare(const ImageShape& shape, const Request& request) {
   if (shape.width <= 0 || shape.height <= 0) fail_as_damaged("it has no pixels");
   if (shape.width > kMaxImagePixels / shape.height) {
-    throw UserError("its ", shape.width, "x", shape.height, " pixels are past the limit of ",
-                    kMaxImagePixels / 1'000'000, " million; shrink it");
+    throw UserError("its {}x{} pixels are past the limit of {} million; shrink it", shape.width, shape.height,
+                    kMaxImagePixels / 1'000'000);
   }
   static_cast<ImageShape&>(image) = shape;
   if (request.pixels) image.pixels.resize(static_cast<size_t>(shape.bytes()));
@@ -22,7 +22,7 @@ int exif_orientation(std::string_view block) {
   constexpr std::string_view kPrefix("Exif\0\0", 6);
   constexpr size_t kLongestBlock = 0xFFFE;  // libexif reads no further.
   const std::string prefixed =
-      concat(block.starts_with(kPrefix) ? "" : kPrefix, block.substr(0, kLongestBlock));
+      fmt::format("{}{}", block.starts_with(kPrefix) ? "" : kPrefix, block.substr(0, kLongestBlock));
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
       exif_data_new_from_data(reinterpret_cast<const uint8_t*>(prefixed.data()), prefixed.size()),
       exif_data_unref);
@@ -32,6 +32,6 @@ int exif_orientation(std::string_view block) {
   return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
 }
 
-void fail_as_damaged(std::string_view detail) { throw UserError("it is damaged (", detail, ")"); }
+void fail_as_damaged(std::string_view detail) { throw UserError("it is damaged ({})", detail); }
 
 }  // namespace topgan::io::codecs

@@ -1,4 +1,4 @@
-// One thin adapter for each decoding library. Only io/image.cpp calls them.
+// One thin adapter for each decoding library. Only io/codecs/image.cpp calls them.
 //
 // libpng and libjpeg report faults through callbacks that must not return. Ours throw: the libraries keep
 // their memory in the object that we destroy, and Linux's ABIs can unwind through C.

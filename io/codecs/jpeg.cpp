@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "io/codecs/codecs.h"
 
 namespace topgan::io::codecs {
@@ -35,7 +35,7 @@ void judge_message(j_common_ptr jpeg, int /*level*/) {
 
 void limit_scans(j_common_ptr jpeg) {
   if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) {
-    throw UserError("it is past the limit of ", kMaxScans, " progressive scans; save it again");
+    throw UserError("it is past the limit of {} progressive scans; save it again", kMaxScans);
   }
 }
 

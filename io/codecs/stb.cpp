@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "io/codecs/codecs.h"
 
 #ifdef TOPGAN_WITH_STB
@@ -43,8 +43,7 @@ constexpr stbi_io_callbacks kCallbacks{
     .eof = [](void* user) { return static_cast<int>(static_cast<Cursor*>(user)->unread.empty()); }};
 
 [[noreturn]] void fail() {
-  throw UserError("it is damaged, or a rare kind of its format (", stbi_failure_reason(),
-                  "); save it as PNG");
+  throw UserError("it is damaged, or a rare kind of its format ({}); save it as PNG", stbi_failure_reason());
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "io/codecs/codecs.h"
 
 namespace topgan::io::codecs {
@@ -62,7 +62,7 @@ Stored decode_tiff(std::string_view contents, const Request& request) {
   if (tiff == nullptr) fail_as_damaged("the TIFF file is cut off or malformed");
   std::array<char, 1024> reason{};
   if (TIFFRGBAImageOK(tiff, reason.data()) == 0) {
-    throw UserError("this kind of TIFF cannot be read (", reason.data(), "); save it as PNG");
+    throw UserError("this kind of TIFF cannot be read ({}); save it as PNG", reason.data());
   }
 
   if ((field<uint32_t>(tiff, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE) != 0) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "io/pickle/reader.h"
 
 namespace topgan::io::pickle {
@@ -81,19 +81,23 @@ void ForeignNames::look_into_storage(std::string_view bytes) {
   try {
     bytes = bytes.substr(0, kLongestStorageHeader);
     for (int header = 0; header < 5; ++header) bytes = Pickle(bytes, kMaxSteps, note_globals).rest();
-  } catch (const UserError&) {
+  } catch (const Error&) {
     others_.insert("a tensor's storage that can't be inspected");
   }
 }
 
 std::optional<std::string> ForeignNames::warning() const {
   if (!commands_.empty()) {
-    return concat("would run code if Python loaded it: it calls ", listed(commands_),
-                  ". Nothing was run here. Do not open it with Python, and distrust its source.");
+    return fmt::format(
+        "would run code if Python loaded it: it calls {}. Nothing was run here. Do not open it with Python, "
+        "and distrust its source.",
+        listed(commands_));
   }
   if (others_.empty()) return std::nullopt;
-  return concat("holds objects that are no part of a model: ", listed(others_),
-                ". They are left out. Python would import and run their code.");
+  return fmt::format(
+      "holds objects that are no part of a model: {}. They are left out. Python would import and run their "
+      "code.",
+      listed(others_));
 }
 
 }  // namespace topgan::io::pickle

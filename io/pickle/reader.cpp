@@ -5,7 +5,7 @@
 #include <charconv>
 #include <map>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan::io::pickle {
 namespace {
@@ -30,7 +30,7 @@ enum class Op : uint8_t {
 };
 
 [[noreturn]] void fail(std::string_view detail) {
-  throw UserError("it is damaged, or not a pickle (", detail, ")");
+  throw UserError("it is damaged, or not a pickle ({})", detail);
 }
 
 template <class Number, class... Format>
@@ -89,10 +89,10 @@ class Pickle::Machine {
         return;
       }
       if (!step_control(op) && !step_scalar(op) && !step_container(op) && !step_object(op)) {
-        fail(formatted("the unknown step 0x%02x", static_cast<unsigned>(op)));
+        fail(fmt::format("the unknown step 0x{:02x}", static_cast<unsigned>(op)));
       }
     }
-    throw UserError("it is past the limit of ", max_steps, " steps for a pickle");
+    throw UserError("it is past the limit of {} steps for a pickle", max_steps);
   }
 
  private:
@@ -287,7 +287,7 @@ class Pickle::Machine {
       fail("a malformed dict");
     target.items.insert(target.items.end(), items.begin(), items.end());
     if (target.items.size() > 2 * kMaxDictEntries) {
-      throw UserError("it has a dict past the limit of ", kMaxDictEntries, " entries");
+      throw UserError("it has a dict past the limit of {} entries", kMaxDictEntries);
     }
   }
 
@@ -301,7 +301,7 @@ class Pickle::Machine {
 
   void mark() {
     if (marks_.size() == kMaxNesting)
-      throw UserError("it is nested past the limit of ", kMaxNesting, " levels");
+      throw UserError("it is nested past the limit of {} levels", kMaxNesting);
     marks_.push_back(stack_.size());
   }
 

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 namespace topgan::io::pickle {
 
-std::string Value::full_name() const { return concat(printable(module), '.', printable(string)); }
+std::string Value::full_name() const { return fmt::format("{}.{}", printable(module), printable(string)); }
 
 void Value::refuse_as(std::string_view wanted) const {
   const bool has_name = kind == Kind::kGlobal || kind == Kind::kObject;
-  throw UserError("it has ", has_name ? "the object " + full_name() : "something else", " where ", wanted,
-                  " belongs");
+  throw UserError("it has {} where {} belongs", has_name ? "the object " + full_name() : "something else",
+                  wanted);
 }
 
 int64_t Value::as_integer() const {
@@ -58,7 +58,7 @@ const Value* Value::find(std::string_view key) const {
 
 const Value& Value::at(std::string_view key) const {
   const Value* found = find(key);
-  if (found == nullptr) throw UserError("it lacks the entry '", key, "'");
+  if (found == nullptr) throw UserError("it lacks the entry '{}'", key);
   return *found;
 }
 

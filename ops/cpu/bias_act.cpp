@@ -1,9 +1,8 @@
-#include "ops/cpu/kernels.h"
+#include "ops/backend/backend.h"
+#include "ops/cpu/parallel.h"
 #include "ops/cpu/simd.h"
-#include "ops/formulas/activation.h"
-#include "ops/formulas/bias_act_terms.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 template <class S, class Real>
@@ -18,19 +17,17 @@ TOPGAN_INLINE typename S::Value preactivation(typename S::Value x, const BiasAct
   return chunk.bias != nullptr ? shifted + S::load(chunk.bias + channel) : shifted;
 }
 
-template <class T, class Rule>
+template <class T>
 void forward_chunk(const BiasActForward args, int64_t index) {
   using Real = RealOf<T>;
   const BiasActProblem& problem = args.problem;
   const BiasActChunk<Real> chunk(problem, index);
-  const Rule activate(problem.activation);
   for (int64_t pixel = chunk.begin; pixel < chunk.end; ++pixel) {
     const int64_t at = chunk.origin + pixel * problem.channels;
     const Real noise = chunk.noise_at(pixel);
-    for_lanes<Real, Rule::kVectorised>(problem.channels, [&]<class S>(S,
-                                                                      int64_t channel) TOPGAN_INLINE_LAMBDA {
+    for_lanes<Real>(problem.channels, [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
       const auto x = S::load(static_cast<const T*>(problem.x) + at + channel);
-      const auto y = activate(preactivation<S>(x, chunk, noise, channel)).value;
+      const auto y = chunk.activation(preactivation<S>(x, chunk, noise, channel)).value;
       for (int i = 0; i < kMaxScaledOutputs; ++i) {
         if (i >= problem.outputs) break;
         S::store(static_cast<T*>(args.y[i]) + at + channel, scaled<S>(y, chunk.output_scales[i], channel));
@@ -45,20 +42,19 @@ Real* cleared_sums(void* sums, int64_t index, int64_t count) {
   return static_cast<Real*>(std::memset(static_cast<Real*>(sums) + index * count, 0, count * sizeof(Real)));
 }
 
-template <class T, class Rule>
+template <class T>
 void backward_chunk(const BiasActBackward args, int64_t index) {
   using Real = RealOf<T>;
   const BiasActProblem& problem = args.problem;
   const int64_t channels = problem.channels;
   const BiasActChunk<Real> chunk(problem, index);
-  const Rule activate(problem.activation);
   Real* sums = cleared_sums<Real>(args.sums, index, kBiasActSums * channels);
   for (int64_t pixel = chunk.begin; pixel < chunk.end; ++pixel) {
     const int64_t at = chunk.origin + pixel * channels;
     const Real noise = chunk.noise_at(pixel);
-    for_lanes<Real, Rule::kVectorised>(channels, [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
+    for_lanes<Real>(channels, [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
       const auto x = S::load(static_cast<const T*>(problem.x) + at + channel);
-      const auto [y, slope] = activate(preactivation<S>(x, chunk, noise, channel));
+      const auto [y, slope] = chunk.activation(preactivation<S>(x, chunk, noise, channel));
       typename S::Value gradient{};
       for (int i = 0; i < kMaxScaledOutputs; ++i) {
         if (i >= problem.outputs) break;
@@ -83,14 +79,13 @@ void backward_chunk_from_output(const BiasActBackward args, int64_t index) {
   using Real = RealOf<T>;
   const BiasActProblem& problem = args.problem;
   const BiasActChunk<Real> chunk(problem, index);
-  const PiecewiseLinear<Real> activation(problem.activation);
   Real* sums = cleared_sums<Real>(args.sums, index, problem.channels);
   for (int64_t pixel = chunk.begin; pixel < chunk.end; ++pixel) {
     const int64_t at = chunk.origin + pixel * problem.channels;
     for_lanes<Real>(problem.channels, [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
       const auto gradient =
           S::load(static_cast<const T*>(args.dy[0]) + at + channel) *
-          activation.slope_at_output(S::load(static_cast<const T*>(problem.x) + at + channel));
+          chunk.activation.slope_at_output(S::load(static_cast<const T*>(problem.x) + at + channel));
       if (args.dx != nullptr) S::store(static_cast<T*>(args.dx) + at + channel, gradient);
       if (sums != nullptr) S::add_to(sums + channel, gradient);
     });
@@ -108,24 +103,17 @@ void for_chunks(const Args& args, void (*process)(Args, int64_t)) {
 
 // It ignores the number of threads, so the order of the sums does too.
 int64_t bias_act_chunks(int64_t /*samples*/, int64_t pixels, int64_t channels) {
-  return bounded<int64_t>(pixels * channels / 65536, 1, lesser<int64_t>(pixels, 64));
+  return clamp<int64_t>(pixels * channels / 65536, 1, min<int64_t>(pixels, 64));
 }
 
 void bias_act_forward(const BiasActForward& args, Stream /*stream*/) {
-  with_type(args.problem.type, [&]<class T>(T) {
-    for_chunks(args, is_piecewise_linear(args.problem.activation.nonlinearity)
-                         ? forward_chunk<T, PiecewiseLinear<RealOf<T>>>
-                         : forward_chunk<T, Smooth<RealOf<T>>>);
-  });
+  with_type<Float16, Bfloat16>(args.problem.type, [&]<class T>(T) { for_chunks(args, forward_chunk<T>); });
 }
 
 void bias_act_backward(const BiasActBackward& args, Stream /*stream*/) {
-  with_type(args.problem.type, [&]<class T>(T) {
-    if (args.from_output) return for_chunks(args, backward_chunk_from_output<T>);
-    for_chunks(args, is_piecewise_linear(args.problem.activation.nonlinearity)
-                         ? backward_chunk<T, PiecewiseLinear<RealOf<T>>>
-                         : backward_chunk<T, Smooth<RealOf<T>>>);
+  with_type<Float16, Bfloat16>(args.problem.type, [&]<class T>(T) {
+    for_chunks(args, args.from_output ? backward_chunk_from_output<T> : backward_chunk<T>);
   });
 }
 
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND

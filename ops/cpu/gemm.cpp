@@ -1,6 +1,6 @@
 #include "ops/cpu/gemm.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 template <int kRows, int kVectors>
@@ -52,4 +52,4 @@ void multiply(const Product& product) {
   }
 }
 
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND

@@ -3,7 +3,7 @@
 
 #include "ops/cpu/simd.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 
 inline constexpr int kLanes = kLanesOf<float>;
 using Floats = Simd<float, kLanes>;
@@ -27,8 +27,4 @@ struct Product {
 
 void multiply(const Product& product);
 
-TOPGAN_INLINE constexpr int64_t round_up(int64_t count, int64_t multiple) {
-  return ceil_div(count, multiple) * multiple;
-}
-
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <type_traits>
 
-#include "ops/formulas/scalar.h"
-#include "ops/kernels.h"
+#include "ops/backend/scalar_math.h"
+#include "ops/backend/tensor_types.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 
 #if defined(__AVX512F__)
 inline constexpr int kVectorBytes = 64;
@@ -23,10 +23,6 @@ struct Float16 {
 struct Bfloat16 {
   uint16_t bits;
 };
-
-// The type in which elements stored as T are computed.
-template <class T>
-using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 template <class T>
 inline constexpr int kLanesOf = kVectorBytes / sizeof(RealOf<T>);
@@ -124,32 +120,14 @@ struct Simd {
 };
 
 // Calls body(Simd<Real, lanes>{}, index) over [0, count): with whole vectors, then with single elements.
-template <class Real, bool kVectorised = true, class Body>
+template <class Real, class Body>
 TOPGAN_INLINE void for_lanes(int64_t count, const Body& body) {
   int64_t index = 0;
-  if constexpr (kVectorised) {
-    for (; index + kLanesOf<Real> <= count; index += kLanesOf<Real>)
-      body(Simd<Real, kLanesOf<Real>>{}, index);
-  }
+  for (; index + kLanesOf<Real> <= count; index += kLanesOf<Real>) body(Simd<Real, kLanesOf<Real>>{}, index);
   for (; index < count; ++index) body(Simd<Real, 1>{}, index);
 }
 
-// Calls body(T{}) with the C++ type that stores `type`.
-template <class Body>
-void with_type(Type type, const Body& body) {
-  switch (type) {
-    case Type::kFloat32:
-      return body(float{});
-    case Type::kFloat64:
-      return body(double{});
-    case Type::kFloat16:
-      return body(Float16{});
-    case Type::kBfloat16:
-      return body(Bfloat16{});
-  }
-}
-
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND
 
 // For the bodies of for_lanes, which the compiler would otherwise find too large to inline twice.
 #define TOPGAN_INLINE_LAMBDA __attribute__((always_inline))

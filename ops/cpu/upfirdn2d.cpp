@@ -1,18 +1,17 @@
 // Each output row is made in two passes: input rows are combined into one row in the cache, and that row is
 // then filtered along its length.
-#include "ops/cpu/kernels.h"
+#include "ops/backend/backend.h"
+#include "ops/cpu/parallel.h"
 #include "ops/cpu/simd.h"
-#include "ops/formulas/fir.h"
-#include "ops/scratch.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 // target[i] = Σ_j taps[j · tap_step] · source[j · stride + i]. Known counts keep the taps in registers.
 template <int kCount, class Source, class Target, class Real>
 TOPGAN_INLINE void combine_fixed(const Source* source, int64_t stride, const Real* taps, int64_t tap_step,
                                  int count, Target* target, int64_t length) {
-  Real held[greater(kCount, 1)];
+  Real held[max(kCount, 1)];
   for (int j = 0; j < kCount; ++j) held[j] = taps[j * tap_step];
   for_lanes<Real>(length, [&]<class S>(S, int64_t i) TOPGAN_INLINE_LAMBDA {
     typename S::Value sum{};
@@ -44,7 +43,7 @@ class RowFilter {
     const int64_t combined = args.in.width * args.channels + kThinLanes;
     const int64_t filtered = args.out.width * kThinLanes;
     combined_ = static_cast<Real*>(
-        thread_scratch((combined + filtered) * sizeof(Real) + args.out.width * sizeof(FirSpan)));
+        thread_workspace((combined + filtered) * sizeof(Real) + args.out.width * sizeof(FirSpan)));
     filtered_ = combined_ + combined;
     spans_ = reinterpret_cast<FirSpan*>(filtered_ + filtered);
     std::memset(filtered_ - kThinLanes, 0, kThinLanes * sizeof(Real));
@@ -73,7 +72,7 @@ class RowFilter {
       const FirSpan span = spans_[x];
       // Without resampling, all the pixels that are clear of the edges form one long run.
       const bool run = axis.up == 1 && axis.down == 1 && span.end - span.begin == axis.size;
-      const int64_t pixels = run ? lesser(args_.in.width - span.end + 1, args_.out.width - x) : 1;
+      const int64_t pixels = run ? min(args_.in.width - span.end + 1, args_.out.width - x) : 1;
       combine(combined_ + span.begin * channels, channels, horizontal_taps_ + span.first_tap, axis.up,
               span.end - span.begin, target + x * channels, pixels * channels);
       x += pixels;
@@ -111,7 +110,7 @@ class RowFilter {
 
 void upfirdn2d(const Upfirdn2d& args, Stream /*stream*/) {
   const int64_t rows = args.samples * args.out.height;
-  with_type(args.type, [&]<class T>(T) {
+  with_type<Float16, Bfloat16>(args.type, [&]<class T>(T) {
 #pragma omp parallel if (rows * args.out.width * args.channels >= kParallelElements)
     {
       const RowFilter<T> filter(args);
@@ -121,4 +120,4 @@ void upfirdn2d(const Upfirdn2d& args, Stream /*stream*/) {
   });
 }
 
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND

@@ -1,23 +1,19 @@
 // The part of the reflected image that a sample's grid touches is laid out as one plane per channel, so that
 // a row of a 7×7 window is one vector.
-#include "ops/formulas/warp.h"
-
-#include "ops/cpu/kernels.h"
+#include "ops/backend/backend.h"
+#include "ops/cpu/parallel.h"
 #include "ops/cpu/simd.h"
-#include "ops/scratch.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 constexpr int kWindowLanes = kWarpWindow + 1;
 
-template <class T>
+template <class Real>
 class SampleWarp {
  public:
-  using Real = RealOf<T>;
   using Window = Simd<Real, kWindowLanes>;
   using Weights = typename Window::Value;
-  using One = Simd<Real, 1>;
   using Position = typename WarpAxis<Real>::Position;
 
   SampleWarp(const Warp& args, int64_t sample)
@@ -29,7 +25,7 @@ class SampleWarp {
         columns_(reach(x_axis_)),
         rows_(reach(y_axis_)),
         plane_(int64_t{rows_.count} * columns_.count),
-        patch_(static_cast<Real*>(thread_scratch((plane_ * channels_ + image_size()) * sizeof(Real)))) {
+        patch_(static_cast<Real*>(thread_workspace(plane_ * channels_ * sizeof(Real)))) {
     for (int shift = 0; shift < 3; ++shift) {
       for (int j = 0; j < kWindowLanes; ++j)
         taps_[shift][j] = static_cast<Real>(2 * warp_tap(10 + shift - 2 * j));
@@ -39,29 +35,27 @@ class SampleWarp {
   int64_t image_size() const { return extent_.height * extent_.width * channels_; }
   int64_t grid_size() const { return grid_.height * grid_.width * channels_; }
 
-  void sample(const T* image, T* grid) const {
+  void sample(const Real* image, Real* grid) const {
     clear_patch();
-    for_patch([&](Real& patch, int64_t pixel) { patch = One::load(image + pixel); });
+    for_patch([&](Real& patch, int64_t pixel) { patch = image[pixel]; });
     for_grid([&](int64_t point, const Real* window, Weights across, Weights down) TOPGAN_INLINE_LAMBDA {
       Weights sum{};
       for (int64_t j = 0; j < kWarpWindow; ++j) sum += Window::load(window + j * columns_.count) * down[j];
       sum *= across;
       const auto half = shuffle<0, 1, 2, 3>(sum, sum) + shuffle<4, 5, 6, 7>(sum, sum);
       const auto pair = half + shuffle<2, 3, 2, 3>(half, half);
-      One::store(grid + point, pair[0] + pair[1]);
+      grid[point] = pair[0] + pair[1];
     });
   }
 
-  void spread(const T* grid, T* image) const {
+  void spread(const Real* grid, Real* image) const {
     clear_patch();
     for_grid([&](int64_t point, Real* window, Weights across, Weights down) TOPGAN_INLINE_LAMBDA {
-      const Weights row = across * One::load(grid + point);
+      const Weights row = across * grid[point];
       for (int64_t j = 0; j < kWarpWindow; ++j) Window::add_to(window + j * columns_.count, row * down[j]);
     });
-    Real* sums = patch_ + plane_ * channels_;
-    std::memset(sums, 0, image_size() * sizeof(Real));
-    for_patch([&](const Real& patch, int64_t pixel) { sums[pixel] += patch; });
-    for (int64_t pixel = 0; pixel < image_size(); ++pixel) One::store(image + pixel, sums[pixel]);
+    std::memset(image, 0, image_size() * sizeof(Real));
+    for_patch([&](const Real& patch, int64_t pixel) { image[pixel] += patch; });
   }
 
  private:
@@ -76,8 +70,8 @@ class SampleWarp {
     for (int corner = 1; corner < 4; ++corner) {
       const int pixel =
           axis.at(corner / 2 * (grid_.height - 1), corner % 2 * (grid_.width - 1)).first_pixel();
-      first = lesser(first, pixel);
-      last = greater(last, pixel);
+      first = min(first, pixel);
+      last = max(last, pixel);
     }
     return {first - 1, last - first + 2 + kWindowLanes};
   }
@@ -113,8 +107,8 @@ class SampleWarp {
         const Position x = x_axis_.at(row, column);
         const Position y = y_axis_.at(row, column);
         // The bounds only matter for a matrix that is not finite.
-        const int64_t top = bounded(y.first_pixel() - rows_.first, 0, rows_.count - kWindowLanes);
-        const int64_t left = bounded(x.first_pixel() - columns_.first, 0, columns_.count - kWindowLanes);
+        const int64_t top = clamp(y.first_pixel() - rows_.first, 0, rows_.count - kWindowLanes);
+        const int64_t left = clamp(x.first_pixel() - columns_.first, 0, columns_.count - kWindowLanes);
         const Weights across = weights(x);
         const Weights down = weights(y);
         for (int64_t channel = 0; channel < channels_; ++channel) {
@@ -136,12 +130,12 @@ class SampleWarp {
 }  // namespace
 
 void warp(const Warp& args, Stream /*stream*/) {
-  with_type(args.type, [&]<class T>(T) {
-    const auto* source = static_cast<const T*>(args.source);
-    auto* target = static_cast<T*>(args.target);
+  with_real_type(args.type, [&]<class Real>(Real) {
+    const auto* source = static_cast<const Real*>(args.source);
+    auto* target = static_cast<Real*>(args.target);
 #pragma omp parallel for
     for (int64_t sample = 0; sample < args.samples; ++sample) {
-      const SampleWarp<T> warper(args, sample);
+      const SampleWarp<Real> warper(args, sample);
       if (args.adjoint) {
         warper.spread(source + sample * warper.grid_size(), target + sample * warper.image_size());
       } else {
@@ -151,4 +145,4 @@ void warp(const Warp& args, Stream /*stream*/) {
   });
 }
 
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND

@@ -6,9 +6,9 @@
 // the three factors, both gradients use the same three matrices.
 #pragma once
 
-#include "ops/formulas/scalar.h"
+#include "ops/backend/scalar_math.h"
 
-namespace topgan::ops::TOPGAN_ISA {
+namespace topgan::ops::TOPGAN_BACKEND {
 
 inline constexpr int kTile = 4;
 inline constexpr int kTaps = 3;
@@ -92,8 +92,7 @@ struct Scheme {
   // The transformed filter that one of a tile's kPoints² points meets. The points of the middle tap share
   // theirs.
   TOPGAN_INLINE static int64_t filter_of(int point) {
-    return lesser(point / kPoints, kFilterPoints - 1) * kFilterPoints +
-           lesser(point % kPoints, kFilterPoints - 1);
+    return min(point / kPoints, kFilterPoints - 1) * kFilterPoints + min(point % kPoints, kFilterPoints - 1);
   }
 };
 
@@ -131,4 +130,4 @@ TOPGAN_INLINE void transform(const Load& load, const Store& store) {
   }
 }
 
-}  // namespace topgan::ops::TOPGAN_ISA
+}  // namespace topgan::ops::TOPGAN_BACKEND

@@ -1,9 +1,8 @@
 // A thread makes a short column of outputs for one pack of channels. It filters each input row once and
 // shares the result among the column: 7 loads an output for the 4×4 blur, in place of 16.
-#include "ops/cuda/device.cuh"
-#include "ops/formulas/fir.h"
+#include "ops/cuda/launch.cuh"
 
-namespace topgan::ops::TOPGAN_CUDA_NAMESPACE {
+namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 constexpr int kColumn = 4;
@@ -43,7 +42,7 @@ __global__ void __launch_bounds__(kBlockThreads) filter(const __grid_constant__ 
   const Axis<Real>& horizontal = args.horizontal;
   const FirSpan across = horizontal.span(static_cast<int>(column));
   const int first_row = vertical.span(top).begin;
-  const int end_row = lesser(vertical.span(top + kColumn - 1).end, vertical.inputs);
+  const int end_row = min(vertical.span(top + kColumn - 1).end, vertical.inputs);
 
   for (int64_t sample = blockIdx.z; sample < args.samples; sample += gridDim.z) {
     Real sums[kColumn][kWidth] = {};
@@ -87,9 +86,9 @@ void upfirdn2d(const Upfirdn2d& args, Stream stream) {
                                      args.x,
                                      args.y};
     const dim3 grid = blocks(ceil_div(args.out.width * args.channels / kWidth, kBlockThreads),
-                             ceil_div(args.out.height, kColumn), lesser(args.samples, kMaxBlocksYZ));
+                             ceil_div(args.out.height, kColumn), min(args.samples, kMaxBlocksYZ));
     launch(filter<T, kWidth>, grid, stream, problem);
   });
 }
 
-}  // namespace topgan::ops::TOPGAN_CUDA_NAMESPACE
+}  // namespace topgan::ops::TOPGAN_BACKEND

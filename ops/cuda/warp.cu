@@ -1,9 +1,8 @@
 // Both directions gather. The adjoint finds the grid points that touch its pixel by inverting the matrix, so
 // it needs no atomics. A block covers a 16×16 tile, which keeps its reads together whatever the rotation.
-#include "ops/cuda/device.cuh"
-#include "ops/formulas/warp.h"
+#include "ops/cuda/launch.cuh"
 
-namespace topgan::ops::TOPGAN_CUDA_NAMESPACE {
+namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 constexpr int kTile = 16;
@@ -17,25 +16,24 @@ struct Problem {
   Real taps[kPaddedTaps];
 };
 
-template <class T>
+template <class Real>
 struct Gatherer {
-  using Real = RealOf<T>;
   using Position = typename WarpAxis<Real>::Position;
 
   const Real* taps;
   int64_t channels;
-  const T* source;  // At this sample's first pixel, and this thread's first channel.
+  const Real* source;  // At this sample's first pixel, and this thread's first channel.
   int used_channels;
   Real sums[kChannelsPerThread] = {};
 
   __device__ Real weight(Position position, int pixel) const {
-    const int tap = bounded(position.tap_of(pixel), -2, kWarpTaps) + 2;
+    const int tap = clamp(position.tap_of(pixel), -2, kWarpTaps) + 2;
     return tap + 1 < kPaddedTaps ? position.weight * taps[tap] + position.next_weight * taps[tap + 1] : 0;
   }
 
   __device__ void add(int64_t pixel, Real factor) {
     for (int i = 0; i < kChannelsPerThread; ++i) {
-      if (i < used_channels) sums[i] += factor * static_cast<Real>(source[pixel * channels + i]);
+      if (i < used_channels) sums[i] += factor * source[pixel * channels + i];
     }
   }
 
@@ -63,8 +61,8 @@ struct Gatherer {
   // The whole axis if the bounds are not finite, as they are for a singular matrix.
   __device__ static Range around(Real centre, Real radius, int64_t size) {
     const auto limit = static_cast<Real>(size);
-    return {static_cast<int>(bounded<Real>(centre - radius, 0, limit)),
-            static_cast<int>(limit - std::floor(bounded<Real>(limit - (centre + radius + 1), 0, limit)))};
+    return {static_cast<int>(clamp<Real>(centre - radius, 0, limit)),
+            static_cast<int>(limit - std::floor(clamp<Real>(limit - (centre + radius + 1), 0, limit)))};
   }
 
   // Adds the grid points whose windows hold a pixel of the reflected image.
@@ -104,9 +102,8 @@ struct Gatherer {
   }
 };
 
-template <class T, bool kAdjoint>
-__global__ void __launch_bounds__(kBlockThreads, 1) gather(const __grid_constant__ Problem<RealOf<T>> args) {
-  using Real = RealOf<T>;
+template <class Real, bool kAdjoint>
+__global__ void __launch_bounds__(kBlockThreads, 1) gather(const __grid_constant__ Problem<Real> args) {
   // Threads index the taps differently, which constant memory would serve one after another.
   __shared__ Real taps[kPaddedTaps];
   if (threadIdx.x < kPaddedTaps) taps[threadIdx.x] = args.taps[threadIdx.x];
@@ -121,20 +118,20 @@ __global__ void __launch_bounds__(kBlockThreads, 1) gather(const __grid_constant
     const Real* matrix = static_cast<const Real*>(problem.matrices) + sample * 6;
     const WarpAxis<Real> x_axis(matrix, problem.extent.width, problem.extent);
     const WarpAxis<Real> y_axis(matrix + 3, problem.extent.height, problem.extent);
-    const T* from =
-        static_cast<const T*>(problem.source) + sample * source.height * source.width * problem.channels;
-    T* to = static_cast<T*>(problem.target) +
-            ((sample * args.target.height + row) * args.target.width + column) * problem.channels;
+    const Real* from =
+        static_cast<const Real*>(problem.source) + sample * source.height * source.width * problem.channels;
+    Real* to = static_cast<Real*>(problem.target) +
+               ((sample * args.target.height + row) * args.target.width + column) * problem.channels;
     for (int64_t channel = 0; channel < problem.channels; channel += kChannelsPerThread) {
-      const auto used = static_cast<int>(lesser<int64_t>(problem.channels - channel, kChannelsPerThread));
-      Gatherer<T> gatherer{taps, problem.channels, from + channel, used};
+      const auto used = static_cast<int>(min<int64_t>(problem.channels - channel, kChannelsPerThread));
+      Gatherer<Real> gatherer{taps, problem.channels, from + channel, used};
       if constexpr (kAdjoint) {
         gatherer.spread_reflections(x_axis, y_axis, args.grid, row, column);
       } else {
         gatherer.sample(x_axis, y_axis, row, column);
       }
       for (int i = 0; i < kChannelsPerThread; ++i) {
-        if (i < used) to[channel + i] = static_cast<T>(gatherer.sums[i]);
+        if (i < used) to[channel + i] = gatherer.sums[i];
       }
     }
   }
@@ -145,15 +142,15 @@ __global__ void __launch_bounds__(kBlockThreads, 1) gather(const __grid_constant
 void warp(const Warp& args, Stream stream) {
   const Extent grid{warp_grid_size(args.extent.height), warp_grid_size(args.extent.width)};
   const Extent target = args.adjoint ? args.extent : grid;
-  with_type(args.type, [&](auto element) {
-    using T = decltype(element);
-    Problem<RealOf<T>> problem{args, grid, target, {}};
-    for (int j = 0; j < kPaddedTaps; ++j) problem.taps[j] = static_cast<RealOf<T>>(2 * warp_tap(j - 2));
-    launch(args.adjoint ? gather<T, true> : gather<T, false>,
+  with_real_type(args.type, [&](auto element) {
+    using Real = decltype(element);
+    Problem<Real> problem{args, grid, target, {}};
+    for (int j = 0; j < kPaddedTaps; ++j) problem.taps[j] = static_cast<Real>(2 * warp_tap(j - 2));
+    launch(args.adjoint ? gather<Real, true> : gather<Real, false>,
            blocks(ceil_div(target.width, kTile), ceil_div(target.height, kTile),
-                  lesser(args.samples, kMaxBlocksYZ)),
+                  min(args.samples, kMaxBlocksYZ)),
            stream, problem);
   });
 }
 
-}  // namespace topgan::ops::TOPGAN_CUDA_NAMESPACE
+}  // namespace topgan::ops::TOPGAN_BACKEND

@@ -1,12 +1,12 @@
 // What the tools do with a generator, on the stand-in accelerator and on the CPU.
 #include "inference/animation.h"
-#include "inference/factor_study.h"
 #include "inference/factors.h"
 #include "inference/projection.h"
 #include "inference/style_mixing.h"
+#include "inference/traversal.h"
 #include "tests/accelerator/kernel_scope.h"
 #include "tests/inference/random_model.h"
-#include "tests/metrics/tiny_networks.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/files.h"
 
 namespace topgan::inference {
@@ -17,22 +17,23 @@ TEST(ToolsOnStandIn, MakeWhatTheyMakeOnTheCpu) {
   const testing::ScratchFolder scratch;
   testing::write_tiny_dinov2(scratch / "dinov2");
   const networks::Model model = testing::random_model(testing::narrow_architecture({16, 3, 2}));
-  const at::Tensor directions = factorize(load_generator(model, {}));
+  const at::Tensor directions = factorize(*load_generator(model, {}));
 
   const auto results_on = [&](at::Device device) {
-    const networks::Generator generator = load_generator(model, {.device = device});
+    const auto loaded = load_generator(model, {.device = device});
+    const networks::Generator& generator = *loaded;
     const Sampler plain(generator, {.psi = 0.7, .label = 1, .space = Space::kW});
     const Sampler wide(generator, {0.7, 1, NoiseMode::kRandom, Space::kW, parse_canvas("40-22", "symmside")});
     std::vector<at::Tensor> results;
-    wide.paint(interpolation(wide, wide.series({1, 2}), along_arc, {.frames = 3, .first_psi = 0.5}), {},
-               [&](int64_t /*first*/, const at::Tensor& frames) { results.push_back(frames); });
+    wide.render(interpolation(wide, wide.sequence({1, 2}), slerp, {.frames = 3, .first_psi = 0.5}), {},
+                [&](int64_t /*first*/, const at::Tensor& frames) { results.push_back(frames); });
     write_style_mixes(plain, {{1}, {2}, {0, 1}}, scratch.path(), {});
-    write_factor_study(plain, {directions, {1}, {}, 2, "2", false, {}, scratch.path()}, {},
-                       [](const std::string&) {});
+    write_traversal(plain, {directions, {1}, {}, 2, "2", false, {}, scratch.path()}, {},
+                    [](const std::string&) {});
     for (const char* name : {"grid.png", "seed-1_index-all_degree-2.png"}) {
       results.push_back(at::tensor(io::read_image(scratch / name).pixels, at::kByte));
     }
-    const Features features = dinov2_features({scratch / "dinov2", device});
+    const PerceptualFeatures features = dinov2_features({scratch / "dinov2", device});
     results.push_back(project(plain, io::read_image(scratch / "1-2.png"), features, {.steps = 3}, {}).cpu());
     return results;
   };

@@ -6,43 +6,45 @@
 #include "tests/ops/derivatives.h"
 #include "tests/ops/emulator/emulator.h"
 #include "tests/support/tensors.h"
-#include "tests/training/small_recipe.h"
+#include "tests/training/small_run.h"
 
 namespace topgan::testing {
 namespace {
 
 using ::testing::IsEmpty;
-using training::Recipe;
+using training::Hyperparameters;
 
 struct Trained {
   networks::NamedTensors state;  // On the CPU.
   Activity activity;
 };
 
-Trained train(const Recipe& recipe, const networks::Compute& compute, int iterations,
-              launch::Communicator&& processes = {}, std::unique_ptr<ops::GraphRecorder> recorder = nullptr) {
-  training::Trainer trainer(recipe, compute, processes, small_labels());
+Trained train(const Hyperparameters& hparams, const networks::Compute& compute, int iterations,
+              launch::Communicator&& processes = launch::SingleProcess(),
+              std::unique_ptr<ops::GraphRecorder> recorder = nullptr) {
+  training::Trainer trainer(hparams, compute, processes, small_labels());
   if (recorder) trainer.replay_with(std::move(recorder));
-  training::LoopContext context = small_context(recipe, compute.device);
-  std::vector<training::RealBatch> batches;
-  for (int i = 0; i < iterations; ++i) batches.push_back(small_reals(recipe, processes, i, compute.device));
+  training::LoopContext& context = prepare_context(trainer, hparams);
+  std::vector<data::RealBatch> batches;
+  for (int i = 0; i < iterations; ++i) batches.push_back(small_reals(hparams, processes, i, compute.device));
 
   take_activity();
-  for (const training::RealBatch& reals : batches) trainer.iterate(reals, context);
+  for (const data::RealBatch& reals : batches) trainer.iterate(reals);
   Trained trained{.activity = take_activity()};
-  for (const auto& [name, tensor] : trainer.state()) trained.state[name] = tensor.detach().cpu();
+  for (const auto& [name, tensor] : trainer.state_dict().tensors) trained.state[name] = tensor.detach().cpu();
   trained.state["statistics"] = context.tick_statistics.cpu();
   trained.state["augment_p"] = context.augment_p.cpu();
   return trained;
 }
 
-void expect_the_cpus_result_without_a_wait(const Recipe& recipe, int iterations) {
-  const Trained got = train(recipe, {stand_in(), at::kDouble, at::kDouble}, iterations);
+void expect_the_cpus_result_without_a_wait(const Hyperparameters& hparams, int iterations) {
+  const Trained got = train(hparams, {stand_in(), at::kDouble, at::kDouble}, iterations);
   // The reference ops upload their filters and read the warp's margins back.
   if (ops::implementation() == ops::Implementation::kFast) {
     EXPECT_THAT(got.activity.waits, IsEmpty());
   }
-  for (const auto& [name, expected] : train(recipe, {at::kCPU, at::kDouble, at::kDouble}, iterations).state) {
+  for (const auto& [name, expected] :
+       train(hparams, {at::kCPU, at::kDouble, at::kDouble}, iterations).state) {
     EXPECT_TRUE(is_close(got.state.at(name), expected, 1e-9)) << name;
   }
 }
@@ -50,20 +52,20 @@ void expect_the_cpus_result_without_a_wait(const Recipe& recipe, int iterations)
 TEST(Iterations, GiveTheCpusResultAndNeverWaitForTheDevice) {
   const KernelScope kernels;
   on_both_paths([] {
-    expect_the_cpus_result_without_a_wait(small_recipe(4, 4, 2), 4);
-    expect_the_cpus_result_without_a_wait(small_recipe(4, 2, 2), 4);
+    expect_the_cpus_result_without_a_wait(small_hyperparameters(4, 4, 2), 4);
+    expect_the_cpus_result_without_a_wait(small_hyperparameters(4, 2, 2), 4);
   });
 }
 
 TEST(Iterations, DoSoThroughTheCudaKernelsToo) {
-  const KernelScope kernels(ops::emulated::kKernels);
-  expect_the_cpus_result_without_a_wait(small_recipe(2, 2, 2), 1);
+  const KernelScope kernels(ops::emulated::kBackend);
+  expect_the_cpus_result_without_a_wait(small_hyperparameters(2, 2, 2), 1);
 }
 
 TEST(Iterations, StayFiniteInHalfPrecision) {
   const KernelScope kernels;
   for (const at::ScalarType half : {at::kHalf, at::kBFloat16}) {
-    const Trained trained = train(small_recipe(4, 4, 2), {stand_in(), at::kFloat, half}, 4);
+    const Trained trained = train(small_hyperparameters(4, 4, 2), {stand_in(), at::kFloat, half}, 4);
     EXPECT_THAT(trained.activity.waits, IsEmpty());
     for (const auto& [name, tensor] : trained.state)
       EXPECT_TRUE(tensor.isfinite().all().item<bool>()) << name;
@@ -71,10 +73,10 @@ TEST(Iterations, StayFiniteInHalfPrecision) {
 }
 
 // The first of two processes, whose partner always brings 0.25.
-class FirstOfTwo : public launch::Communicator {
+class FirstOfTwo : public launch::SingleProcess {
  public:
   int size() const override { return 2; }
-  std::function<void()> start_sum(const at::Tensor& tensor) override {
+  std::function<void()> all_reduce_async(const at::Tensor& tensor) override {
     return [tensor] { tensor.add_(0.25); };
   }
 };
@@ -88,27 +90,28 @@ TEST(Iterations, ReplayedFromGraphsGiveTheSameBits) {
     EXPECT_THAT(replayed.activity.waits, IsEmpty());
     for (const auto& [name, tensor] : plain.state) EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
   };
-  Recipe recipe = small_recipe(8, 8, 2);
-  recipe.topk.gamma = 0.9;
-  expect_same(train(recipe, compute, 7, {}, make_stand_in_recorder()), train(recipe, compute, 7));
-  recipe.batch_gpu = 4;
-  expect_same(train(recipe, compute, 7, FirstOfTwo(), make_stand_in_recorder()),
-              train(recipe, compute, 7, FirstOfTwo()));
+  Hyperparameters hparams = small_hyperparameters(8, 8, 2);
+  hparams.topk.gamma = 0.9;
+  expect_same(train(hparams, compute, 7, launch::SingleProcess(), make_stand_in_recorder()),
+              train(hparams, compute, 7));
+  hparams.batch_gpu = 4;
+  expect_same(train(hparams, compute, 7, FirstOfTwo(), make_stand_in_recorder()),
+              train(hparams, compute, 7, FirstOfTwo()));
 }
 
 // As Gloo does with a GPU's tensor, even for one process.
-class AloneThroughTheHost : public launch::Communicator {
+class AloneThroughTheHost : public launch::SingleProcess {
  public:
-  std::function<void()> start_sum(const at::Tensor& tensor) override {
+  std::function<void()> all_reduce_async(const at::Tensor& tensor) override {
     return [tensor] { tensor.copy_(tensor.cpu()); };
   }
 };
 
 TEST(Iterations, AreRecordedForOneProcessOverGloo) {
   const KernelScope kernels;
-  const Recipe recipe = small_recipe(4, 4, 2);
-  const Trained replayed = train(recipe, {stand_in()}, 3, AloneThroughTheHost(), make_stand_in_recorder());
-  for (const auto& [name, tensor] : train(recipe, {stand_in()}, 3).state)
+  const Hyperparameters hparams = small_hyperparameters(4, 4, 2);
+  const Trained replayed = train(hparams, {stand_in()}, 3, AloneThroughTheHost(), make_stand_in_recorder());
+  for (const auto& [name, tensor] : train(hparams, {stand_in()}, 3).state)
     EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
 }
 
@@ -138,18 +141,18 @@ class NotingRecorder final : public ops::GraphRecorder {
 // A plain run after the first recording could not use the graphs' memory, and would need as much again.
 TEST(Iterations, AreRecordedInOneOrderWhereverARunResumes) {
   const KernelScope kernels;
-  Recipe recipe = small_recipe(2, 2, 2);
-  recipe.d_reg_interval = 4;
-  recipe.topk = {};
+  Hyperparameters hparams = small_hyperparameters(2, 2, 2);
+  hparams.d_reg_interval = 4;
+  hparams.topk = {};
   const auto from_the_first_recording = [&](int64_t first_iteration) {
     std::vector<int64_t> notes;
-    launch::Communicator alone;
-    training::Trainer trainer(recipe, {stand_in()}, alone, small_labels());
+    launch::SingleProcess alone;
+    training::Trainer trainer(hparams, {stand_in()}, alone, small_labels());
     trainer.replay_with(std::make_unique<NotingRecorder>(notes));
-    training::LoopContext context = small_context(recipe, stand_in());
+    training::LoopContext& context = prepare_context(trainer, hparams);
     context.iteration = first_iteration;
     while (context.iteration <= (first_iteration == 0 ? 4 : 8))
-      trainer.iterate(small_reals(recipe, alone, 0, stand_in()), context);
+      trainer.iterate(small_reals(hparams, alone, 0, stand_in()));
     return std::vector(std::ranges::find_if(notes, [](int64_t launches) { return launches > 0; }),
                        notes.end());
   };
@@ -160,34 +163,35 @@ TEST(Iterations, AreRecordedInOneOrderWhereverARunResumes) {
 
 // The layers and casts of the gpu256 workload. The count hardly depends on the width or the batch, which are
 // tiny.
-Recipe narrow_gpu256() {
+Hyperparameters narrow_gpu256() {
   const networks::BlocksSpec blocks{
       .channel_base = 1024, .channel_max = 4, .half_resolutions = 4, .conv_clamp = 256};
-  Recipe recipe{.architecture = {.image = {256, 3},
-                                 .generator = {.z_dim = 8, .w_dim = 8, .mapping = {2}, .blocks = blocks},
-                                 .discriminator = {.blocks = blocks}},
-                .batch = 1,
-                .batch_gpu = 1,
-                .mbstd_group = 1,
-                .augment = training::augment_preset("bgc"),
-                .ada = training::AdaSpec{}};
-  recipe.architecture.discriminator.blocks.topology = networks::Topology::kResnet;
-  return recipe;
+  Hyperparameters hparams{
+      .architecture = {.image = {256, 3},
+                       .generator = {.z_dim = 8, .w_dim = 8, .mapping = {2}, .blocks = blocks},
+                       .discriminator = {.blocks = blocks}},
+      .batch = 1,
+      .batch_gpu = 1,
+      .mbstd_group = 1,
+      .augment = training::augment_preset("bgc"),
+      .ada = training::AdaSpec{}};
+  hparams.architecture.discriminator.blocks.topology = networks::Topology::kResnet;
+  return hparams;
 }
 
 // The mean over the 16 iterations in which the path length runs four times and R1 once.
 double operations_per_iteration(ops::Implementation implementation) {
   const ImplementationScope scope(implementation);
-  const Recipe recipe = narrow_gpu256();
-  launch::Communicator alone;
-  training::Trainer trainer(recipe, {stand_in(), at::kFloat, at::kHalf}, alone, training::LabelTable{});
-  training::LoopContext context(stand_in(), 0.5);
-  const training::RealBatch reals{
-      at::randint(256, {recipe.batch, 256, 256, 3}, at::kByte).to(stand_in()).permute({0, 3, 1, 2})};
+  const Hyperparameters hparams = narrow_gpu256();
+  launch::SingleProcess alone;
+  training::Trainer trainer(hparams, {stand_in(), at::kFloat, at::kHalf}, alone, data::LabelTable{});
+  training::LoopContext& context = prepare_context(trainer, hparams);
+  const data::RealBatch reals{
+      at::randint(256, {hparams.batch, 256, 256, 3}, at::kByte).to(stand_in()).permute({0, 3, 1, 2})};
   const auto operations_at = [&](int64_t iteration) {
     context.iteration = iteration;
     take_activity();
-    trainer.iterate(reals, context);
+    trainer.iterate(reals);
     return static_cast<double>(total(take_activity().operations));
   };
   return (operations_at(0) + 3 * operations_at(4) + 12 * operations_at(5)) / 16;

@@ -10,19 +10,19 @@ namespace topgan::testing {
 // CPU's versions do the work, since the emulator is slow.
 class KernelScope {
  public:
-  explicit KernelScope(const ops::Kernels& kernels = ops::kernels_for(at::kCPU)) {
+  explicit KernelScope(const ops::Backend& kernels = ops::backend_for(at::kCPU)) {
     served = &kernels;
     counting_.bias_act_chunks = kernels.bias_act_chunks;
-    count_launches<&ops::Kernels::bias_act_forward>("bias_act_forward");
-    count_launches<&ops::Kernels::bias_act_backward>("bias_act_backward");
-    count_launches<&ops::Kernels::upfirdn2d>("upfirdn2d");
-    count_launches<&ops::Kernels::warp>("warp");
-    count_launches<&ops::Kernels::random_fill>("random_fill");
-    count_launches<&ops::Kernels::adam_update>("adam_update");
-    count_launches<&ops::Kernels::augment_parameters>("augment_parameters");
-    ops::override_kernels(stand_in().type(), &counting_);
+    count_launches<&ops::Backend::bias_act_forward>("bias_act_forward");
+    count_launches<&ops::Backend::bias_act_backward>("bias_act_backward");
+    count_launches<&ops::Backend::upfirdn2d>("upfirdn2d");
+    count_launches<&ops::Backend::warp>("warp");
+    count_launches<&ops::Backend::random_fill>("random_fill");
+    count_launches<&ops::Backend::adam_update>("adam_update");
+    count_launches<&ops::Backend::augment_parameters>("augment_parameters");
+    ops::override_backend(stand_in().type(), &counting_);
   }
-  ~KernelScope() { ops::override_kernels(stand_in().type(), nullptr); }
+  ~KernelScope() { ops::override_backend(stand_in().type(), nullptr); }
   KernelScope(const KernelScope&) = delete;
   KernelScope& operator=(const KernelScope&) = delete;
 
@@ -35,8 +35,8 @@ class KernelScope {
     };
   }
 
-  static inline const ops::Kernels* served = nullptr;
-  ops::Kernels counting_ = ops::emulated::kKernels;
+  static inline const ops::Backend* served = nullptr;
+  ops::Backend counting_ = ops::emulated::kBackend;
 };
 
 }  // namespace topgan::testing

@@ -1,16 +1,16 @@
 // Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
-#include "base/user_error.h"
-#include "inference/device.h"
+#include "base/errors.h"
+#include "inference/sampler.h"
 #include "io/files.h"
+#include "job/options/flags_json.h"
+#include "job/options/train_flags.h"
+#include "job/planner.h"
+#include "job/worker.h"
 #include "tests/accelerator/kernel_scope.h"
-#include "tests/metrics/tiny_networks.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
 #include "tools/cli/command.h"
-#include "training/options/flags_json.h"
-#include "training/options/train_flags.h"
-#include "training/run/planner.h"
-#include "training/worker.h"
 
 namespace topgan::testing {
 namespace {
@@ -37,15 +37,15 @@ class RunOnStandIn : public TrainTest {
                    "--precision=fp16",
                    "--metrics=none"};
     words.insert(words.end(), more.begin(), more.end());
-    const tools::Command command{.flags = training::train_flags()};
-    training::Console console;
-    const Flags typed = tools::parse_arguments(command, words);
-    training::Planner planner(typed, training::complete_flags(typed), {}, "train", console);
-    const training::Plan plan = planner.prepare(false).value();
+    const tools::Command command{.flags = job::train_flags()};
+    job::Console console;
+    const job::TrainFlags typed(tools::parse_arguments(command, words));
+    job::Planner planner(typed, job::complete_flags(typed), {}, "train", console);
+    const job::Plan plan = planner.prepare(false).value();
 
-    launch::Communicator alone;
+    launch::SingleProcess alone;
     take_activity();
-    EXPECT_EQ(training::carry_out(plan, alone, stand_in()), 0);
+    EXPECT_EQ(job::carry_out(plan, alone, stand_in()), 0);
     return take_activity();
   }
 
@@ -66,17 +66,17 @@ TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
   EXPECT_EQ(ops::implementation(), ops::Implementation::kFast);
   carry_out({"--kimg=0.016", "--ops=reference"});
 
-  ops::Kernels faulty = ops::kernels_for(at::kCPU);
+  ops::Backend faulty = ops::backend_for(at::kCPU);
   faulty.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
     ops::Upfirdn2d shifted = args;
     shifted.horizontal.pad += args.type == ops::Type::kFloat16 ? 1 : 0;
-    ops::kernels_for(at::kCPU).upfirdn2d(shifted, stream);
+    ops::backend_for(at::kCPU).upfirdn2d(shifted, stream);
   };
   const KernelScope planted(faulty);
   ops::set_implementation(ops::Implementation::kFast);
   carry_out({"--kimg=0.016"});
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"),
-              HasSubstr(concat("on ", stand_in(), ", the kernel upfirdn2d in Half is off")));
+              HasSubstr(fmt::format("on {}, the kernel upfirdn2d in Half is off", stand_in().str())));
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(1)), last_snapshot(run_folder(2))));
   EXPECT_THAT(io::read_file(run_folder(0) / "log.txt"), HasSubstr("\nKernels:      fast (cuda) on "));
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"), HasSubstr("\nKernels:      reference ("));
@@ -88,13 +88,13 @@ TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
 }
 
 // Kernels whose FIR fails with this message, on images that have `samples` samples.
-ops::Kernels failing_kernels(const char* message, int64_t samples) {
+ops::Backend failing_kernels(const char* message, int64_t samples) {
   static std::pair<const char*, int64_t> failure;
   failure = {message, samples};
-  ops::Kernels kernels = ops::kernels_for(at::kCPU);
+  ops::Backend kernels = ops::backend_for(at::kCPU);
   kernels.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
     TORCH_CHECK(args.samples != failure.second, failure.first);
-    ops::kernels_for(at::kCPU).upfirdn2d(args, stream);
+    ops::backend_for(at::kCPU).upfirdn2d(args, stream);
   };
   return kernels;
 }
@@ -107,7 +107,7 @@ TEST_F(RunOnStandIn, BlamesNoKernelForAFullOrBusyCard) {
        {std::pair("CUDA error: out of memory", " is full"),
         {"a CUDA kernel did not start: out of memory", " is full"},
         {"CUDA error: CUDA-capable device(s) is/are busy or unavailable", " is busy"}}) {
-    const ops::Kernels failing = failing_kernels(message, kSelfCheckSamples);
+    const ops::Backend failing = failing_kernels(message, kSelfCheckSamples);
     const KernelScope planted(failing);
     const auto refuses = ThrowsMessage<UserError>(AllOf(HasSubstr(diagnosis), HasSubstr("nvidia-smi")));
     EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); }, refuses);
@@ -116,18 +116,18 @@ TEST_F(RunOnStandIn, BlamesNoKernelForAFullOrBusyCard) {
   }
 }
 
-TEST_F(RunOnStandIn, AdvisesSmallerRoundsWhenALibraryFindsNoMemory) {
+TEST_F(RunOnStandIn, AdvisesSmallerMicroBatchesWhenALibraryFindsNoMemory) {
   for (const auto& [message, diagnosis] :
        {std::pair("CUDA out of memory. Tried to allocate 2.00 GiB.", "0 ran out of memory"),
         {"FIND was unable to find an engine to execute this computation", "unable to find an engine"},
         {"CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
          "CUBLAS_STATUS_ALLOC_FAILED"}}) {
-    const ops::Kernels failing = failing_kernels(message, kTrainingSamples);
+    const ops::Backend failing = failing_kernels(message, kTrainingSamples);
     const KernelScope planted(failing);
     EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); },
                 ThrowsMessage<UserError>(AllOf(HasSubstr(diagnosis), HasSubstr("--batch-gpu=4"))));
   }
-  const ops::Kernels failing = failing_kernels("CUDA error: misaligned address", kTrainingSamples);
+  const ops::Backend failing = failing_kernels("CUDA error: misaligned address", kTrainingSamples);
   const KernelScope planted(failing);
   EXPECT_THROW(carry_out({"--kimg=0.008"}), c10::Error);
 }

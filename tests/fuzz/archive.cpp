@@ -1,16 +1,17 @@
 #include <unistd.h>
 
-#include "io/dataset/catalogue.h"
+#include "data/catalogue.h"
 #include "io/files.h"
 #include "tests/fuzz/target.h"
 
 namespace {
 
 namespace fs = std::filesystem;
+namespace data = topgan::data;
 namespace io = topgan::io;
 
 struct Scratch {
-  fs::path folder = fs::temp_directory_path() / topgan::concat("topgan-fuzz-", getpid());
+  fs::path folder = fs::temp_directory_path() / fmt::format("topgan-fuzz-{}", getpid());
 
   Scratch() { io::make_folders(folder); }
   ~Scratch() { fs::remove_all(folder); }
@@ -34,8 +35,8 @@ fs::path save_as_archive(std::string_view input) {
 }  // namespace
 
 void feed(std::string_view input) {
-  const auto tree = io::open_file_tree(save_as_archive(input));
-  io::Faults faults;
-  const io::Catalogue catalogue = io::make_catalogue(*tree, "input", io::Labelling::kIfGiven, faults);
+  const auto tree = data::open_file_tree(save_as_archive(input));
+  data::Faults faults;
+  const data::Catalogue catalogue = data::make_catalogue(*tree, "input", data::Labelling::kIfGiven, faults);
   if (!catalogue.files.empty()) tree->read(catalogue.files.back());
 }

@@ -1,4 +1,4 @@
-#include "io/dataset/labels.h"
+#include "data/labels.h"
 
 #include <algorithm>
 
@@ -11,10 +11,10 @@ void feed(std::string_view input) {
     names.push_back(input.substr(start, input.find('\n', start) - start));
   }
   std::ranges::sort(names);
-  topgan::io::LabelIndex().add_subfolders(names);
+  topgan::data::LabelIndex().add_subfolders(names);
 
-  topgan::io::LabelIndex labels;
+  topgan::data::LabelIndex labels;
   labels.add_json(input, "top/dataset.json");
-  topgan::io::Faults faults;
+  topgan::data::Faults faults;
   labels.report_strays(names, faults);
 }

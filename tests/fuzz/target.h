@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 
 void feed(std::string_view input);
 

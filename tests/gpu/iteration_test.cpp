@@ -4,24 +4,24 @@
 #include "base/text.h"
 #include "ops/dispatch.h"
 #include "tests/support/tensors.h"
-#include "tests/training/small_recipe.h"
+#include "tests/training/small_run.h"
 
 namespace topgan::testing {
 namespace {
 
 // Wide enough for the 16-byte accesses and for tensor cores. Adam's first steps follow only the gradients'
 // signs, so a low rate keeps one that rounding has flipped from disturbing the later phases.
-training::Recipe wider_recipe() {
-  training::Recipe recipe = small_recipe(4, 4, 2);
-  recipe.learning_rate = 1e-4;
+training::Hyperparameters wider_hyperparameters() {
+  training::Hyperparameters hparams = small_hyperparameters(4, 4, 2);
+  hparams.learning_rate = 1e-4;
   // No cutout: while the biases are 0, its zeros lie on the leaky ReLU's bend, and rounding picks the slope.
-  recipe.augment = training::augment_preset("bgcfn");
-  recipe.architecture.image.resolution = 32;
-  for (auto* blocks : {&recipe.architecture.generator.blocks, &recipe.architecture.discriminator.blocks}) {
+  hparams.augment = training::augment_preset("bgcfn");
+  hparams.architecture.image.resolution = 32;
+  for (auto* blocks : {&hparams.architecture.generator.blocks, &hparams.architecture.discriminator.blocks}) {
     blocks->channel_base = 512;
     blocks->channel_max = 32;
   }
-  return recipe;
+  return hparams;
 }
 
 // Of one network, on the CPU.
@@ -32,22 +32,22 @@ using Updates = std::map<std::string, Update>;
 
 Updates iterate_once(const networks::Compute& compute, ops::Implementation implementation) {
   const ImplementationScope scope(implementation);
-  const training::Recipe recipe = wider_recipe();
-  launch::Communicator alone;
-  training::Trainer trainer(recipe, compute, alone, small_labels());
+  const training::Hyperparameters hparams = wider_hyperparameters();
+  launch::SingleProcess alone;
+  training::Trainer trainer(hparams, compute, alone, small_labels());
   const auto flat = [&](const std::string& prefix) {
     std::vector<at::Tensor> parts;
-    for (const auto& [name, tensor] : trainer.state()) {
+    for (const auto& [name, tensor] : trainer.state_dict().tensors) {
       if (name.starts_with(prefix) && !name.ends_with("w_avg")) parts.push_back(tensor.detach().flatten());
     }
     return at::cat(parts).to(at::kCPU, at::kDouble);
   };
   const std::map<std::string, at::Tensor> before = {{"G", flat("G.")}, {"D", flat("D.")}};
 
-  training::RealBatch reals = small_reals(recipe, alone, 0, compute.device);
+  data::RealBatch reals = small_reals(hparams, alone, 0, compute.device);
   reals.images = reals.images.repeat({1, 1, 4, 4});
-  training::LoopContext context = small_context(recipe, compute.device);
-  trainer.iterate(reals, context);
+  prepare_context(trainer, hparams);
+  trainer.iterate(reals);
 
   Updates updates;
   for (const auto& [network, weights] : before)
@@ -69,8 +69,8 @@ Updates iterate_once(const networks::Compute& compute, ops::Implementation imple
         ((got.gradient_sizes - wanted.gradient_sizes).norm() / wanted.gradient_sizes.norm()).item<double>();
     const auto cosine = at::cosine_similarity(got.step, wanted.step, 0).item<double>();
     agrees = agrees && error <= largest_error && cosine >= least_cosine;
-    findings +=
-        concat(network, " in ", half, ": gradients off by ", error, ", cosine of the steps ", cosine, "\n");
+    findings += fmt::format("{} in {}: gradients off by {}, cosine of the steps {}\n", network,
+                            c10::toString(half), error, cosine);
   }
   return (agrees ? ::testing::AssertionSuccess() : ::testing::AssertionFailure()) << findings;
 }
@@ -85,15 +85,15 @@ TEST(Iteration, UpdatesAsTheCpuDoes) {
 
 TEST(Iteration, WithAFilterOnePixelOffDoesNot) {
   const at::DeviceType type = test_device().type();
-  static const ops::Kernels& sound = ops::kernels_for(type);
-  ops::Kernels faulty = sound;
+  static const ops::Backend& sound = ops::backend_for(type);
+  ops::Backend faulty = sound;
   faulty.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
     ops::Upfirdn2d shifted = args;
     ++shifted.horizontal.pad;
     sound.upfirdn2d(shifted, stream);
   };
-  ops::override_kernels(type, &faulty);
-  const auto restore = c10::make_scope_exit([&] { ops::override_kernels(type, nullptr); });
+  ops::override_backend(type, &faulty);
+  const auto restore = c10::make_scope_exit([&] { ops::override_backend(type, nullptr); });
   for (const at::ScalarType half : {at::kFloat, at::kHalf}) EXPECT_FALSE(updates_as_the_cpu(half)) << half;
 }
 

@@ -9,7 +9,7 @@
 #include "launch/hardware.h"
 #include "metrics/metric.h"
 #include "metrics/scores.h"
-#include "tests/metrics/tiny_networks.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
 #include "training/optimiser.h"
@@ -67,7 +67,8 @@ class OnDevice : public TrainTest {
 
   // Trains on the built-in demo set, which needs no files, to exactly this many images.
   fs::path trained_on_demo_set(int64_t images, Words flags) {
-    flags.insert(flags.end(), {"--outdir=runs", concat("--kimg=", static_cast<double>(images) / 1000)});
+    flags.insert(flags.end(),
+                 {"--outdir=runs", fmt::format("--kimg={}", static_cast<double>(images) / 1000)});
     fs::path folder = folder_of(run_to_its_end(on_device(bare_train(flags))));
     EXPECT_THAT(saved_images(folder), ::testing::Contains(images));
     return folder;
@@ -91,13 +92,14 @@ class OnDevice : public TrainTest {
       resolution /= 16;
       channel_base /= 64;
       iterations = 32;
-      caveat(concat("shrunk to ", resolution, " px, narrow networks and ", iterations, " iterations"));
+      caveat(fmt::format("shrunk to {} px, narrow networks and {} iterations", resolution, iterations));
     }
     const fs::path folder = trained_on_demo_set(
-        batch * iterations, {"--gpus=1", "--precision=fp16", concat("--resolution=", resolution),
-                             concat("--cbase=", channel_base), is_rehearsal ? "--cmax=16" : "--cmax=512",
-                             concat("--batch=", batch), "--lrate=0.002", "--gamma=2", "--initstrength=0.5",
-                             concat("--tick=", static_cast<double>(16 * batch) / 1000), "--metrics=none"});
+        batch * iterations,
+        {"--gpus=1", "--precision=fp16", fmt::format("--resolution={}", resolution),
+         fmt::format("--cbase={}", channel_base), is_rehearsal ? "--cmax=16" : "--cmax=512",
+         fmt::format("--batch={}", batch), "--lrate=0.002", "--gamma=2", "--initstrength=0.5",
+         fmt::format("--tick={}", static_cast<double>(16 * batch) / 1000), "--metrics=none"});
     EXPECT_THAT(logged(folder, "Gradients/non_finite"),
                 ::testing::AllOf(::testing::SizeIs(::testing::Ge(iterations / 16)), ::testing::Each(0)));
     for (const char* name : {"Loss/G/loss", "Loss/D/loss", "Loss/pl_penalty", "Loss/r1_penalty"}) {
@@ -137,7 +139,7 @@ class OnDevice : public TrainTest {
 TEST_F(OnDevice, NcclTrainsAsOneProcessDoes) {
   if (is_rehearsal) GTEST_SKIP() << "NCCL needs a GPU";
   if (hardware.gpus == 1) caveat("a weak check: with one GPU, NCCL starts but exchanges nothing");
-  expect_to_train_as_one_process({"--backend=nccl", concat("--gpus=", std::min(hardware.gpus, 2))});
+  expect_to_train_as_one_process({"--backend=nccl", fmt::format("--gpus={}", std::min(hardware.gpus, 2))});
 }
 
 TEST_F(OnDevice, ProcessesTrainAsOneDoes) {

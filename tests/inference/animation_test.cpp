@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "inference/file_names.h"
+#include "inference/number_text.h"
 #include "tests/inference/random_model.h"
 #include "tests/support/io_helpers.h"
 #include "tests/support/process.h"
@@ -14,10 +14,10 @@ using testing::distance;
 
 class AnimationTest : public ::testing::Test {
  protected:
-  const networks::Generator generator =
+  const std::unique_ptr<networks::Generator> generator =
       load_generator(testing::random_model(testing::narrow_architecture()), {});
-  const Sampler in_z{generator, {}};
-  const Sampler in_w{generator, {.space = Space::kW}};
+  const Sampler in_z{*generator, {}};
+  const Sampler in_w{*generator, {.space = Space::kW}};
 };
 
 TEST(Easings, FollowPennersCurves) {
@@ -38,12 +38,13 @@ TEST(Easings, FollowPennersCurves) {
 
 TEST_F(AnimationTest, EveryPathPassesThroughItsKeysAndRestsBetweenEqualOnes) {
   for (const Sampler* sampler : {&in_z, &in_w}) {
-    for (const Mix mix : {along_line, along_arc}) {
+    for (const Interpolator interpolate : {lerp, slerp}) {
       for (const auto& [name, easing] : easings()) {
-        const Series path = interpolation(*sampler, sampler->series({1, 2, 2, 3}), mix, {4, easing, 0.7});
+        const Sequence path =
+            interpolation(*sampler, sampler->sequence({1, 2, 2, 3}), interpolate, {4, easing, 0.7});
         const auto is_from = [&](int64_t frame, uint32_t seed) {
-          return distance(sampler->latents({path.shot(frame)}),
-                          sampler->latents({{sampler->shot(seed).latent, 0.7}}));
+          return distance(sampler->latents({path.sample(frame)}),
+                          sampler->latents({{sampler->sample(seed).latent, 0.7}}));
         };
         ASSERT_EQ(path.length, 12);
         EXPECT_LT(is_from(0, 1), 1e-5) << name;
@@ -55,45 +56,44 @@ TEST_F(AnimationTest, EveryPathPassesThroughItsKeysAndRestsBetweenEqualOnes) {
 }
 
 TEST_F(AnimationTest, MixesInTheChosenSpaceAtTheEasedShare) {
-  const Pacing pacing{4, easings().at("easeInOutQuad")};
+  const Timeline timeline{4, easings().at("easeInOutQuad")};
   const auto eighth = [](const at::Tensor& from, const at::Tensor& to) { return ((7 * from) + to) / 8; };
-  EXPECT_LT(distance(interpolation(in_z, in_z.series({1, 2}), along_line, pacing).shot(1).latent,
-                     eighth(in_z.shot(1).latent, in_z.shot(2).latent)),
+  EXPECT_LT(distance(interpolation(in_z, in_z.sequence({1, 2}), lerp, timeline).sample(1).latent,
+                     eighth(in_z.sample(1).latent, in_z.sample(2).latent)),
             1e-12);
-  const at::Tensor ws = in_w.latents({in_w.shot(1), in_w.shot(2)});
-  EXPECT_LT(distance(interpolation(in_w, in_w.series({1, 2}), along_line, pacing).shot(1).latent,
+  const at::Tensor ws = in_w.latents({in_w.sample(1), in_w.sample(2)});
+  EXPECT_LT(distance(interpolation(in_w, in_w.sequence({1, 2}), lerp, timeline).sample(1).latent,
                      eighth(ws[0], ws[1])),
             1e-5);
 }
 
 TEST(Arc, TurnsEvenlyAndSurvivesOppositeEnds) {
   const at::Tensor axes = at::eye(2, at::kDouble) * 2;
-  EXPECT_LT(
-      distance(along_arc(axes[0], axes[1], 1.0 / 3), at::tensor({std::numbers::sqrt3, 1.0}, at::kDouble)),
-      1e-12);
-  EXPECT_LT(distance(along_arc(axes[0], -axes[0], 0.25), axes[0] / 2), 1e-12);
+  EXPECT_LT(distance(slerp(axes[0], axes[1], 1.0 / 3), at::tensor({std::numbers::sqrt3, 1.0}, at::kDouble)),
+            1e-12);
+  EXPECT_LT(distance(slerp(axes[0], -axes[0], 0.25), axes[0] / 2), 1e-12);
 }
 
 TEST_F(AnimationTest, TruncationRampsOverTheWholePathAndInWOverEightLayers) {
   for (const Sampler* sampler : {&in_z, &in_w}) {
-    const Series path = interpolation(*sampler, sampler->series({5, 5, 5}), along_line,
-                                      {.frames = 2, .first_psi = 0, .last_psi = 1});
+    const Sequence path = interpolation(*sampler, sampler->sequence({5, 5, 5}), lerp,
+                                        {.frames = 2, .first_psi = 0, .last_psi = 1});
     const int64_t layers = sampler == &in_w ? 8 : 10;
     for (int64_t frame = 0; frame < path.length; ++frame) {
-      const at::Tensor expected = in_z.latents({in_z.shot(5)})[0];
-      expected.narrow(0, 0, layers).lerp_(generator.w_avg(), 1 - (frame / 4.0));
-      EXPECT_LT(distance(sampler->latents({path.shot(frame)})[0], expected), 1e-5) << frame;
+      const at::Tensor expected = in_z.latents({in_z.sample(5)})[0];
+      expected.narrow(0, 0, layers).lerp_(generator->w_avg(), 1 - (frame / 4.0));
+      EXPECT_LT(distance(sampler->latents({path.sample(frame)})[0], expected), 1e-5) << frame;
     }
   }
 }
 
 TEST(Loops, TheCircleStartsOnItsSecondAxisAndTakesEqualAnchors) {
   const at::Tensor anchors = at::tensor({1, 1, -2, 1, 1, 0}, at::kInt).to(at::kDouble).view({3, 2});
-  const Series circle = around(circular_loop(anchors, 10), {.frames = 4});
+  const Sequence circle = around(circular_loop(anchors, 10), {.frames = 4});
   const at::Tensor expected = at::tensor({1, 6, 6, 1, 1, -4, -4, 1}, at::kInt).view({4, 2});
   ASSERT_EQ(circle.length, 4);
   for (int64_t frame = 0; frame < 4; ++frame)
-    EXPECT_LT(distance(circle.shot(frame).latent, expected[frame]), 1e-12);
+    EXPECT_LT(distance(circle.sample(frame).latent, expected[frame]), 1e-12);
   EXPECT_EQ(distance(circular_loop(anchors[0].expand({3, 2}), 10)(1), anchors[0]), 0);
 }
 
@@ -112,7 +112,7 @@ for seed, diameter in (0, 100), (2**32 - 1, 1.5):
   std::vector<at::Tensor> got;
   for (const Loop& loop : {noise_loop(16, 100, 0), noise_loop(16, 1.5, UINT32_MAX)}) {
     for (int64_t frame = 0; frame < 50; ++frame)
-      got.push_back(around(loop, {.frames = 50}).shot(frame).latent);
+      got.push_back(around(loop, {.frames = 50}).sample(frame).latent);
   }
   EXPECT_LT(distance(at::cat(got), at::tensor(expected, at::kDouble)), 1e-9);
 }
@@ -122,7 +122,7 @@ TEST(TruncationSweep, ReachesItsStopInEitherDirection) {
   EXPECT_EQ(truncation_sweep({}, 0, 0.3, 0.1).length, 4);
   EXPECT_EQ(truncation_sweep({}, 0, 0.39, 0.1).length, 4);
   EXPECT_EQ(truncation_sweep({}, 1, 1, 0.1).length, 1);
-  EXPECT_EQ(truncation_sweep({}, 1, -1, 0.5).shot(4).psi, -1);
+  EXPECT_EQ(truncation_sweep({}, 1, -1, 0.5).sample(4).psi, -1);
   EXPECT_THAT([] { truncation_sweep({}, 0, 1, 1e-300); }, testing::Refuses("larger --increment"));
 }
 

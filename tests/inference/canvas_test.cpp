@@ -11,9 +11,10 @@ constexpr std::array kScaleTypes = {"pad", "padside", "symm", "symmside"};
 
 TEST(Canvas, EachScaleTypeExtendsFeaturesInItsOwnWay) {
   const auto row = [](const char* size, const char* scale_type) {
-    const networks::Refit refit =
-        refit_for(parse_canvas(size, scale_type), testing::narrow_architecture({8}));
-    const at::Tensor columns = refit(at::arange(4, at::kFloat).expand({1, 1, 4, 4}), 8)[0][0][0].contiguous();
+    const networks::FeatureResizer resize =
+        resizer_for(parse_canvas(size, scale_type), testing::narrow_architecture({8}));
+    const at::Tensor columns =
+        resize(at::arange(4, at::kFloat).expand({1, 1, 4, 4}), 8)[0][0][0].contiguous();
     return join(std::span(columns.const_data_ptr<float>(), columns.numel()), "");
   };
   EXPECT_EQ(row("11-4", "pad"), "12301230123");
@@ -26,16 +27,17 @@ TEST(Canvas, EachScaleTypeExtendsFeaturesInItsOwnWay) {
 }
 
 TEST(Canvas, BlocksGrowByEqualFactors) {
-  const networks::Refit refit = refit_for(parse_canvas("1920-1080", "symmside"), {.image = {1024}});
+  const networks::FeatureResizer resize =
+      resizer_for(parse_canvas("1920-1080", "symmside"), {.image = {1024}});
   std::vector<std::string> sizes;
   for (const int64_t resolution : {4, 8, 64, 512, 1024}) {
-    const at::Tensor features = refit(at::zeros({1, 1, 1, 1}), resolution);
-    sizes.push_back(concat(features.size(3), '-', features.size(2)));
+    const at::Tensor features = resize(at::zeros({1, 1, 1, 1}), resolution);
+    sizes.push_back(fmt::format("{}-{}", features.size(3), features.size(2)));
   }
   EXPECT_THAT(sizes, ::testing::ElementsAre("7-4", "14-8", "115-65", "951-536", "1920-1080"));
 }
 
-TEST(Canvas, EveryTopologyPaintsAnySizeAndAtItsOwnTheUsualPicture) {
+TEST(Canvas, EveryTopologyRendersAnySizeAndAtItsOwnTheUsualPicture) {
   std::mt19937 random(1);
   const std::vector<uint32_t> seeds = {1, 2};
   for (const auto topology :
@@ -43,20 +45,22 @@ TEST(Canvas, EveryTopologyPaintsAnySizeAndAtItsOwnTheUsualPicture) {
     for (const int64_t resolution : {4, 32}) {
       networks::Architecture architecture = testing::narrow_architecture({resolution, 1});
       architecture.generator.blocks.topology = topology;
-      const networks::Generator generator = load_generator(testing::random_model(architecture), {});
+      const auto generator = load_generator(testing::random_model(architecture), {});
       for (const char* scale_type : kScaleTypes) {
-        const auto paint = [&](int64_t width, int64_t height, NoiseMode noise) {
-          return Sampler(generator,
-                         {.noise = noise, .canvas = parse_canvas(concat(width, '-', height), scale_type)})
+        const auto render = [&](int64_t width, int64_t height, NoiseMode noise) {
+          return Sampler(*generator,
+                         {.noise = noise,
+                          .canvas = parse_canvas(fmt::format("{}-{}", width, height), scale_type)})
               .pictures(seeds);
         };
-        EXPECT_LE(testing::distance(paint(resolution, resolution, NoiseMode::kConstant),
-                                    Sampler(generator, {}).pictures(seeds)),
+        EXPECT_LE(testing::distance(render(resolution, resolution, NoiseMode::kConstant),
+                                    Sampler(*generator, {}).pictures(seeds)),
                   1);
         for (const NoiseMode noise : {NoiseMode::kConstant, NoiseMode::kRandom, NoiseMode::kNone}) {
           const int64_t width = (resolution / 4) + (random() % 70);
           const int64_t height = (resolution / 4) + (random() % 70);
-          EXPECT_THAT(paint(width, height, noise).sizes().vec(), ::testing::ElementsAre(2, height, width, 1));
+          EXPECT_THAT(render(width, height, noise).sizes().vec(),
+                      ::testing::ElementsAre(2, height, width, 1));
         }
       }
     }
@@ -68,7 +72,7 @@ TEST(Canvas, RefusesWhatIsNoSizeOrPastTheLimits) {
     EXPECT_THAT([&] { parse_canvas(size, "pad"); }, testing::Refuses("--size takes")) << size;
   }
   const auto fit = [](const char* size) {
-    return [=] { refit_for(parse_canvas(size, "pad"), {.image = {1024}}); };
+    return [=] { resizer_for(parse_canvas(size, "pad"), {.image = {1024}}); };
   };
   EXPECT_NO_THROW(fit("7680x4320")());
   EXPECT_THAT(fit("255-1024"), testing::Refuses("below 256"));

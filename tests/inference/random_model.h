@@ -3,12 +3,13 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "networks/weights/model.h"
+#include "networks/checkpoint/model.h"
+#include "networks/factory/factory.h"
 
 namespace topgan::testing {
 
 // At 64 pixels it has 10 layers, and so some that truncation in w leaves alone.
-inline networks::Architecture narrow_architecture(const networks::ImageSpec& image = {.resolution = 64}) {
+inline networks::Architecture narrow_architecture(const ImageSpec& image = {.resolution = 64}) {
   return {image, {.z_dim = 16, .w_dim = 16, .mapping = {.layers = 2}, .blocks = {.channel_max = 8}}};
 }
 
@@ -17,8 +18,8 @@ inline networks::Model random_model(const networks::Architecture& architecture, 
   networks::Model model{.source = "model", .architecture = architecture};
   const at::Generator random = at::detail::createCPUGenerator(seed);
   for (const std::string network : {"G.", "G_ema."}) {
-    const networks::Generator generator(architecture, {}, seed);
-    for (const auto& [name, tensor] : generator.parameters().named()) {
+    const auto generator = networks::make_generator(architecture, {}, seed);
+    for (const auto& [name, tensor] : generator->parameters().named()) {
       const double scale = name.ends_with("torgb.weight") ? 0.15 : 1;
       const double spread = name.ends_with("resample_filter") ? 0 : 0.05;
       model.tensors[network + name] = (tensor * scale) + (at::randn(tensor.sizes(), random) * spread);

@@ -2,13 +2,13 @@
 
 #include <gmock/gmock.h>
 
-#include "base/seeded_normals.h"
-#include "inference/seeds.h"
+#include "base/random.h"
+#include "inference/number_text.h"
 #include "io/files.h"
 #include "io/safetensors.h"
-#include "networks/pixels.h"
-#include "networks/weights/model_file.h"
-#include "networks/weights/snapshot.h"
+#include "networks/checkpoint/model_file.h"
+#include "networks/checkpoint/tensor_bytes.h"
+#include "networks/factory/factory.h"
 #include "tests/support/files.h"
 
 namespace topgan::inference {
@@ -32,15 +32,15 @@ TEST(Seeds, StartAsNumPysDo) {
 }
 
 TEST(Sampler, RandomNoiseDependsOnTheSeedAlone) {
-  const networks::Generator generator(
+  const auto generator = networks::make_generator(
       {.image = {.resolution = 8}, .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}},
       {.real = at::kDouble, .half = at::kDouble});
   const at::NoGradGuard no_grad;
-  for (const auto& [name, tensor] : generator.parameters().named()) {
+  for (const auto& [name, tensor] : generator->parameters().named()) {
     if (name.ends_with("noise_strength")) tensor.fill_(0.5);
   }
   const auto last_picture = [&](NoiseMode noise, const std::vector<uint32_t>& seeds) {
-    return Sampler(generator, {.psi = 0, .noise = noise}).pictures(seeds)[-1];
+    return Sampler(*generator, {.psi = 0, .noise = noise}).pictures(seeds)[-1];
   };
   EXPECT_TRUE(at::equal(last_picture(NoiseMode::kRandom, {5}), last_picture(NoiseMode::kRandom, {4, 5})));
   EXPECT_FALSE(at::equal(last_picture(NoiseMode::kRandom, {5}), last_picture(NoiseMode::kRandom, {4})));
@@ -64,12 +64,12 @@ TEST_F(SeedsConformance, GiveThePicturesOfThePythonTool) {
   const std::filesystem::path folder = testing::shared_path("reference/pkl");
   int compared = 0;
   for (const auto& entry : nlohmann::json::parse(io::read_file(folder / "cases.json"))) {
-    const networks::Generator generator =
+    const auto generator =
         networks::load_generator(networks::open_model(folder / entry["network"].get<std::string>()), {});
     Sampling sampling{.psi = entry["trunc"]};
     if (!entry["class"].is_null()) sampling.label = entry["class"].get<int64_t>();
     const at::Tensor pictures =
-        Sampler(generator, sampling).pictures(entry["seeds"].get<std::vector<uint32_t>>());
+        Sampler(*generator, sampling).pictures(entry["seeds"].get<std::vector<uint32_t>>());
     for (int64_t i = 0; i < pictures.size(0); ++i, ++compared) {
       const io::Image expected = io::read_image(folder / entry["expected"][i].get<std::string>());
       const at::Tensor error =

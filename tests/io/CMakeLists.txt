@@ -1,2 +1,2 @@
-topgan_add_tests(io_tests SOURCES dataset_test.cpp download_test.cpp files_test.cpp hub_test.cpp image_test.cpp
+topgan_add_tests(io_tests SOURCES download_test.cpp files_test.cpp hub_test.cpp image_test.cpp
                  LIBRARIES topgan_io PkgConfig::io_libraries)

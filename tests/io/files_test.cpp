@@ -56,6 +56,7 @@ TEST(ReadFile, NamesThePathAndTheReason) {
   const ScratchFolder folder;
   EXPECT_THAT([&] { read_file(folder / "absent"); }, Refuses("absent", "No such file"));
   EXPECT_THAT([&] { read_file(folder.path()); }, Refuses("is a folder"));
+  EXPECT_TRUE(ReadError("file", std::make_error_code(std::errc::io_error)).is_transient());
 }
 
 TEST(Hash, IsXxh3AndKeepsPartsApart) {
@@ -119,7 +120,7 @@ TEST(Safetensors, AMutatedFileIsRefusedOrStaysWithinItsBytes) {
       for (const auto& [name, array] : parse_safetensors(contents, "f").arrays) {
         EXPECT_LE(std::to_address(array.bytes.end()), std::to_address(bytes_of(contents).end()));
       }
-    } catch (const UserError&) {
+    } catch (const Error&) {
       ++refused;
     }
   }

@@ -19,7 +19,7 @@ class Hub : public ::testing::Test {
     testing::save(scratch / "site/owner/model/resolve" / commit / "config.json", "settings");
     const std::string line = server.wait_for_line(" port ");
     const int port = std::stoi(line.substr(line.find(" port ") + 6));
-    setenv("HF_ENDPOINT", concat("http://127.0.0.1:", port, "/").c_str(), 1);
+    setenv("HF_ENDPOINT", fmt::format("http://127.0.0.1:{}/", port).c_str(), 1);
     setenv("HF_HOME", (scratch / "home").c_str(), 1);
     setenv("no_proxy", "*", 1);
     unsetenv("HF_TOKEN");
@@ -53,7 +53,8 @@ TEST_F(Hub, FetchesOnlyWhatItsCacheLacks) {
 TEST_F(Hub, SendsTheTokenForTheCommitAndForEachFile) {
   testing::Process recorder({{"python3", testing::source_path("tests/io/file_server.py")}});
   const std::string line = recorder.wait_for_line("port ");
-  setenv("HF_ENDPOINT", concat("http://127.0.0.1:", std::stoi(line.substr(line.find(' ')))).c_str(), 1);
+  setenv("HF_ENDPOINT", fmt::format("http://127.0.0.1:{}", std::stoi(line.substr(line.find(' ')))).c_str(),
+         1);
   setenv("HF_TOKEN", "hf_secret", 1);
   EXPECT_THAT([&] { download_hub_model(model); }, Refuses("not valid JSON"));
   testing::save(scratch / "home/hub/models--owner--model/refs/main", commit);

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <deque>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "launch/placement.h"
 #include "tests/launch/toy.h"
 #include "tests/support/files.h"
@@ -80,7 +80,7 @@ Command shell_task(int port, int rank, const std::string& script, bool on_termin
                    const char* name = "bash") {
   Command command = under_srun(Toy{.scene = "exchange", .timeout = 60}.command(), {port, rank, 1, 2});
   command.environment["SLURM_PTY_PORT"] = "40123";
-  std::vector<std::string> task{"bash", "-c", concat("export SLURM_TASK_PID=$$; ", script, "; exit $?"),
+  std::vector<std::string> task{"bash", "-c", fmt::format("export SLURM_TASK_PID=$$; {}; exit $?", script),
                                 name};
   task.insert(task.begin(), {"python3", source_path("tests/launch/in_new_session.py"),
                              on_terminal ? "terminal" : "no-terminal"});
@@ -124,7 +124,7 @@ TEST(SrunShell, AScriptInAFolderOfALikeNameIsNoBatchScript) {
 TEST(Cluster, ARankWithoutALocalRankDoesNotRunAlone) {
   const std::map<std::string, std::string> variables = {
       {"RANK", "1"}, {"WORLD_SIZE", "2"}, {"MASTER_ADDR", "127.0.0.1"}};
-  EXPECT_THROW(launch::find_cluster_seat([&](const char* name) {
+  EXPECT_THROW(launch::find_rank_info([&](const char* name) {
                  return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
                }),
                UserError);
@@ -144,6 +144,10 @@ TEST(Srun, AMistakeThatAllMeetIsToldOnce) {
   expect_one_error(Step({"mistake"}, 3, 1).wait(), 2, "The flag is wrong.");
 }
 
+TEST(Srun, AnIoErrorIsToldOnce) {
+  expect_one_error(Step({"disk-fault"}, 2, 1).wait(), 2, "Error: The disk is gone.\n");
+}
+
 TEST(Srun, AnExceptionIsToldOnce) {
   expect_one_error(Step({"fault"}, 3, 1).wait(), 1, "failed: the kernel broke");
 }
@@ -154,20 +158,20 @@ TEST_P(SrunLoses, AKilledTask) {
   Step step({"loop"}, 3, 1);
   step.wait_for_loop();
   step.tasks[GetParam()].signal(SIGKILL);
-  expect_one_error(step.wait(GetParam()), 1, concat("Error: process ", GetParam(), " (cpu on "));
+  expect_one_error(step.wait(GetParam()), 1, fmt::format("Error: process {} (cpu on ", GetParam()));
 }
 
 TEST_P(SrunLoses, AFrozenTask) {
   Step step({.scene = "loop", .timeout = 10}, 2, 1);
   step.wait_for_loop();
   step.tasks[GetParam()].signal(SIGSTOP);
-  expect_one_error(step.wait(GetParam()), 1, concat("Error: process ", GetParam(), " (cpu on "));
+  expect_one_error(step.wait(GetParam()), 1, fmt::format("Error: process {} (cpu on ", GetParam()));
 }
 
 TEST_P(SrunLoses, ATaskThatNeverJoins) {
   const Outcome outcome =
       run(under_srun(Toy{.scene = "loop", .timeout = 1}.command(), {free_port(), 1 - GetParam()}));
-  expect_one_error(outcome, 1, concat("Error: process ", GetParam()));
+  expect_one_error(outcome, 1, fmt::format("Error: process {}", GetParam()));
   EXPECT_THAT(outcome.output, HasSubstr("did not join within 1 s"));
 }
 
@@ -189,8 +193,9 @@ TEST(Srun, ATakenPortAndOurOwnRestartsAreRefused) {
 
 // With the variables that torch.distributed's env:// needs, and LOCAL_RANK.
 Command under_another_launcher(Command command, const std::string& host, int port, int rank) {
-  command.environment = {{"WORLD_SIZE", "2"},   {"RANK", concat(rank)},        {"LOCAL_RANK", concat(rank)},
-                         {"MASTER_ADDR", host}, {"MASTER_PORT", concat(port)}, {"GLOO_SOCKET_IFNAME", "lo"}};
+  command.environment = {
+      {"WORLD_SIZE", "2"},   {"RANK", fmt::to_string(rank)},        {"LOCAL_RANK", fmt::to_string(rank)},
+      {"MASTER_ADDR", host}, {"MASTER_PORT", fmt::to_string(port)}, {"GLOO_SOCKET_IFNAME", "lo"}};
   return command;
 }
 
@@ -213,14 +218,14 @@ TEST(AnotherLauncher, NeedsNoLocalWorldSize) {
 TEST(AnotherLauncher, TakesTheGpuOfTheLocalRank) {
   for (int local_rank = 0; local_rank < 4; ++local_rank) {
     const std::map<std::string, std::string> variables{{"WORLD_SIZE", "8"},
-                                                       {"RANK", concat(4 + local_rank)},
-                                                       {"LOCAL_RANK", concat(local_rank)},
+                                                       {"RANK", fmt::to_string(4 + local_rank)},
+                                                       {"LOCAL_RANK", fmt::to_string(local_rank)},
                                                        {"MASTER_ADDR", "node0"},
                                                        {"MASTER_PORT", "29500"}};
-    const auto seat = launch::find_cluster_seat([&](const char* name) {
+    const auto rank_info = launch::find_rank_info([&](const char* name) {
       return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
     });
-    const launch::Placement placement = launch::place({}, {.cores = 8, .gpus = 4}, seat);
+    const launch::Placement placement = launch::place({}, {.cores = 8, .gpus = 4}, rank_info);
     EXPECT_EQ(placement.device(local_rank).index(), local_rank);
     EXPECT_EQ(placement.backend, launch::Backend::kNccl);
   }

@@ -49,8 +49,8 @@ TEST(Launcher, ThreeWorkersExchangeTensorsAndBytes) {
   for (int rank = 0; rank < 3; ++rank) {
     EXPECT_THAT(
         outcome.output,
-        HasSubstr(concat("rank ", rank,
-                         " of 3: sum 6, equal copies 3, votes 2 0, gathered |x|xx, broadcast from 0\n")));
+        HasSubstr(fmt::format(
+            "rank {} of 3: sum 6, equal copies 3, maxima 2 0, gathered |x|xx, broadcast from 0\n", rank)));
   }
   EXPECT_EQ(occurrences(outcome.output, "unsafe sums are refused"), 3);
   EXPECT_EQ(occurrences(outcome.output, "\n"), 7) << outcome.output;
@@ -60,7 +60,7 @@ TEST(Launcher, OneWorkerRunsTheSameCode) {
   const Outcome outcome = run(Toy{"exchange", 1}.command());
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.output,
-              HasSubstr("rank 0 of 1: sum 1, equal copies 1, votes 0 0, gathered , broadcast from 0\n"));
+              HasSubstr("rank 0 of 1: sum 1, equal copies 1, maxima 0 0, gathered , broadcast from 0\n"));
 }
 
 TEST(Launcher, StartsItsOwnWorkersInABatchScript) {
@@ -168,6 +168,14 @@ TEST(Restart, GivesUpAfterTheLast) {
   EXPECT_EQ(occurrences(outcome.output, "the kernel broke"), 3) << outcome.output;
 }
 
+TEST(Restart, FollowsAnIoError) {
+  const Outcome outcome = run(Toy{.scene = "disk-fault", .processes = 2, .max_restarts = 1}.command());
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_EQ(outcome.output,
+            "preparing afresh\nError: The disk is gone.\nRestarting the workers (restart 1 of 1).\n"
+            "preparing again\nError: The disk is gone.\n");
+}
+
 TEST(Restart, DoesNotFollowAStop) {
   LoopingJob job(Toy{.scene = "endless-save", .processes = 2, .max_restarts = 1}.command());
   kill(job.workers[0], SIGTERM);
@@ -220,7 +228,7 @@ TEST(Signal, ASecondCtrlCEndsAtOnce) {
   job.launcher.signal_group(SIGINT);
   const Outcome outcome = job.wait();
   EXPECT_EQ(outcome.status, 128 + SIGINT);
-  EXPECT_THAT(outcome.output, HasSubstr("second Ctrl-C"));
+  EXPECT_THAT(outcome.output, AllOf(HasSubstr("second Ctrl-C"), Not(HasSubstr("Error"))));
 }
 
 TEST(Signal, ACpuLimitStopsTheJobHoweverOftenTheKernelRepeatsIt) {

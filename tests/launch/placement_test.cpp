@@ -6,7 +6,7 @@
 #include <map>
 #include <random>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "launch/connection.h"
 
 namespace topgan::launch {
@@ -18,8 +18,8 @@ using Variables = std::map<std::string, std::string>;
 
 constexpr int kCores = 8;
 
-Placement place_on(int gpus, const PlacementRequest& request, const std::optional<ClusterSeat>& seat = {}) {
-  return place(request, {.cores = kCores, .gpus = gpus}, seat);
+Placement place_on(int gpus, const PlacementRequest& request, const std::optional<RankInfo>& rank_info = {}) {
+  return place(request, {.cores = kCores, .gpus = gpus}, rank_info);
 }
 
 std::string refusal(const std::function<void()>& attempt) {
@@ -32,8 +32,8 @@ std::string refusal(const std::function<void()>& attempt) {
 }
 
 std::string refusal_on(int gpus, const PlacementRequest& request,
-                       const std::optional<ClusterSeat>& seat = {}) {
-  return refusal([&] { place_on(gpus, request, seat); });
+                       const std::optional<RankInfo>& rank_info = {}) {
+  return refusal([&] { place_on(gpus, request, rank_info); });
 }
 
 TEST(Placement, TakesAGpuEachOverNccl) {
@@ -94,27 +94,27 @@ TEST(Placement, RefusesWhatCannotBeHad) {
 }
 
 TEST(Placement, InAClusterTakesTheLocalRanksGpuOrTheOnlyOne) {
-  const ClusterSeat seat{
+  const RankInfo rank_info{
       .starter = "srun", .rank = 7, .size = 8, .local_rank = 3, .local_size = 4, .cores = 6};
-  EXPECT_EQ(place_on(4, {}, seat).device(3), c10::Device(c10::kCUDA, 3));
-  const Placement alone = place_on(1, {.gpus = 8}, seat);
+  EXPECT_EQ(place_on(4, {}, rank_info).device(3), c10::Device(c10::kCUDA, 3));
+  const Placement alone = place_on(1, {.gpus = 8}, rank_info);
   EXPECT_EQ(alone.device(3), c10::Device(c10::kCUDA, 0));
   EXPECT_EQ(alone.backend, Backend::kNccl);
   EXPECT_EQ(alone.processes, 8);
   EXPECT_EQ(alone.threads, 6);
-  EXPECT_THAT(refusal_on(2, {}, seat), HasSubstr("4 processes need a GPU each"));
-  EXPECT_THAT(refusal_on(4, {.gpus = 4}, seat), HasSubstr("srun has started 8 processes"));
+  EXPECT_THAT(refusal_on(2, {}, rank_info), HasSubstr("4 processes need a GPU each"));
+  EXPECT_THAT(refusal_on(4, {.gpus = 4}, rank_info), HasSubstr("srun has started 8 processes"));
 }
 
-// So a job can still give NCCL its settings, and find a card full or busy, after the processes have met.
+// So a job can still give NCCL its settings, and find a card full or busy, after the rendezvous.
 TEST(Connection, LeavesNcclAloneUntilTheFirstSum) {
-  const Membership member{
+  const WorkerConfig config{
       .device = {c10::kCUDA, 99}, .backend = Backend::kNccl, .timeout = std::chrono::minutes(1)};
-  EXPECT_EQ(connect(c10::make_intrusive<c10d::HashStore>(), member)->broadcast("plan"), "plan");
+  EXPECT_EQ(connect(c10::make_intrusive<c10d::HashStore>(), config)->broadcast("plan"), "plan");
 }
 
-std::optional<ClusterSeat> seat_of(const Variables& variables) {
-  return find_cluster_seat([&](const char* name) {
+std::optional<RankInfo> rank_info_of(const Variables& variables) {
+  return find_rank_info([&](const char* name) {
     return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
   });
 }
@@ -132,49 +132,51 @@ Variables srun_with(Variables changes = {}) {
   return changes;
 }
 
-TEST(ClusterSeat, IsReadFromSrunsVariables) {
-  const ClusterSeat seat = seat_of(srun_with()).value();
-  EXPECT_EQ(std::tie(seat.rank, seat.size, seat.local_rank, seat.local_size, seat.host),
-            std::tuple(3, 5, 1, 2, "n01"));
-  const ClusterSeat last =
-      seat_of(srun_with({{"SLURM_PROCID", "4"}, {"SLURM_NODEID", "2"}, {"SLURM_LOCALID", "0"}})).value();
+TEST(RankInfo, IsReadFromSrunsVariables) {
+  const RankInfo rank_info = rank_info_of(srun_with()).value();
+  EXPECT_EQ(
+      std::tie(rank_info.rank, rank_info.size, rank_info.local_rank, rank_info.local_size, rank_info.host),
+      std::tuple(3, 5, 1, 2, "n01"));
+  const RankInfo last =
+      rank_info_of(srun_with({{"SLURM_PROCID", "4"}, {"SLURM_NODEID", "2"}, {"SLURM_LOCALID", "0"}})).value();
   EXPECT_EQ(last.local_size, 1);
-  EXPECT_EQ(last.port, seat.port);
-  EXPECT_NE(seat_of(srun_with({{"SLURM_STEP_ID", "3"}})).value().port, seat.port);
-  EXPECT_NE(seat_of(srun_with({{"SLURM_JOB_ID", "4712"}})).value().port, seat.port);
-  EXPECT_EQ(seat_of(srun_with({{"MASTER_ADDR", "n01-ib"}})).value().host, "n01-ib");
+  EXPECT_EQ(last.port, rank_info.port);
+  EXPECT_NE(rank_info_of(srun_with({{"SLURM_STEP_ID", "3"}})).value().port, rank_info.port);
+  EXPECT_NE(rank_info_of(srun_with({{"SLURM_JOB_ID", "4712"}})).value().port, rank_info.port);
+  EXPECT_EQ(rank_info_of(srun_with({{"MASTER_ADDR", "n01-ib"}})).value().host, "n01-ib");
 }
 
-TEST(ClusterSeat, MeetsAtTheFirstNodeOfTheList) {
+TEST(RankInfo, PutsTheRendezvousOnTheFirstNodeOfTheList) {
   const Variables first_nodes{{"m7", "m7"},
                               {"m7,n[01-04]", "m7"},
                               {"n[01-04],m7", "n01"},
                               {"gpu-a[009,011-012]", "gpu-a009"},
                               {"rack[2-3]-n[07,09]-ib,m7", "rack2-n07-ib"}};
   for (const auto& [list, first] : first_nodes) {
-    EXPECT_EQ(seat_of(srun_with({{"SLURM_STEP_NODELIST", list}})).value().host, first);
+    EXPECT_EQ(rank_info_of(srun_with({{"SLURM_STEP_NODELIST", list}})).value().host, first);
   }
 }
 
-TEST(ClusterSeat, IsNotTakenByALoneTask) {
-  EXPECT_FALSE(seat_of({}));
-  EXPECT_FALSE(seat_of(srun_with({{"SLURM_STEP_NUM_TASKS", "1"}})));
+TEST(RankInfo, IsAbsentForALoneTask) {
+  EXPECT_FALSE(rank_info_of({}));
+  EXPECT_FALSE(rank_info_of(srun_with({{"SLURM_STEP_NUM_TASKS", "1"}})));
 }
 
-TEST(ClusterSeat, ComesFromTorchrunWhenSrunStartedThat) {
+TEST(RankInfo, ComesFromTorchrunWhenSrunStartedThat) {
   Variables variables = srun_with({{"RANK", "9"},
                                    {"WORLD_SIZE", "16"},
                                    {"LOCAL_RANK", "1"},
                                    {"LOCAL_WORLD_SIZE", "8"},
                                    {"MASTER_ADDR", "n01"},
                                    {"MASTER_PORT", "29500"}});
-  const ClusterSeat seat = seat_of(variables).value();
-  EXPECT_EQ(std::tie(seat.starter, seat.rank, seat.size, seat.port), std::tuple("torchrun", 9, 16, 29500));
+  const RankInfo rank_info = rank_info_of(variables).value();
+  EXPECT_EQ(std::tie(rank_info.starter, rank_info.rank, rank_info.size, rank_info.port),
+            std::tuple("torchrun", 9, 16, 29500));
   variables.erase("MASTER_ADDR");
-  EXPECT_THAT(refusal([&] { seat_of(variables); }), HasSubstr("MASTER_ADDR is not set"));
+  EXPECT_THAT(refusal([&] { rank_info_of(variables); }), HasSubstr("MASTER_ADDR is not set"));
 }
 
-TEST(ClusterSeat, IsSoundOrRefusedWhateverAVariableHolds) {
+TEST(RankInfo, IsSoundOrRefusedWhateverAVariableHolds) {
   std::mt19937 random(1);
   constexpr std::string_view kLetters = "0123459-,[]()xn ";
   int refused = 0;
@@ -183,9 +185,11 @@ TEST(ClusterSeat, IsSoundOrRefusedWhateverAVariableHolds) {
     std::string& value = std::next(variables.begin(), trial % std::ssize(variables))->second;
     value.replace(random() % value.size(), random() % 3, random() % 12, kLetters[random() % kLetters.size()]);
     try {
-      const ClusterSeat seat = seat_of(variables).value_or(ClusterSeat{.host = "none", .port = 1});
-      EXPECT_TRUE(seat.rank >= 0 && seat.rank < seat.size && seat.local_rank < seat.local_size) << value;
-      EXPECT_TRUE(!seat.host.empty() && seat.port > 0 && seat.port < 32768) << value;
+      const RankInfo rank_info = rank_info_of(variables).value_or(RankInfo{.host = "none", .port = 1});
+      EXPECT_TRUE(rank_info.rank >= 0 && rank_info.rank < rank_info.size &&
+                  rank_info.local_rank < rank_info.local_size)
+          << value;
+      EXPECT_TRUE(!rank_info.host.empty() && rank_info.port > 0 && rank_info.port < 32768) << value;
     } catch (const UserError& error) {
       EXPECT_THAT(error.what(), HasSubstr("SLURM_"));
       ++refused;

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <thread>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "launch/job.h"
 #include "launch/signals.h"
 
@@ -17,14 +17,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-template <class... Parts>
-void say(const Parts&... parts) {
-  std::cout << concat(parts..., '\n') << std::flush;
+template <class... Args>
+void say(fmt::format_string<Args...> format, Args&&... args) {
+  std::cout << fmt::format(format, std::forward<Args>(args)...) + '\n' << std::flush;
 }
 
 bool is_refused(Communicator& communicator, const at::Tensor& tensor) {
   try {
-    communicator.sum(tensor);
+    communicator.all_reduce(tensor);
     return false;
   } catch (const c10::Error&) {
     return true;
@@ -39,17 +39,20 @@ void exchange(const Worker& worker) {
   const at::Tensor small = at::full({1}, rank + 1, at::TensorOptions(at::kDouble).device(worker.device));
   at::manual_seed(rank);
   const at::Tensor large = at::randn({100'003}).to(worker.device);
-  const auto finish_small = communicator.start_sum(small);
-  communicator.start_sum(large)();
+  const auto finish_small = communicator.all_reduce_async(small);
+  communicator.all_reduce_async(large)();
   finish_small();
 
   const at::Tensor on_host = large.cpu();
   const auto copies =
       communicator.all_gather({static_cast<const char*>(on_host.const_data_ptr()), on_host.nbytes()});
-  say("rank ", rank, " of ", communicator.size(), ": sum ", small.item<double>(), ", equal copies ",
-      std::ranges::count(copies, copies[0]), ", votes ", join(communicator.vote({rank, -rank}), " "),
-      ", gathered ", join(communicator.all_gather(std::string(rank, 'x')), "|"), ", broadcast ",
-      communicator.broadcast(concat("from ", rank)), communicator.broadcast(""));
+  const std::vector<int64_t> maxima = communicator.all_reduce_max({rank, -rank});
+  const std::vector<std::string> gathered = communicator.all_gather(std::string(rank, 'x'));
+  const std::string broadcast = communicator.broadcast(fmt::format("from {}", rank));
+  const std::string nothing = communicator.broadcast("");
+  say("rank {} of {}: sum {}, equal copies {}, maxima {}, gathered {}, broadcast {}{}", rank,
+      communicator.size(), small.item<double>(), std::ranges::count(copies, copies[0]), join(maxima, " "),
+      join(gathered, "|"), broadcast, nothing);
   if (is_refused(communicator, at::zeros({4, 4}).t()) &&
       is_refused(communicator, at::zeros({4}, at::kBool))) {
     say("unsafe sums are refused");
@@ -67,19 +70,19 @@ void compute_past_cpu_limit() {
   for (const rlim_t first = soft_limit(); first != RLIM_INFINITY && soft_limit() == first;) continue;
 }
 
-// Iterates until the processes vote to stop.
+// Iterates until the processes agree to stop.
 int loop(const Worker& worker) {
   Communicator& communicator = worker.communicator;
   // In order of rank, so that a test can read the ids off one after another.
   for (int rank = 0; rank < communicator.size(); ++rank) {
-    if (rank == communicator.rank()) say("ready ", getpid());
+    if (rank == communicator.rank()) say("ready {}", getpid());
     communicator.barrier();
   }
   for (int iteration = 0;; ++iteration) {
     std::this_thread::sleep_for(10ms);
     if (worker.payload == "costly-save" && stop_signal() == 0) compute_past_cpu_limit();
-    if (const auto signal = static_cast<int>(communicator.vote({stop_signal()})[0]); signal != 0) {
-      say("stopped at iteration ", iteration, '.');
+    if (const auto signal = static_cast<int>(communicator.all_reduce_max({stop_signal()})[0]); signal != 0) {
+      say("stopped at iteration {}.", iteration);
       return stopped_status(signal);
     }
   }
@@ -90,6 +93,7 @@ int work(const Worker& worker) {
   const int rank = worker.communicator.rank();
   if (scene == "loop") return loop(worker);
   if (scene == "mistake") throw UserError("The flag is wrong.");
+  if (scene == "disk-fault" && rank == 1) throw IoError("The disk is gone.");
   if (scene == "fault" && rank == 1) TORCH_CHECK(false, "the kernel broke");
   if (scene == "exit" && rank == 1) std::_Exit(0);
   if (scene == "slow" && rank == 0) std::this_thread::sleep_for(8s);
@@ -116,14 +120,14 @@ int run(const std::vector<std::string>& arguments) {
   PlacementRequest request{.device = "cpu", .threads = 1};
   if (const int processes = std::stoi(arguments.at(1)); processes > 0) request.gpus = processes;
   const auto prepare = [&](bool restarting) -> std::optional<std::string> {
-    say(restarting ? "preparing again" : "preparing afresh");
+    say("preparing {}", restarting ? "again" : "afresh");
     if (scene == "bad-input") throw UserError("The data is missing.");
     if (scene == "finished") return std::nullopt;
     return restarting && scene == "loop" ? "exchange" : scene;
   };
   const int status = run_job({.placement = place(request),
                               .prepare = prepare,
-                              .timeout = std::chrono::duration<double>(std::stod(arguments.at(2))),
+                              .timeout = Seconds(std::stod(arguments.at(2))),
                               .max_restarts = std::stoi(arguments.at(3))});
   if (scene == "costly-save") compute_past_cpu_limit();  // As unloading the libraries may.
   return status;
@@ -135,8 +139,8 @@ int run(const std::vector<std::string>& arguments) {
 int main(int argc, char** argv) {
   try {
     return topgan::launch::run({argv + 1, argv + argc});
-  } catch (const topgan::UserError& error) {
+  } catch (const topgan::Error& error) {
     std::cerr << error.what() << '\n';
-    return topgan::UserError::kExitStatus;
+    return topgan::Error::kExitStatus;
   }
 }

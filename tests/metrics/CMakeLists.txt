@@ -1,9 +1,5 @@
-add_library(topgan_tiny_networks STATIC tiny_networks.cpp)
-target_link_libraries(topgan_tiny_networks PUBLIC topgan_weights)
-topgan_use_libtorch(topgan_tiny_networks)
-
-topgan_add_tests(metrics_tests LIBTORCH SOURCES commands_test.cpp evaluation_test.cpp networks_test.cpp scores_test.cpp
-                 LIBRARIES topgan_run topgan_tensor_support topgan_tiny_networks topgan_train_fixture)
+topgan_add_tests(metrics_tests LIBTORCH SOURCES commands_test.cpp evaluation_test.cpp scores_test.cpp
+                 LIBRARIES topgan_job topgan_tensor_support topgan_tiny_networks topgan_train_fixture)
 add_dependencies(metrics_tests calc_metrics generate train)
 target_compile_definitions(metrics_tests PRIVATE TOPGAN_GENERATE="$<TARGET_FILE:generate>")
 topgan_compile_together(metrics_tests)

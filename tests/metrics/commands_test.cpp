@@ -3,7 +3,7 @@
 
 #include "io/files.h"
 #include "io/image.h"
-#include "tests/metrics/tiny_networks.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/train_fixture.h"
 
 namespace topgan::testing {
@@ -165,9 +165,14 @@ TEST_F(Scoring, TheBestOutlastsOtherMetricsLostMarksAndNewFolders) {
 
   // By the log, the earliest snapshot is now unbeatable. The mark is gone, as after going back.
   const fs::path log = run_folder() / "metric-fd_pixels_50.jsonl";
+  const auto write_log = [&](const std::vector<ordered_json>& edited) {
+    std::string text;
+    for (const ordered_json& line : edited) text += line.dump() + "\n";
+    io::write_file(log, text);
+  };
   std::vector<ordered_json> lines = json_lines(io::read_file(log));
   lines.at(0)["results"]["fd_pixels_50"] = 0;
-  io::write_file(log, join(lines, "\n") + "\n");
+  write_log(lines);
   fs::remove(run_folder() / "best-snapshot.json");
   const Words pruning = {"--auto-resume", "--snap=1", "--keep=1"};
   ASSERT_TRUE(ended(run(train(pruning, {"--kimg=0.104", "--metrics=fd_pixels_50"})), 0));
@@ -183,7 +188,7 @@ TEST_F(Scoring, TheBestOutlastsOtherMetricsLostMarksAndNewFolders) {
   ASSERT_TRUE(ended(run(calc_metrics({"--network=" + last, "--data=other", "--metrics=fd_pixels_50"})), 0));
   lines = json_lines(io::read_file(log));
   lines.back()["results"]["fd_pixels_50"] = -1;
-  io::write_file(log, join(lines, "\n") + "\n");
+  write_log(lines);
 
   const Outcome onward = run(train({"--resume=" + last, "--kimg=0.136", "--metrics=fd_pixels_50"}));
   ASSERT_TRUE(ended(onward, 0));

@@ -2,15 +2,16 @@
 
 #include <set>
 
+#include "job/options/metric_choice.h"
+#include "job/options/train_flags.h"
 #include "metrics/path_length.h"
 #include "metrics/scores.h"
-#include "networks/weights/model.h"
-#include "tests/metrics/tiny_networks.h"
+#include "networks/checkpoint/model.h"
+#include "networks/factory/factory.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/io_helpers.h"
 #include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
-#include "training/options/train_flags.h"
-#include "training/run/metric_choice.h"
 
 namespace topgan::metrics {
 namespace {
@@ -20,14 +21,15 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using Values = std::map<std::string, double>;
 
-networks::Generator small_generator(const networks::Compute& compute = {}) {
-  networks::Generator generator({.image = {.resolution = 8},
-                                 .generator = {.z_dim = 16,
-                                               .w_dim = 16,
-                                               .mapping = {.layers = 2},
-                                               .blocks = {.channel_max = 8, .half_resolutions = 1}}},
-                                compute);
-  for (const auto& [name, tensor] : generator.parameters().named()) {
+std::unique_ptr<networks::Generator> small_generator(const networks::Compute& compute = {}) {
+  auto generator =
+      networks::make_generator({.image = {.resolution = 8},
+                                .generator = {.z_dim = 16,
+                                              .w_dim = 16,
+                                              .mapping = {.layers = 2},
+                                              .blocks = {.channel_max = 8, .half_resolutions = 1}}},
+                               compute);
+  for (const auto& [name, tensor] : generator->parameters().named()) {
     if (name.ends_with("noise_strength")) tensor.detach().fill_(0.5);
   }
   return generator;
@@ -44,11 +46,11 @@ class Evaluating : public testing::TrainTest {
   }
 
   // Counts the real pictures that it reads, and the generated ones. Faults go among the warnings.
-  Values scores(const std::string& names, training::DataOptions options = {}) {
+  Values scores(const std::string& names, data::DataOptions options = {}) {
     if (options.path.empty()) options.path = scratch / "data";
     options.cache_dir = scratch / "pictures";
-    Reals reals = training::reals_of(training::TrainingSet(options), options);
-    PictureSeries fakes = generated_pictures(generator, {}, true);
+    Reals reals = job::reals_of(data::TrainingSet(options), options);
+    PictureSeries fakes = generated_pictures(*generator, {}, true);
     reals_read = fakes_made = 0;
     for (auto [series, count] : {std::pair(&reals.plain, &reals_read),
                                  std::pair(&reals.mirrored, &reals_read), std::pair(&fakes, &fakes_made)}) {
@@ -58,20 +60,20 @@ class Evaluating : public testing::TrainTest {
       };
     }
     Values values;
-    const auto warn = [&](const std::string& line) { warnings.push_back(line); };
-    evaluate(team, parse_metrics(names), {.pictures = fakes}, reals, Sources(flags), warn,
+    const auto warn = [&](const Message& message) { warnings.push_back(message.text); };
+    evaluate(work, parse_metrics(names), {.pictures = fakes}, reals, sources_of(flags), warn,
              [&](const Result& result) {
-               if (!result.fault.empty()) warn(result.fault);
+               if (!result.fault.empty()) warnings.push_back(result.fault);
                for (size_t i = 0; i < result.values.size(); ++i)
                  values[result.metric.keys()[i]] = result.values[i];
              });
     return values;
   }
 
-  Flags flags = training::no_flags();
-  launch::Communicator alone;
-  Team team{alone, at::kCPU};
-  networks::Generator generator = small_generator();
+  Flags flags = job::no_flags();
+  launch::SingleProcess alone;
+  ShardedWork work{alone, at::kCPU};
+  std::unique_ptr<networks::Generator> generator = small_generator();
   int64_t reals_read = 0;
   int64_t fakes_made = 0;
   std::vector<std::string> warnings;
@@ -91,16 +93,17 @@ TEST_F(Evaluating, MetricsShareOnePassAndScoreAsTheyDoAlone) {
 
 TEST_F(Evaluating, FidIsThatOfTheDetectorsFeaturesOfAllPictures) {
   const at::NoGradGuard no_grad;
-  const Detector detector(scratch / "detector.pt", at::kCPU);
+  const networks::Detector detector(scratch / "detector.pt", at::kCPU);
   const auto moments = [&](const at::Tensor& pixels) {
     return add_moments(detector.features(pixels.permute({0, 3, 1, 2})));
   };
   std::vector<at::Tensor> reals;
   for (int i = 0; i < 24; ++i) {
-    reals.push_back(at::tensor(io::read_image(scratch / concat("data/", i, ".png")).pixels).view({8, 8, 3}));
+    reals.push_back(
+        at::tensor(io::read_image(scratch / fmt::format("data/{}.png", i)).pixels).view({8, 8, 3}));
   }
   const double expected = frechet_distance(moments(at::stack(reals)),
-                                           moments(generated_pictures(generator, {}, true).pixels({0, 30})));
+                                           moments(generated_pictures(*generator, {}, true).pixels({0, 30})));
   EXPECT_NEAR(scores("fid30_full,is50").at("fid30_full"), expected, 1e-4 * expected);
 }
 
@@ -150,37 +153,40 @@ TEST_F(Evaluating, FullMetricsIgnoreTheMirrorsAndAllIgnoreTheSubset) {
 TEST_F(Evaluating, AFailingNetworkCostsOnlyItsOwnScores) {
   testing::write_tiny_detector(scratch / "detector.pt", 0, 1);
   EXPECT_THAT(scores("fid20,fd_dinov2_20"), ElementsAre(::testing::Key("fd_dinov2_20")));
-  EXPECT_THAT([&] { team.collect("", 1, 1, [](Batch) { return at::zeros({1}).log(); }); },
-              testing::Refuses("not finite"));
+  EXPECT_THAT([&] { work.map_to_values("", 1, 1, [](Batch) { return at::zeros({1}).log(); }); },
+              ::testing::ThrowsMessage<SharedError>(HasSubstr("not finite")));
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("too many pictures")));
 }
 
 TEST_F(Evaluating, OnlyADefaultGivesWayToPixelsIfItsDetectorCannotBeHad) {
   const auto choose = [&](bool on_gpu, bool may_download = true) {
-    return training::choose_metrics(flags, {{.resolution = 8}, 24, on_gpu, may_download}, [](auto&) {}, {});
+    return job::choose_metrics(flags.find<std::string>("metrics"), sources_of(flags),
+                               {{.resolution = 8}, 24, on_gpu, may_download}, [](auto&) {}, {});
   };
   EXPECT_EQ(choose(false).names, "fd_pixels");
   EXPECT_EQ(choose(true).names, "fid50k_full");
 
   setenv("no_proxy", "*", 1);
-  flags.set("detector", concat("http://127.0.0.1:", testing::free_port(), "/inception.pt"));
-  EXPECT_THAT(choose(true, false).notes, ElementsAre(HasSubstr("--download")));
-  const training::MetricChoice offline = choose(true);
+  flags.set("detector", fmt::format("http://127.0.0.1:{}/inception.pt", testing::free_port()));
+  EXPECT_THAT(choose(true, false).notes,
+              ElementsAre(::testing::Field(&Message::text, HasSubstr("--download"))));
+  const job::MetricChoice offline = choose(true);
   EXPECT_EQ(offline.names, "fd_pixels");
-  EXPECT_THAT(offline.notes, ElementsAre(HasSubstr("fid50k_full can't be had. Cannot download")));
+  EXPECT_THAT(offline.notes, ElementsAre(::testing::Field(
+                                 &Message::text, HasSubstr("fid50k_full can't be had. Cannot download"))));
   flags.set("metrics", "fid50k_full");
-  EXPECT_THAT([&] { choose(true); }, testing::Refuses("Cannot download", "--detector"));
+  EXPECT_THAT([&] { choose(true); }, testing::FailsForNow("Cannot download", "--detector"));
 }
 
 // Against each pair by itself in float64, with another formula for the arc. The generator that is scored has
 // half precision, in which the steps would be noise.
 TEST(PathLength, IsTheSquaredSpeedOfThePicture) {
   const at::NoGradGuard no_grad;
-  const networks::Generator half = small_generator({.half = at::kHalf});
-  const networks::Generator exact = small_generator({.real = at::kDouble, .half = at::kDouble});
-  networks::copy_tensors(half.parameters().named(), exact.parameters().named());
-  launch::Communicator alone;
-  Team team(alone, at::kCPU);
+  const auto half = small_generator({.half = at::kHalf});
+  const auto exact = small_generator({.real = at::kDouble, .half = at::kDouble});
+  networks::copy_tensors(half->parameters().named(), exact->parameters().named());
+  launch::SingleProcess alone;
+  ShardedWork work(alone, at::kCPU);
   for (const auto& [name, in_z, at_ends, crops] :
        std::vector<std::tuple<std::string, bool, bool, bool>>{{"ppl2_wend", false, true, false},
                                                               {"ppl_wend", false, true, true},
@@ -197,10 +203,11 @@ TEST(PathLength, IsTheSquaredSpeedOfThePicture) {
       const at::Tensor cosine = (from * to).sum();
       const auto picture = [&](double t) {
         const at::Tensor angle = cosine.acos() * t;
-        const at::Tensor w = in_z ? exact.map(from * angle.cos() + unit(to - cosine * from) * angle.sin(), {})
-                                  : at::lerp(exact.map(from, {}), exact.map(to, {}), t);
+        const at::Tensor w = in_z
+                                 ? exact->map(from * angle.cos() + unit(to - cosine * from) * angle.sin(), {})
+                                 : at::lerp(exact->map(from, {}), exact->map(to, {}), t);
         const at::Tensor image =
-            exact.synthesize(exact.broadcast(w), [&](int64_t layer, const at::Tensor& field) {
+            exact->synthesize(exact->broadcast(w), [&](int64_t layer, const at::Tensor& field) {
               return sample_noise({pair, 1})(layer, field).to(at::kDouble);
             });
         return 127.5 * (crops ? image.slice(2, 3, 7).slice(3, 2, 6) : image);
@@ -209,7 +216,7 @@ TEST(PathLength, IsTheSquaredSpeedOfThePicture) {
       sum += ((picture(t + 1e-4) - picture(t)) / 1e-4).square().sum().item<double>();
     }
     const Extractor pixels{[](const at::Tensor& images) { return images.flatten(1); }};
-    EXPECT_NEAR(path_length(team, parse_metrics(name + "_10").at(0), half, {}, pixels) / (sum / 10), 1, 1e-2)
+    EXPECT_NEAR(path_length(work, parse_metrics(name + "_10").at(0), *half, {}, pixels) / (sum / 10), 1, 1e-2)
         << name;
   }
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "networks/checkpoint/tensor_bytes.h"
 #include "networks/parameters.h"
-#include "networks/weights/arrays.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 

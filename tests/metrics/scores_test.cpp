@@ -27,21 +27,21 @@ TEST_F(ScoresConformance, MatchTheReferenceData) {
     const double expected = file.settings().at(name);
     return DoubleNear(expected, limit * expected);
   };
-  launch::Communicator alone;
-  Team team(alone, testing::test_device());
+  launch::SingleProcess alone;
+  ShardedWork work(alone, testing::test_device());
   const at::Tensor& real = file["real"];
   const at::Tensor& generated = file["gen"];
 
   EXPECT_THAT(frechet(real, generated), near("fid"));
   EXPECT_THAT(frechet(real.slice(0, 0, 10), generated.slice(0, 0, 12)), near("fid_rank_deficient"));
-  EXPECT_THAT(kernel_distance(team, real.slice(0, 0, 100), generated), near("kid_first100"));
+  EXPECT_THAT(kernel_distance(work, real.slice(0, 0, 100), generated), near("kid_first100"));
   double sum = 0;
   for (int subset = 0; subset < 5; ++subset) {
     sum += kernel_estimate(real.index_select(0, file["kid_real_idx"][subset]),
                            generated.index_select(0, file["kid_gen_idx"][subset]));
   }
   EXPECT_THAT(sum / 5, near("kid_subsets"));
-  EXPECT_THAT(precision_and_recall(team, real, generated, 3),
+  EXPECT_THAT(precision_and_recall(work, real, generated, 3),
               ElementsAre(near("precision", 1e-6), near("recall", 1e-6)));
   EXPECT_THAT(inception_score(file["probs"]), ElementsAre(near("is_mean"), near("is_std")));
 }
@@ -56,10 +56,10 @@ TEST(Scores, MatchTorchmetrics) {
   const auto widened = [](const at::Tensor& rows) {
     return at::lerp(rows.mean(0), rows, std::sqrt(kRows / (kRows - 1.0)));
   };
-  launch::Communicator alone;
-  Team team(alone, at::kCPU);
+  launch::SingleProcess alone;
+  ShardedWork work(alone, at::kCPU);
   EXPECT_NEAR(frechet(widened(real), widened(generated)) / expected.at("fid").item<double>(), 1, 1e-6);
-  EXPECT_NEAR(kernel_distance(team, real, generated) / expected.at("kid").item<double>(), 1, 1e-6);
+  EXPECT_NEAR(kernel_distance(work, real, generated) / expected.at("kid").item<double>(), 1, 1e-6);
 }
 
 TEST(Scores, FrechetDistanceOfAMovedAndScaledSetIsKnown) {
@@ -87,9 +87,9 @@ TEST(Scores, KernelDistanceAveragesSubsetsOfTheLargerSet) {
   };
   const double of_all =
       mean_kernel(real, real) + mean_kernel(generated, generated) - (2 * mean_kernel(real, generated));
-  launch::Communicator alone;
-  Team team(alone, at::kCPU);
-  EXPECT_NEAR(kernel_distance(team, real, generated) / of_all, 1, 0.1);
+  launch::SingleProcess alone;
+  ShardedWork work(alone, at::kCPU);
+  EXPECT_NEAR(kernel_distance(work, real, generated) / of_all, 1, 0.1);
 }
 
 // The real set ends in a block of fewer rows than a row has neighbours.
@@ -101,9 +101,9 @@ TEST(Scores, PrecisionAndRecallSpanBlocksOfRows) {
     const at::Tensor radii = std::get<0>(at::cdist(set, set).kthvalue(5, 1));
     return at::cdist(probes, set).le(radii).any(1).to(at::kDouble).mean().item<double>();
   };
-  launch::Communicator alone;
-  Team team(alone, at::kCPU);
-  EXPECT_THAT(precision_and_recall(team, real, generated, 4),
+  launch::SingleProcess alone;
+  ShardedWork work(alone, at::kCPU);
+  EXPECT_THAT(precision_and_recall(work, real, generated, 4),
               ElementsAre(covered(real, generated), covered(generated, real)));
 }
 
@@ -148,7 +148,10 @@ TEST(MetricNames, HoldTheSampleCounts) {
 
 TEST(MetricNames, CheaperOnesAreSuggestedForASmallSetOrACpu) {
   const auto advice = [](const char* names, int64_t reals, bool on_gpu) {
-    return suggest_cheaper(parse_metrics(names), reals, on_gpu);
+    std::vector<std::string> texts;
+    for (const Message& message : suggest_cheaper(parse_metrics(names), reals, on_gpu))
+      texts.push_back(message.text);
+    return texts;
   };
   EXPECT_THAT(advice("fid50k_full,fd_pixels", 1336, true), ElementsAre(HasSubstr("--metrics=kid2k_full ")));
   EXPECT_THAT(advice("fd_dinov2", 70'000, false), ElementsAre(HasSubstr("--metrics=kd_dinov2_1k ")));

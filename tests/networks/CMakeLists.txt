@@ -1,3 +1,3 @@
-add_subdirectory(pickle)
-topgan_add_tests(networks_tests LIBTORCH SOURCES networks_test.cpp LIBRARIES topgan_networks topgan_tensor_support)
-add_subdirectory(weights)
+topgan_add_tests(networks_tests LIBTORCH SOURCES networks_test.cpp LIBRARIES topgan_network_factory topgan_tensor_support)
+add_subdirectory(checkpoint)
+add_subdirectory(pretrained)

@@ -1,7 +1,6 @@
 #include <torch/csrc/autograd/autograd.h>
 
-#include "networks/discriminator.h"
-#include "networks/generator.h"
+#include "networks/factory/factory.h"
 #include "tests/networks/reference_networks.h"
 #include "tests/support/files.h"
 
@@ -25,41 +24,41 @@ class NetworksConformance : public testing::ConformanceTest,
 
 TEST_P(NetworksConformance, Generator) {
   const testing::ReferenceFile file(std::string("networks/") + GetParam());
-  const Generator generator(testing::architecture_of(file), {testing::test_device()});
-  testing::load(file.under("G."), generator.parameters().named());
-  expect_trained(generator.parameters(), file.settings().at("G_parameters"));
+  const auto generator = make_generator(testing::architecture_of(file), {testing::test_device()});
+  testing::load(file.under("G."), generator->parameters().named());
+  expect_trained(generator->parameters(), file.settings().at("G_parameters"));
   testing::on_both_paths([&] {
-    const at::Tensor w = generator.map(file["in.z"], file.find("in.c"));
-    const at::Tensor ws = generator.broadcast(w);
+    const at::Tensor w = generator->map(file["in.z"], file.find("in.c"));
+    const at::Tensor ws = generator->broadcast(w);
     EXPECT_TRUE(is_close(ws, file["out.ws"], kOutputLimit));
-    EXPECT_TRUE(is_close(generator.synthesize(ws), file["out.img"], kOutputLimit));
-    EXPECT_TRUE(is_close(generator.synthesize(ws.slice(0, 0, 2), no_noise), file["out.img_noise_none"],
+    EXPECT_TRUE(is_close(generator->synthesize(ws), file["out.img"], kOutputLimit));
+    EXPECT_TRUE(is_close(generator->synthesize(ws.slice(0, 0, 2), no_noise), file["out.img_noise_none"],
                          kOutputLimit));
-    EXPECT_TRUE(is_close(generator.synthesize(file["in.ws_free"]), file["out.img_ws_free"], kOutputLimit));
+    EXPECT_TRUE(is_close(generator->synthesize(file["in.ws_free"]), file["out.img_ws_free"], kOutputLimit));
     for (const nlohmann::json& truncation : file.settings().at("truncation")) {
       const std::string prefix = "out." + truncation.at("name").get<std::string>();
       const nlohmann::json& cutoff = truncation.at("cutoff");
-      const at::Tensor truncated = generator.broadcast(
+      const at::Tensor truncated = generator->broadcast(
           w, truncation.at("psi"), cutoff.is_null() ? std::nullopt : std::optional(cutoff.get<int64_t>()));
       EXPECT_TRUE(is_close(truncated, file[prefix + ".ws"], kOutputLimit));
       EXPECT_TRUE(
-          is_close(generator.synthesize(truncated.slice(0, 0, 2)), file[prefix + ".img"], kOutputLimit));
+          is_close(generator->synthesize(truncated.slice(0, 0, 2)), file[prefix + ".img"], kOutputLimit));
     }
   });
 }
 
 TEST_P(NetworksConformance, Discriminator) {
   const testing::ReferenceFile file(std::string("networks/") + GetParam());
-  const Discriminator discriminator(testing::architecture_of(file), {testing::test_device()});
-  testing::load(file.under("D."), discriminator.parameters().named());
-  expect_trained(discriminator.parameters(), file.settings().at("D_parameters"));
+  const auto discriminator = make_discriminator(testing::architecture_of(file), {testing::test_device()});
+  testing::load(file.under("D."), discriminator->parameters().named());
+  expect_trained(discriminator->parameters(), file.settings().at("D_parameters"));
   const auto check = [&](const std::string& images, const std::string& logits) {
     const int64_t batch = file[logits].size(0);
     const int64_t group = testing::mbstd_group_of(file, batch);
     const auto arranged = [&](const at::Tensor& all) {
       return all.defined() ? regrouped(all.slice(0, 0, batch), group) : all;
     };
-    EXPECT_TRUE(is_close(discriminator.score(arranged(file[images]), arranged(file.find("in.c")), group),
+    EXPECT_TRUE(is_close(discriminator->score(arranged(file[images]), arranged(file.find("in.c")), group),
                          arranged(file[logits]).squeeze(1), kOutputLimit))
         << logits;
   };
@@ -79,14 +78,14 @@ Architecture small_architecture(Topology topology, int64_t resolution) {
 
 // The logits of generated images, and the gradients of their sum in both networks.
 std::vector<at::Tensor> logits_and_gradients(const Architecture& architecture, const Compute& compute) {
-  const Generator generator(architecture, compute, 3);
-  const Discriminator discriminator(architecture, compute, 3);
+  const auto generator = make_generator(architecture, compute, 3);
+  const auto discriminator = make_discriminator(architecture, compute, 3);
   at::manual_seed(1);
   const at::Tensor labels = at::randn({4, 2}).to(compute.real);
   const at::Tensor images =
-      generator.synthesize(generator.broadcast(generator.map(at::randn({4, 8}).to(compute.real), labels)));
-  std::vector<at::Tensor> results = {discriminator.score(images, labels, 2)};
-  for (const Parameters* parameters : {&generator.parameters(), &discriminator.parameters()}) {
+      generator->synthesize(generator->broadcast(generator->map(at::randn({4, 8}).to(compute.real), labels)));
+  std::vector<at::Tensor> results = {discriminator->score(images, labels, 2)};
+  for (const Parameters* parameters : {&generator->parameters(), &discriminator->parameters()}) {
     std::vector<at::Tensor> gradients =
         torch::autograd::grad({results[0].sum()}, parameters->trained(), {}, true);
     for (at::Tensor& gradient : gradients) gradient = gradient.flatten();
@@ -119,11 +118,28 @@ TEST(Networks, HalfPrecisionDiffersOnlyByRounding) {
   }
 }
 
+TEST(Networks, HaveTheShapesThatTheyAnnounce) {
+  for (const Topology topology : {Topology::kOrig, Topology::kSkip, Topology::kResnet}) {
+    Architecture architecture = small_architecture(topology, 16);
+    architecture.image.channels = 1;
+    const auto generator = make_generator(architecture, {});
+    const io::ImageShape shape{.width = 16, .height = 16, .channels = 1};
+    EXPECT_EQ(generator->image_shape(), shape);
+    EXPECT_EQ(make_discriminator(architecture, {})->image_shape(), shape);
+    const at::Tensor ws = at::zeros({1, generator->num_ws(), generator->w_dim()});
+    EXPECT_EQ(to_image(to_pixels(generator->synthesize(ws))[0]).shape(), shape);
+
+    TensorShapes built;
+    for (const auto& [name, tensor] : generator->parameters().named()) built[name] = tensor.sizes().vec();
+    EXPECT_EQ(generator_shapes(architecture), built);
+  }
+}
+
 TEST(Networks, FreezingCountsConvolutionsFromTheImage) {
-  const Discriminator discriminator(small_architecture(Topology::kResnet, 16), {}, 0, 5);
-  const NamedTensors trained = discriminator.parameters().named_views_of(discriminator.parameters().flat());
+  const auto discriminator = make_discriminator(small_architecture(Topology::kResnet, 16), {}, 0, 5);
+  const NamedTensors trained = discriminator->parameters().named_views_of(discriminator->parameters().flat());
   for (const char* frozen : {"b16.fromrgb.bias", "b16.conv0.weight", "b16.skip.weight", "b8.conv0.weight"}) {
-    EXPECT_TRUE(discriminator.parameters().named().contains(frozen) && !trained.contains(frozen)) << frozen;
+    EXPECT_TRUE(discriminator->parameters().named().contains(frozen) && !trained.contains(frozen)) << frozen;
   }
   EXPECT_TRUE(trained.contains("b8.conv1.weight"));
 }
@@ -132,7 +148,7 @@ TEST(Networks, InitialWeightsFollowTheSeedAndTheMultiplier) {
   Architecture architecture = small_architecture(Topology::kSkip, 8);
   architecture.generator.w_dim = 128;
   const auto weight = [&](uint64_t seed) {
-    return Generator(architecture, {}, seed).parameters().named().at("mapping.fc1.weight");
+    return make_generator(architecture, {}, seed)->parameters().named().at("mapping.fc1.weight");
   };
   EXPECT_TRUE(weight(1).equal(weight(1)));
   EXPECT_FALSE(weight(1).equal(weight(2)));
@@ -149,6 +165,29 @@ TEST(Architecture, RefusesSizesThatNoNetworkCanHave) {
       broken[nlohmann::json::json_pointer(field)] = value;
       EXPECT_THROW(broken.get<Architecture>(), std::invalid_argument) << field;
     }
+  }
+}
+
+// Stored models rely on these values. A new field is added here, and none is ever changed.
+TEST(Architecture, AMissingFieldTakesItsDefault) {
+  const auto defaults = nlohmann::json::parse(R"({
+    "image": {"resolution": 16, "channels": 3, "label_dim": 0},
+    "generator": {
+      "z_dim": 512, "w_dim": 512, "use_noise": true, "w_avg_beta": 0.995,
+      "mapping": {"layers": 8, "embed_features": null, "layer_features": null, "lr_multiplier": 0.01},
+      "blocks": {"topology": "skip", "channel_base": 32768, "channel_max": 512, "half_resolutions": 0,
+                 "conv_clamp": null}},
+    "discriminator": {
+      "cmap_dim": null, "mbstd_channels": 1,
+      "mapping": {"layers": 8, "embed_features": null, "layer_features": null, "lr_multiplier": 0.01},
+      "blocks": {"topology": "resnet", "channel_base": 32768, "channel_max": 512, "half_resolutions": 0,
+                 "conv_clamp": null}}})");
+  Architecture read = small_architecture(Topology::kOrig, 32);
+  nlohmann::json::parse(R"({"image": {"resolution": 16}, "discriminator": {"blocks": {}}})").get_to(read);
+  EXPECT_EQ(nlohmann::json(read), defaults);
+
+  for (const char* text : {R"({"image": {}})", R"({"image": {"resolution": 16}, "generator": 7})"}) {
+    EXPECT_THROW(nlohmann::json::parse(text).get<Architecture>(), std::invalid_argument) << text;
   }
 }
 

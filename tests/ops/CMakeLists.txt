@@ -5,7 +5,7 @@ function(topgan_add_emulator name)
   add_library(${name} STATIC emulator/emulator.cpp ${TOPGAN_CUDA_SOURCES})
   target_include_directories(${name} PRIVATE emulator)
   target_include_directories(${name} SYSTEM PRIVATE ${TORCH_ROOT}/include)
-  target_compile_definitions(${name} PRIVATE TOPGAN_CUDA_NAMESPACE=emulated)
+  target_compile_definitions(${name} PRIVATE TOPGAN_BACKEND=emulated)
   target_link_libraries(${name} PRIVATE topgan_settings Boost::context)
 endfunction()
 set_source_files_properties(${TOPGAN_CUDA_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -Wno-unknown-pragmas)
@@ -20,8 +20,8 @@ target_compile_options(topgan_checked_emulator PRIVATE ${sanitizers} -O1
   $<IF:$<CXX_COMPILER_ID:Clang>,-mllvm=-asan-stack=0,--param=asan-stack=0>)
 target_link_options(topgan_checked_emulator INTERFACE ${sanitizers})
 
-topgan_add_tests(ops_tests LIBTORCH SOURCES conformance_test.cpp kernels_test.cpp launch_geometry_test.cpp
-                 LIBRARIES topgan_tensor_support topgan_checked_emulator)
+topgan_add_tests(ops_tests LIBTORCH SOURCES conformance_test.cpp dispatch_test.cpp kernels_test.cpp
+                 launch_geometry_test.cpp LIBRARIES topgan_tensor_support topgan_checked_emulator)
 
 # The same tests for a GPU, where compute-sanitizer takes the place of the host's sanitizers.
 add_executable(ops_device_tests $<TARGET_OBJECTS:ops_tests>)

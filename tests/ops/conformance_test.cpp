@@ -28,9 +28,9 @@ class OpsConformance : public testing::ConformanceTest {
     };
     testing::on_both_paths(check_all);
     SCOPED_TRACE("emulated CUDA");
-    override_kernels(at::kCPU, &emulated::kKernels);
+    override_backend(at::kCPU, &emulated::kBackend);
     check_all();
-    override_kernels(at::kCPU, nullptr);
+    override_backend(at::kCPU, nullptr);
   }
 
   static void check_case(const testing::ReferenceFile& file, const json& settings, const CaseOp& op,
@@ -40,8 +40,7 @@ class OpsConformance : public testing::ConformanceTest {
     const std::vector<std::string> names = settings.at("inputs");
     Tensors inputs;
     for (const std::string& name : names) inputs.push_back(file[prefix + name].to(type));
-    const at::Tensor taps = file.find(prefix + "f");
-    const Filter filter = taps.defined() ? Filter::from_tensor(taps) : Filter();
+    const Filter filter = filter_of(file.find(prefix + "f"));
     const testing::Derivatives got =
         testing::derivatives([&](const Tensors& given) { return op(settings, filter, given); }, inputs,
                              file[prefix + "dy"].to(type));
@@ -56,6 +55,15 @@ class OpsConformance : public testing::ConformanceTest {
       EXPECT_TRUE(is_close(got.second[i], expected("grad2.", names[i]), limit)) << names[i];
     }
     EXPECT_TRUE(is_close(got.second.back(), expected("grad2.", "dy"), limit));
+  }
+
+  // The data has StyleGAN2's filter whole. Only by its taps, as the networks give it, does it reach the
+  // kernels.
+  static Filter filter_of(const at::Tensor& stored) {
+    if (!stored.defined()) return {};
+    const Filter binomial({0.125, 0.375, 0.375, 0.125});
+    const Filter filter = Filter::from_tensor(stored);
+    return filter.to_tensor().equal(binomial.to_tensor()) ? binomial : filter;
   }
 
   static Padding padding_of(const json& settings) {

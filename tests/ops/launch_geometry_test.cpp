@@ -7,7 +7,7 @@
 namespace topgan::ops {
 namespace {
 
-const Kernels& kernels = emulated::kKernels;
+const Backend& kernels = emulated::kBackend;
 
 void launch_layer(Type type, int64_t samples, int64_t size, int64_t channels) {
   const int64_t pixels = size * size;
@@ -26,9 +26,9 @@ TEST(LaunchGeometry, FitsAt1024PixelsWithABatchOf64) {
         for (const int64_t channels : {3, 32, 64, 512, 513}) launch_layer(type, 64, size, channels);
       }
       launch_layer(type, 64, 2060, 3);
-      for (const bool adjoint : {false, true})
-        kernels.warp({type, 64, 3, {1024, 1024}, nullptr, adjoint}, nullptr);
     }
+    for (const bool adjoint : {false, true})
+      kernels.warp({Type::kFloat32, 64, 3, {1024, 1024}, nullptr, adjoint}, nullptr);
     kernels.random_fill({.samples = 64, .values_per_sample = int64_t{3} << 20}, nullptr);
     kernels.adam_update({Type::kFloat32, int64_t{1} << 28}, nullptr);
     kernels.augment_parameters({.samples = 64}, nullptr);

@@ -39,11 +39,12 @@ bool has_torchrun() {
 
 Command under_torchrun(const Command& command, const TorchrunNode& node) {
   Command torchrun = command;
-  torchrun.arguments.insert(torchrun.arguments.begin(),
-                            {"python3", "-m", "torch.distributed.run", concat("--nnodes=", node.nodes),
-                             concat("--node-rank=", node.node), concat("--nproc-per-node=", node.processes),
-                             concat("--max-restarts=", node.max_restarts), "--master-addr=127.0.0.1",
-                             concat("--master-port=", node.port), "--no-python"});
+  torchrun.arguments.insert(
+      torchrun.arguments.begin(),
+      {"python3", "-m", "torch.distributed.run", fmt::format("--nnodes={}", node.nodes),
+       fmt::format("--node-rank={}", node.node), fmt::format("--nproc-per-node={}", node.processes),
+       fmt::format("--max-restarts={}", node.max_restarts), "--master-addr=127.0.0.1",
+       fmt::format("--master-port={}", node.port), "--no-python"});
   torchrun.environment.insert({{"PYTHONPATH", python_packages()}, {"GLOO_SOCKET_IFNAME", "lo"}});
   return torchrun;
 }
@@ -52,20 +53,20 @@ Command under_srun(Command command, const SrunTask& task) {
   command.environment.insert({
       {"SLURM_JOB_ID", "4711"},
       {"SLURM_STEP_ID", "0"},
-      {"SLURM_STEP_NODELIST", task.nodes == 1 ? "127.0.0.1" : concat("127.0.0.[1-", task.nodes, ']')},
-      {"SLURM_STEP_NUM_TASKS", concat(task.nodes * task.tasks_per_node)},
-      {"SLURM_STEP_TASKS_PER_NODE", concat(task.tasks_per_node, "(x", task.nodes, ')')},
-      {"SLURM_PROCID", concat(task.rank)},
-      {"SLURM_NODEID", concat(task.rank / task.tasks_per_node)},
-      {"SLURM_LOCALID", concat(task.rank % task.tasks_per_node)},
-      {"MASTER_PORT", concat(task.port)},
+      {"SLURM_STEP_NODELIST", task.nodes == 1 ? "127.0.0.1" : fmt::format("127.0.0.[1-{}]", task.nodes)},
+      {"SLURM_STEP_NUM_TASKS", fmt::to_string(task.nodes * task.tasks_per_node)},
+      {"SLURM_STEP_TASKS_PER_NODE", fmt::format("{}(x{})", task.tasks_per_node, task.nodes)},
+      {"SLURM_PROCID", fmt::to_string(task.rank)},
+      {"SLURM_NODEID", fmt::to_string(task.rank / task.tasks_per_node)},
+      {"SLURM_LOCALID", fmt::to_string(task.rank % task.tasks_per_node)},
+      {"MASTER_PORT", fmt::to_string(task.port)},
       {"GLOO_SOCKET_IFNAME", "lo"},
   });
   return command;
 }
 
 std::vector<std::string> listening_addresses(pid_t id) {
-  const fs::path process = concat("/proc/", id);
+  const fs::path process = fmt::format("/proc/{}", id);
   std::set<std::string> open_files;
   std::error_code closed_meanwhile;
   for (const auto& entry : fs::directory_iterator(process / "fd")) {
@@ -78,7 +79,7 @@ std::vector<std::string> listening_addresses(pid_t id) {
       std::istringstream cells(row);
       const std::vector<std::string> cell{std::istream_iterator<std::string>(cells), {}};
       const bool listens = cell.at(3) == "0A";
-      if (listens && open_files.contains(concat("socket:[", cell.at(9), ']'))) {
+      if (listens && open_files.contains(fmt::format("socket:[{}]", cell.at(9)))) {
         addresses.push_back(readable_address(cell[1]));
       }
     }

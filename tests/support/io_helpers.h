@@ -5,16 +5,24 @@
 #include <random>
 #include <string>
 
-#include "base/user_error.h"
+#include "base/errors.h"
 #include "io/files.h"
 #include "io/image.h"
 
 namespace topgan::testing {
 
-// Matches a callable that throws a UserError whose message holds all of the parts.
+// Matches a callable that throws an Error of the user's own making, whose message holds all of the parts.
 template <class... Parts>
 auto Refuses(const Parts&... parts) {  // NOLINT(readability-identifier-naming): named like gMock's matchers.
-  return ::testing::ThrowsMessage<UserError>(::testing::AllOf(::testing::HasSubstr(parts)...));
+  return ::testing::Throws<Error>(
+      ::testing::AllOf(::testing::Property(&Error::is_transient, false),
+                       ::testing::Property(&Error::what, ::testing::AllOf(::testing::HasSubstr(parts)...))));
+}
+
+// The same for a fault of the disk or the network.
+template <class... Parts>
+auto FailsForNow(const Parts&... parts) {  // NOLINT(readability-identifier-naming)
+  return ::testing::ThrowsMessage<IoError>(::testing::AllOf(::testing::HasSubstr(parts)...));
 }
 
 inline io::Image noise_image(const io::ImageShape& shape, unsigned seed) {

@@ -59,7 +59,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
     const std::string text = *entry;
     if (!added.contains(text.substr(0, text.find('=')))) entries.push_back(text);
   }
-  for (const auto& [name, value] : added) entries.push_back(concat(name, '=', value));
+  for (const auto& [name, value] : added) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
 }
 
@@ -71,7 +71,7 @@ struct ProcessState {
 
 // Fields 3, 4 and 22 of proc_pid_stat(5). Field 2 is a name in brackets, which may hold anything.
 ProcessState state_of(pid_t id) {
-  const std::string text = contents(concat("/proc/", id, "/stat"));
+  const std::string text = contents(fmt::format("/proc/{}/stat", id));
   std::istringstream fields(text.substr(text.rfind(')') + 1));
   ProcessState state;
   fields >> state.letter >> state.parent;
@@ -149,7 +149,8 @@ std::string Process::wait_for_line(std::string_view text) {
     }
     return line || ended;
   });
-  if (!line) throw std::runtime_error(concat("No line with \"", text, "\" came. The output:\n", output()));
+  if (!line)
+    throw std::runtime_error(fmt::format("No line with \"{}\" came. The output:\n{}", text, output()));
   return *line;
 }
 
@@ -159,7 +160,7 @@ Outcome Process::wait() {
   return {*status_, output()};
 }
 
-std::string Process::output() const { return contents(concat("/proc/self/fd/", output_file_)); }
+std::string Process::output() const { return contents(fmt::format("/proc/self/fd/{}", output_file_)); }
 
 // The process is collected only by the destructor, so that its id can't pass to another before that.
 bool Process::has_ended() {

@@ -7,7 +7,7 @@
 #include <map>
 #include <string>
 
-#include "ops/runtime.h"
+#include "ops/implementation.h"
 
 namespace topgan::testing {
 

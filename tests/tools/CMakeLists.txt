@@ -1,6 +1,6 @@
 topgan_add_tests(cli_tests SOURCES command_test.cpp LIBRARIES topgan_cli)
 
-topgan_add_tests(dataset_tool_tests SOURCES dataset_tool_test.cpp LIBRARIES topgan_io)
+topgan_add_tests(dataset_tool_tests SOURCES dataset_tool_test.cpp LIBRARIES topgan_dataset)
 add_dependencies(dataset_tool_tests dataset_tool)
 target_compile_definitions(dataset_tool_tests PRIVATE TOPGAN_DATASET_TOOL="$<TARGET_FILE:dataset_tool>")
 
@@ -9,7 +9,7 @@ target_link_libraries(cloud_drive PRIVATE topgan_settings)
 add_library(full_disk MODULE full_disk.cpp)
 target_link_libraries(full_disk PRIVATE topgan_settings)
 add_executable(faulty_train faulty_train.cpp)
-target_link_libraries(faulty_train PRIVATE topgan_cli topgan_run)
+target_link_libraries(faulty_train PRIVATE topgan_cli topgan_job)
 topgan_use_libtorch(faulty_train)
 
 add_library(topgan_train_fixture STATIC train_fixture.cpp)
@@ -18,9 +18,10 @@ target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FI
                            TOPGAN_CALC_METRICS="$<TARGET_FILE:calc_metrics>")
 
 topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp
-                 fine_tuning_test.cpp run_folder_test.cpp train_test.cpp
+                 fine_tuning_test.cpp learning_test.cpp released_snapshots_test.cpp run_folder_test.cpp
+                 train_test.cpp
                  LIBRARIES topgan_train_fixture)
-add_dependencies(train_tests cloud_drive convert faulty_train full_disk generate train)
+add_dependencies(train_tests calc_metrics cloud_drive convert faulty_train full_disk generate train)
 target_compile_definitions(train_tests PRIVATE
   TOPGAN_CONVERT="$<TARGET_FILE:convert>" TOPGAN_GENERATE="$<TARGET_FILE:generate>"
   TOPGAN_FAULTY_TRAIN="$<TARGET_FILE:faulty_train>" TOPGAN_CLOUD_DRIVE="$<TARGET_FILE:cloud_drive>"

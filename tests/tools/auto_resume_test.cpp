@@ -27,7 +27,8 @@ class AutoResumeTest : public TrainTest {
   // Takes the endless job a little further, and compares it with an unbroken one.
   void expect_as_if_unbroken(const Words& flags, const std::string& outdir) {
     const fs::path broken = run_folder(0, outdir);
-    const std::string end = concat("--kimg=", static_cast<double>(saved_images(broken).back() + 40) / 1000);
+    const std::string end =
+        fmt::format("--kimg={}", static_cast<double>(saved_images(broken).back() + 40) / 1000);
     ASSERT_TRUE(ended(run(train(flags, {end, "--auto-resume"})), 0, {"Continuing from"}));
     ASSERT_TRUE(ended(run(train(endless, {end, "--outdir=unbroken"})), 0));
     EXPECT_THAT(names_in(scratch / outdir), SizeIs(1));
@@ -225,7 +226,7 @@ TEST_F(AutoResumeTest, ARestartByTorchrunLeavesAnOlderRunAlone) {
                                 {"LOCAL_RANK", "0"},
                                 {"LOCAL_WORLD_SIZE", "1"},
                                 {"MASTER_ADDR", "127.0.0.1"},
-                                {"MASTER_PORT", concat(free_port())},
+                                {"MASTER_PORT", fmt::to_string(free_port())},
                                 {"TORCHELASTIC_RESTART_COUNT", "1"},
                                 {"TORCHELASTIC_ERROR_FILE", "launch/attempt_1/0/error.json"}});
   ASSERT_TRUE(ended(run(restarted), 0, {"Starting afresh"}));
@@ -254,27 +255,6 @@ TEST_F(AutoResumeTest, KeepsTwoRollingSnapshotsAndAsManyOthersAsAsked) {
   EXPECT_THAT(saved_images(run_folder()), ElementsAre(120, 128, 136, 144));
   EXPECT_THAT(names_in(run_folder(), "fakes0"), ElementsAre("fakes000000.008.png", "fakes000000.080.png",
                                                             "fakes000000.120.png", "fakes000000.144.png"));
-}
-
-TEST_F(AutoResumeTest, ContinuesASnapshotOfFormatVersion1) {
-  const fs::path kept = source_path("tests/tools/version1");
-  const std::string snapshot = kept / "snapshot.safetensors";
-  ASSERT_TRUE(ended(run({{TOPGAN_GENERATE, "--device=cpu", "--network", snapshot, "--seeds=1", "--outdir",
-                          scratch.path()}}),
-                    0));
-  const io::Image expected = io::read_image(kept / "seed0001.png");
-  const io::Image picture = io::read_image(scratch / "seed0001.png");
-  ASSERT_EQ(picture.shape(), expected.shape());
-  for (size_t i = 0; i < expected.pixels.size(); ++i) EXPECT_NEAR(picture.pixels[i], expected.pixels[i], 1);
-
-  const Outcome outcome =
-      run(bare_train({"--resume", snapshot, "--data", kept / "data", "--outdir=runs", "--kimg=0.064"}));
-  ASSERT_TRUE(ended(outcome, 0, {"Continuing from", "at 0.04 kimg"}));
-  EXPECT_EQ(occurrences(outcome.output, "G_adam"), 0) << outcome.output;
-  EXPECT_THAT(logged(run_folder(), "Progress/tick"), ElementsAre(2, 3));
-  // The tick in progress had one iteration before the snapshot and has two after it, each with k = 4.
-  EXPECT_THAT(logged(run_folder(), "Loss/scores/kept", "num"), ElementsAre(12, 4));
-  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "loop_context")["iteration"], 8);
 }
 
 TEST_F(AutoResumeTest, MaxHoursStopsAndSaves) {

@@ -22,7 +22,8 @@ class ClusterTrainTest : public TrainTest {
   void expect_the_run_of_one_machine() const {
     ASSERT_THAT(names_in(scratch / "runs", "0"), ::testing::SizeIs(1));
     EXPECT_THAT(names_in(second_machine.path()), ::testing::ElementsAre("data"));
-    const std::string kimg = concat("--kimg=", static_cast<double>(saved_images(run_folder()).back()) / 1000);
+    const std::string kimg =
+        fmt::format("--kimg={}", static_cast<double>(saved_images(run_folder()).back()) / 1000);
     ASSERT_TRUE(ended(run(job_on(0, {"--gpus=2", "--outdir=alone", kimg})), 0));
     EXPECT_TRUE(have_same_state(last_snapshot(run_folder()), last_snapshot(run_folder(0, "alone"))));
     EXPECT_TRUE(have_same_ticks(run_folder(), run_folder(0, "alone")));

@@ -94,7 +94,7 @@ TEST(Command, SaysWhichValuesOfARepeatedFlagAreNotApplied) {
 TEST(Command, ExpandsATildeInPaths) {
   setenv("HOME", "/home/artist", 1);
   const auto path = [](const char* typed) {
-    return parse({concat("--outdir=", typed)}).get<std::string>("outdir");
+    return parse({fmt::format("--outdir={}", typed)}).get<std::string>("outdir");
   };
   EXPECT_EQ(path("~"), "/home/artist");
   EXPECT_EQ(path("~/runs/~"), "/home/artist/runs/~");
@@ -104,10 +104,10 @@ TEST(Command, ExpandsATildeInPaths) {
 
 TEST(Command, RefusesWhatAFlagDoesNotTake) {
   for (const char* text : {"0", "1.5", "nan", "inf", "0.5x", ""}) {
-    expect_refusal({concat("--p=", text)}, "--p takes a number above 0 and up to 1");
+    expect_refusal({fmt::format("--p={}", text)}, "--p takes a number above 0 and up to 1");
   }
   for (const char* text : {"0", "2.5", "99999999999999999999"}) {
-    expect_refusal({concat("--batch=", text)}, "--batch takes a whole number from 1");
+    expect_refusal({fmt::format("--batch={}", text)}, "--batch takes a whole number from 1");
   }
   expect_refusal({"--mirror", "perhaps"}, "true or false");
   expect_refusal({"--outdir", "--mirror"}, "--outdir needs a value");
@@ -134,6 +134,20 @@ TEST(Command, TurnsErrorsIntoAMessageAndAStatus) {
   EXPECT_EQ(run(UserError("mend this")), 2);
   EXPECT_EQ(run(std::runtime_error("\x1b[2J.png broke")), 1);
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "Error: mend this\nError: \\x1b[2J.png broke\n");
+}
+
+TEST(Command, OperandsStandAnywhereAndAreNoSwitchsValue) {
+  Command command = example();
+  command.operands = "FILE...";
+  const std::array arguments = {"example", "a", "--batch", "4", "b", "--mirror", "c", "-n", "no", "d"};
+  const auto body = [](const Flags& flags, const Operands& operands) {
+    EXPECT_THAT(operands, ::testing::ElementsAre("a", "b", "c", "d"));
+    EXPECT_EQ(flags.get<int64_t>("batch"), 4);
+    EXPECT_TRUE(flags.get<bool>("mirror"));
+    EXPECT_FALSE(flags.get<bool>("dry-run"));
+    return 7;
+  };
+  EXPECT_EQ(run_command(command, arguments.size(), arguments.data(), body), 7);
 }
 
 TEST(Command, HelpListsFlagsChoicesAndAnExample) {

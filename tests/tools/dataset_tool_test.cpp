@@ -1,7 +1,7 @@
 #include <csignal>
 #include <set>
 
-#include "io/dataset/pictures.h"
+#include "data/pictures.h"
 #include "io/resize.h"
 #include "tests/support/files.h"
 #include "tests/support/io_helpers.h"
@@ -58,8 +58,8 @@ class DatasetTool : public ::testing::Test {
     return {fs::recursive_directory_iterator(scratch.path()), fs::recursive_directory_iterator()};
   }
 
-  std::unique_ptr<io::Pictures> open(const std::string& name, bool labelled = false) const {
-    return io::open_pictures(scratch / name, {.labelled = labelled, .cache_dir = cache.path()});
+  std::unique_ptr<data::Pictures> open(const std::string& name, bool labelled = false) const {
+    return data::open_pictures(scratch / name, {.labelled = labelled, .cache_dir = cache.path()});
   }
 
   testing::ScratchFolder scratch;
@@ -116,11 +116,12 @@ TEST_F(DatasetTool, RefusesBadInputAndLeavesNothing) {
     EXPECT_THAT(refuse({destination}), AllOf(HasSubstr("cats/cut.png"), HasSubstr("--skip-bad")));
   }
   succeed({"--dest=a.zip", "--skip-bad", "--cond"});
-  EXPECT_THAT(open("a.zip", true)->summary().labels, ElementsAre(io::Label(0), io::Label(1)));
+  EXPECT_THAT(open("a.zip", true)->summary().labels, ElementsAre(data::Label(0), data::Label(1)));
 }
 
 TEST_F(DatasetTool, LeavesNothingWhenStopped) {
-  for (int i = 0; i < 3000; ++i) fs::create_symlink("cats/a.png", scratch / concat("my photos/", i, ".png"));
+  for (int i = 0; i < 3000; ++i)
+    fs::create_symlink("cats/a.png", scratch / fmt::format("my photos/{}.png", i));
   const std::set<fs::path> before = everything();
   testing::Process tool(command({"--dest=big.zip", "--resolution=1024"}));
   testing::wait_until([&] { return everything() != before; });
@@ -136,7 +137,7 @@ TEST_F(DatasetTool, ReadsCifarAndMnist) {
     SCOPED_TRACE(source);
     succeed({"--source", source, "--dest", source + ".zip"});
     const auto pictures = open(source + ".zip", true);
-    EXPECT_THAT(pictures->summary().labels, ElementsAre(io::Label(9), io::Label(8), io::Label(7)));
+    EXPECT_THAT(pictures->summary().labels, ElementsAre(data::Label(9), data::Label(8), data::Label(7)));
     const io::Image last = pictures->read(2);
     if (source.starts_with("cifar")) {
       EXPECT_THAT(bytes_from(last.at(5, 10), 3), ElementsAre(27, 77, 127));

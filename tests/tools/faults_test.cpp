@@ -41,8 +41,8 @@ class FaultTest : public TrainTest {
                                    {"MASTER_PORT", port},
                                    {"WORLD_SIZE", "2"},
                                    {"LOCAL_WORLD_SIZE", "2"},
-                                   {"RANK", concat(rank)},
-                                   {"LOCAL_RANK", concat(rank)}});
+                                   {"RANK", fmt::to_string(rank)},
+                                   {"LOCAL_RANK", fmt::to_string(rank)}});
       ++rank;
     }
     Process other(second);
@@ -69,7 +69,7 @@ TEST_F(FaultTest, ThreeFailedSavesInARowOrAFailedLastOneEndTheRun) {
   const Words job = {"--auto-resume", "--snap=1", "--keep=1"};
   ASSERT_TRUE(ended(run(train(job, {"--kimg=0.008"})), 0));
   const std::string whole = io::read_file(snapshot_at(run_folder(), 8));
-  const std::string limit = concat("--fsize=", whole.size() / 2);
+  const std::string limit = fmt::format("--fsize={}", whole.size() / 2);
 
   EXPECT_TRUE(
       ended(run(limited(limit, train(job, {"--kimg=1"}))), 1, {"Three saves in a row", "is still whole"}));
@@ -157,6 +157,11 @@ TEST_F(FaultTest, AReplicaThatDiffersIsNamedAndNotSaved) {
   EXPECT_TRUE(
       ended(run_faulty("drift", {}), 1, {"replica of process 1 differs", " of shape [", "values, by up to"}));
   EXPECT_THAT(saved_images(run_folder()), IsEmpty());
+}
+
+TEST_F(FaultTest, ReplicasMustAgreeOnLecamsSumsToo) {
+  EXPECT_TRUE(
+      ended(run_faulty("scores", {"--lecam=0.3"}), 1, {"process 1 differs", "in loop_context.lecam_sums"}));
 }
 
 TEST_F(FaultTest, ProcessesThatDisagreeAtTheStartAreRefused) {

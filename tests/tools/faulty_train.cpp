@@ -1,14 +1,15 @@
-// `train` on broken hardware, which spoils the first element of every summed gradient.
+// `train` on broken hardware, which corrupts the first element of every summed gradient.
 // With TOPGAN_FAULT=nan it turns NaN in all processes; with TOPGAN_FAULT=drift its sign flips in process 1.
+// With TOPGAN_FAULT=scores, only the sum of the fakes' scores is off, in process 1.
 #include <ATen/Parallel.h>
 
 #include <cmath>
 #include <cstdlib>
 
+#include "job/planner.h"
+#include "job/worker.h"
 #include "launch/job.h"
 #include "tools/cli/command.h"
-#include "training/run/planner.h"
-#include "training/worker.h"
 
 namespace topgan {
 namespace {
@@ -19,17 +20,20 @@ class FaultyCommunicator : public launch::Communicator {
 
   int rank() const override { return sound_.rank(); }
   int size() const override { return sound_.size(); }
-  std::vector<int64_t> vote(std::vector<int64_t> answers) override { return sound_.vote(std::move(answers)); }
+  std::vector<int64_t> all_reduce_max(std::vector<int64_t> answers) override {
+    return sound_.all_reduce_max(std::move(answers));
+  }
   std::vector<std::string> all_gather(const std::string& bytes) override { return sound_.all_gather(bytes); }
   std::string broadcast(const std::string& bytes) override { return sound_.broadcast(bytes); }
 
-  std::function<void()> start_sum(const at::Tensor& tensor) override {
-    sound_.sum(tensor);
+  std::function<void()> all_reduce_async(const at::Tensor& tensor) override {
+    sound_.all_reduce(tensor);
     constexpr int64_t kLargestOtherSum = 1024;
     if (tensor.numel() > kLargestOtherSum) {
       if (fault_ == "nan") tensor.view(-1)[0].fill_(NAN);
       if (fault_ == "drift" && rank() == 1) tensor.view(-1)[0].neg_();
     }
+    if (fault_ == "scores" && rank() == 1 && tensor.scalar_type() == at::kDouble) tensor.view(-1)[1].add_(1);
     return [] {};
   }
 
@@ -40,8 +44,9 @@ class FaultyCommunicator : public launch::Communicator {
 
 int train(const Flags& flags) {
   const launch::Placement placement = launch::place({.device = "cpu", .gpus = 2, .threads = 1});
-  training::Console console;
-  training::Planner planner(flags, flags, placement, "train", console);
+  job::Console console;
+  const job::TrainFlags typed(flags);
+  job::Planner planner(typed, typed, placement, "train", console);
   return launch::run_job(
       {.placement = placement, .prepare = [&](bool) { return pack(*planner.prepare(false)); }});
 }
@@ -49,7 +54,7 @@ int train(const Flags& flags) {
 int work(const launch::Worker& worker) {
   at::set_num_threads(worker.threads);
   FaultyCommunicator communicator(worker.communicator);
-  return training::carry_out(training::unpack_plan(worker.payload), communicator, worker.device);
+  return job::carry_out(job::unpack_plan(worker.payload), communicator, worker.device);
 }
 
 }  // namespace
@@ -57,6 +62,6 @@ int work(const launch::Worker& worker) {
 
 int main(int argc, char** argv) {
   topgan::launch::enable_workers(topgan::work);
-  return topgan::tools::run_command({.name = "faulty_train", .flags = topgan::training::train_flags()}, argc,
-                                    argv, topgan::train);
+  return topgan::tools::run_command({.name = "faulty_train", .flags = topgan::job::train_flags()}, argc, argv,
+                                    topgan::train);
 }

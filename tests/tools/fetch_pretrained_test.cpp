@@ -1,8 +1,8 @@
 // Small networks under the names of NVIDIA's, on a mirror that the test serves on loopback.
 #include <ATen/ATen.h>
 
-#include "networks/discriminator.h"
-#include "tests/metrics/tiny_networks.h"
+#include "networks/factory/factory.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/tool_fixture.h"
 
 namespace topgan::testing {
@@ -14,8 +14,9 @@ class FetchPretrainedTest : public ToolTest {
     networks::Architecture architecture = narrow_architecture({.resolution = resolution});
     architecture.discriminator.blocks = {.topology = networks::Topology::kResnet, .channel_max = 4};
     networks::Model model = random_model(architecture);
-    const networks::Discriminator discriminator(architecture, {});
-    for (const auto& [name, tensor] : discriminator.parameters().named()) model.tensors["D." + name] = tensor;
+    const auto discriminator = networks::make_discriminator(architecture, {});
+    for (const auto& [name, tensor] : discriminator->parameters().named())
+      model.tensors["D." + name] = tensor;
     return model;
   }
 
@@ -36,7 +37,7 @@ class FetchPretrainedTest : public ToolTest {
                 {{"TOPGAN_MIRROR", mirror},
                  {"TOPGAN_CACHE_DIR", scratch / "cache"},
                  {"DNNLIB_CACHE_DIR", scratch / "python"},
-                 {"https_proxy", concat("http://127.0.0.1:", free_port())},
+                 {"https_proxy", fmt::format("http://127.0.0.1:{}", free_port())},
                  {"no_proxy", "127.0.0.1"}});
   }
 
@@ -53,16 +54,18 @@ TEST_F(FetchPretrainedTest, FillsTheCacheThatTheOtherCommandsRead) {
   Process server(
       {{"python3", "-u", "-m", "http.server", "0", "--bind=127.0.0.1", "--directory", scratch / "mirror"}});
   const std::string line = server.wait_for_line(" port ");
-  const std::string mirror = concat("http://127.0.0.1:", std::stoi(line.substr(line.find(" port ") + 6)));
+  const std::string mirror =
+      fmt::format("http://127.0.0.1:{}", std::stoi(line.substr(line.find(" port ") + 6)));
 
   const Outcome all = with_mirror(mirror, "fetch_pretrained", {"--outdir=out"});
   EXPECT_TRUE(
       ended(all, 1,
-            {"Downloading " + mirror, "ffhq256: ok, painted two pictures of 256x256",
+            {"Downloading " + mirror, "ffhq256: ok, generated two pictures of 256x256",
              "inception: ok, gave 8 features and the probabilities of 5 classes", "vgg16: ok",
              "ffhq512: FAILED", "404", "3 of 7 passed", "--names=celebahq256,ffhq1024,ffhq512,lsundog256"}));
-  const networks::Generator generator = load_generator(model, {});
-  EXPECT_TRUE(shows(picture("out/ffhq256.png").slice(1, 256), generator, ws_of(generator, 1, {.psi = 0.7})));
+  const auto generator = load_generator(model, {});
+  EXPECT_TRUE(
+      shows(picture("out/ffhq256.png").slice(1, 256), *generator, ws_of(*generator, 1, {.psi = 0.7})));
 
   // Another mirror, which has nothing, is not asked.
   EXPECT_TRUE(

@@ -11,16 +11,16 @@ class FineTuning : public TrainTest {
  protected:
   FineTuning() {
     const Outcome made =
-        run({{"python3", source_path("tests/networks/pickle/make_pickles.py"), scratch.path()}});
+        run({{"python3", source_path("tests/networks/checkpoint/pickle/make_pickles.py"), scratch.path()}});
     EXPECT_EQ(made.status, 0) << made.output;
     for (int i = 0; i < 6; ++i)
-      save(scratch / concat("images/", i % 2, "/", i, ".png"), noise_png({30 + i, 40 - i, 3}, i));
+      save(scratch / fmt::format("images/{}/{}.png", i % 2, i), noise_png({30 + i, 40 - i, 3}, i));
   }
 
   // A proxy on a closed port makes sure of it.
   Outcome offline(Command command) const {
     for (const char* name : {"https_proxy", "http_proxy"})
-      command.environment[name] = concat("http://127.0.0.1:", free_port());
+      command.environment[name] = fmt::format("http://127.0.0.1:{}", free_port());
     for (const char* name : {"no_proxy", "NO_PROXY"}) command.environment[name] = "none.invalid";
     command.environment["DNNLIB_CACHE_DIR"] = scratch / "python";
     return run(command);
@@ -53,7 +53,7 @@ TEST_F(FineTuning, TheUsualCommandWorksOnPhotosFromThePythonToolsCache) {
 }
 
 TEST_F(FineTuning, ADryRunDownloadsOnlyWhenAsked) {
-  const std::string url = concat("http://127.0.0.1:", free_port(), "/model.pkl");
+  const std::string url = fmt::format("http://127.0.0.1:{}/model.pkl", free_port());
   Words flags = {"--data=images", "--resume=" + url, "--cache-dir=elsewhere", "-n"};
   EXPECT_TRUE(ended(offline(bare_train(flags)), 0, {"6 pictures", url, "--download"}));
   flags.emplace_back("--download");

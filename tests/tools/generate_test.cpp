@@ -1,4 +1,4 @@
-#include "base/seeded_normals.h"
+#include "base/random.h"
 #include "inference/animation.h"
 #include "inference/latent_file.h"
 #include "tests/tools/tool_fixture.h"
@@ -18,7 +18,7 @@ class GenerateTest : public ToolTest {
 };
 
 TEST_F(GenerateTest, StreamsAVideoIntoAFolderWithAnyName) {
-  const networks::Generator generator = save_model(narrow_architecture());
+  const auto generator = save_model(narrow_architecture());
   const fs::path outdir = "-My Drive/a b: 'c' $(d) %d";
   ASSERT_TRUE(
       ended(generate({"--outdir=" + outdir.string(), "--process=interpolation", "--seeds=1,2,1",
@@ -28,14 +28,14 @@ TEST_F(GenerateTest, StreamsAVideoIntoAFolderWithAnyName) {
   ASSERT_THAT(names_in(scratch / outdir), ElementsAre("frames", name));
   EXPECT_EQ(names_in(scratch / outdir / "frames").size(), 40);
   const inference::Sampling sampling{.psi = 0.5, .space = inference::Space::kW};
-  EXPECT_TRUE(shows(picture(outdir / "frames/frame0025.png"), generator,
-                    at::lerp(ws_of(generator, 2, sampling), ws_of(generator, 1, sampling), 0.125)));
+  EXPECT_TRUE(shows(picture(outdir / "frames/frame0025.png"), *generator,
+                    at::lerp(ws_of(*generator, 2, sampling), ws_of(*generator, 1, sampling), 0.125)));
 
   const at::Tensor frames = video(outdir / name, 64, 64).to(at::kFloat);
   ASSERT_EQ(frames.size(0), 40);
   for (const int frame : {0, 20, 39}) {
     const at::Tensor colour =
-        picture(outdir / formatted("frames/frame%04d.png", frame)).to(at::kFloat).flatten(0, 1).mean(0);
+        picture(outdir / fmt::format("frames/frame{:04}.png", frame)).to(at::kFloat).flatten(0, 1).mean(0);
     EXPECT_LT(distance(frames[frame].flatten(0, 1).mean(0), colour), 4) << frame;
   }
 }
@@ -55,7 +55,7 @@ TEST_F(GenerateTest, MakesGreyVideosOfOddSizesWithoutFrames) {
 }
 
 TEST_F(GenerateTest, WithoutFfmpegWritesTheFramesAndSaysWhatToInstall) {
-  const networks::Generator generator = save_model(narrow_architecture());
+  const auto generator = save_model(narrow_architecture());
   save(scratch / "out/frames/frame0004.png", "of a longer video");
   ASSERT_TRUE(ended(generate({"--process=interpolation", "--interpolation=circularloop", "--frames=4",
                               "--diameter=6", "--save-frames=0"},
@@ -64,8 +64,8 @@ TEST_F(GenerateTest, WithoutFfmpegWritesTheFramesAndSaysWhatToInstall) {
   EXPECT_THAT(names_in(scratch / "out"), ElementsAre("frames"));
   const at::Tensor z = at::tensor(seeded_normals(0, 48), at::kDouble).view({3, 16});
   const at::Tensor quarter_turn = z[0] + (3 * (z[0] - z[1]) / (z[0] - z[1]).norm());
-  EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), generator,
-                    inference::Sampler(generator, {}).latents({{quarter_turn}})));
+  EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), *generator,
+                    inference::Sampler(*generator, {}).latents({{quarter_turn}})));
 }
 
 TEST_F(GenerateTest, PassesOnWhatAFailingFfmpegSaidAndKeepsTheOldVideo) {
@@ -81,7 +81,7 @@ TEST_F(GenerateTest, PassesOnWhatAFailingFfmpegSaidAndKeepsTheOldVideo) {
 }
 
 TEST_F(GenerateTest, SweepsTheTruncationOfOneSeed) {
-  const networks::Generator generator = save_model(narrow_architecture());
+  const auto generator = save_model(narrow_architecture());
   ASSERT_TRUE(ended(
       generate({"--process=truncation", "--seeds=3", "--start=-0.5", "--stop", "0.5", "--increment=0.5"}),
       0));
@@ -89,20 +89,20 @@ TEST_F(GenerateTest, SweepsTheTruncationOfOneSeed) {
               ElementsAre("frames", "truncation-seed_3-start_-0.5-stop_0.5-inc_0.5-24fps.mp4"));
   EXPECT_THAT(names_in(scratch / "out/frames"),
               ElementsAre("frame0001.png", "frame0002.png", "frame0003.png"));
-  EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), generator, ws_of(generator, 3, {.psi = -0.5})));
+  EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), *generator, ws_of(*generator, 3, {.psi = -0.5})));
 }
 
 TEST_F(GenerateTest, DrawsAndJoinsProjectedLatentsWithoutAClass) {
-  const networks::Generator generator = save_model(narrow_architecture({16, 3, 2}));
+  const auto generator = save_model(narrow_architecture({16, 3, 2}));
   const at::Tensor ws = at::randn({2, 6, 16}, at::detail::createCPUGenerator(1));
   inference::write_latents(scratch / "w.npz", ws);
   ASSERT_TRUE(ended(generate({"--projected-w=w.npz", "--trunc=0.5"}), 0, {"--trunc has no effect"}));
   EXPECT_THAT(names_in(scratch / "out"), ElementsAre("proj00.png", "proj01.png"));
-  EXPECT_TRUE(shows(picture("out/proj01.png"), generator, ws[1]));
+  EXPECT_TRUE(shows(picture("out/proj01.png"), *generator, ws[1]));
   ASSERT_TRUE(ended(
       generate({"--projected_w=w.npz", "--process=interpolation", "--interpolation=slerp", "--frames=2"}),
       0));
-  EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), generator, inference::along_arc(ws[0], ws[1], 0.5)));
+  EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), *generator, inference::slerp(ws[0], ws[1], 0.5)));
   EXPECT_TRUE(exists(scratch / "out/interpolation-slerp-w-24fps.mp4"));
 }
 

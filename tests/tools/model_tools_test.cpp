@@ -2,7 +2,8 @@
 #include "inference/blending.h"
 #include "inference/factors.h"
 #include "inference/rosinality.h"
-#include "tests/metrics/tiny_networks.h"
+#include "networks/factory/factory.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/tool_fixture.h"
 
 namespace topgan::testing {
@@ -10,12 +11,12 @@ namespace {
 
 using ::testing::ElementsAre;
 
-at::Tensor cell_of(const at::Tensor& sheet, int64_t row, int64_t column, int64_t side, int64_t gap) {
-  return sheet.narrow(0, gap + (row * (side + gap)), side).narrow(1, gap + (column * (side + gap)), side);
+at::Tensor cell_of(const at::Tensor& grid, int64_t row, int64_t column, int64_t side, int64_t gap) {
+  return grid.narrow(0, gap + (row * (side + gap)), side).narrow(1, gap + (column * (side + gap)), side);
 }
 
 TEST_F(ToolTest, StyleMixingTakesTheChosenLayersFromTheColumn) {
-  const networks::Generator generator = save_model(narrow_architecture({16, 1, 3}));
+  const auto generator = save_model(narrow_architecture({16, 1, 3}));
   const auto mix = [&](const std::string& flag) {
     return tool("style_mixing", {"--network=model", "--outdir=a b", "--rows=1,2", "--cols=2,7,8", "--class=1",
                                  "--trunc=0.8", "--device=cpu", flag});
@@ -23,17 +24,17 @@ TEST_F(ToolTest, StyleMixingTakesTheChosenLayersFromTheColumn) {
   ASSERT_TRUE(ended(mix("--styles=0,2-3"), 0));
   EXPECT_THAT(names_in(scratch / "a b"), ElementsAre("1-1.png", "1-2.png", "1-7.png", "1-8.png", "2-2.png",
                                                      "2-7.png", "2-8.png", "7-7.png", "8-8.png", "grid.png"));
-  const auto ws = [&](uint32_t seed) { return ws_of(generator, seed, {.psi = 0.8, .label = 1}); };
+  const auto ws = [&](uint32_t seed) { return ws_of(*generator, seed, {.psi = 0.8, .label = 1}); };
   const at::Tensor mixed = ws(1);
   for (const int layer : {0, 2, 3}) mixed[layer].copy_(ws(8)[layer]);
-  EXPECT_TRUE(shows(picture("a b/1-8.png"), generator, mixed));
+  EXPECT_TRUE(shows(picture("a b/1-8.png"), *generator, mixed));
 
   const at::Tensor grid = picture("a b/grid.png");
   ASSERT_THAT(grid.sizes().vec(), ElementsAre(48, 64, 1));
   EXPECT_FALSE(cell_of(grid, 0, 0, 16, 0).any().item<bool>());
-  EXPECT_TRUE(shows(cell_of(grid, 0, 2, 16, 0), generator, ws(7)));
-  EXPECT_TRUE(shows(cell_of(grid, 2, 0, 16, 0), generator, ws(2)));
-  EXPECT_TRUE(shows(cell_of(grid, 1, 3, 16, 0), generator, mixed));
+  EXPECT_TRUE(shows(cell_of(grid, 0, 2, 16, 0), *generator, ws(7)));
+  EXPECT_TRUE(shows(cell_of(grid, 2, 0, 16, 0), *generator, ws(2)));
+  EXPECT_TRUE(shows(cell_of(grid, 1, 3, 16, 0), *generator, mixed));
 
   EXPECT_TRUE(ended(mix("--styles=6"), 2, {"from 0 to 5"}));
   EXPECT_TRUE(ended(mix("--cols=0-999999"), 2, {"past the limit"}));
@@ -75,52 +76,53 @@ TEST(Blending, RefusesModelsThatDoNotFit) {
 }
 
 TEST_F(ToolTest, FactorsAreTheStyleWeightsSingularVectorsInOrder) {
-  const networks::Generator generator = save_model(narrow_architecture({16}));
+  const auto generator = save_model(narrow_architecture({16}));
   ASSERT_TRUE(ended(tool("closed_form_factorization", {"--ckpt", "model"}), 0, {"16 directions"}));
   std::vector<at::Tensor> weights;
   for (const char* layer : {"b4.conv1", "b4.torgb", "b8.conv0", "b8.conv1", "b16.conv0", "b16.conv1"}) {
-    weights.push_back(generator.parameters().named().at(concat("synthesis.", layer, ".affine.weight")));
+    weights.push_back(generator->parameters().named().at(fmt::format("synthesis.{}.affine.weight", layer)));
   }
   const at::Tensor styles =
-      at::mm(at::cat(weights), inference::read_factors(scratch / "factor.pt", generator));
+      at::mm(at::cat(weights), inference::read_factors(scratch / "factor.pt", *generator));
   EXPECT_LT(distance(at::mm(styles.t(), styles), at::linalg_svdvals(at::cat(weights)).square().diag()), 1e-3);
 
   networks::Architecture wider = narrow_architecture({16});
   wider.generator.w_dim = 20;
-  EXPECT_THAT([&] { inference::read_factors(scratch / "factor.pt", {wider, {}}); }, Refuses("needs 20 rows"));
+  EXPECT_THAT([&] { inference::read_factors(scratch / "factor.pt", *networks::make_generator(wider, {})); },
+              Refuses("needs 20 rows"));
 }
 
 TEST_F(ToolTest, ApplyFactorMovesEachSeedBothWays) {
-  const networks::Generator generator = save_model(narrow_architecture());
-  const at::Tensor directions = inference::factorize(generator);
+  const auto generator = save_model(narrow_architecture());
+  const at::Tensor directions = inference::factorize(*generator);
   inference::write_factors(scratch / "factor.pt", "model", directions);
   const auto apply = [&](Words flags) {
     flags.insert(flags.begin(), {"--ckpt=model", "--device=cpu"});
     return tool("apply_factor", flags);
   };
-  const inference::Sampler in_w(generator, {.space = inference::Space::kW});
+  const inference::Sampler in_w(*generator, {.space = inference::Space::kW});
   const auto moved = [&](const at::Tensor& latent, int index, double degree) {
     return in_w.latents({{latent + (directions.select(1, index) * degree), 0.7}});
   };
 
   ASSERT_TRUE(ended(
       apply({"-i", "1,3", "--seeds", "10", "-d", "2", "--vid_increment=1", "--video", "factor.pt"}), 0));
-  const at::Tensor sheet = picture("cff_output/seed-10_index-1-3_degree-2.0.png");
-  ASSERT_THAT(sheet.sizes().vec(), ElementsAre(134, 200, 3));
+  const at::Tensor grid = picture("cff_output/seed-10_index-1-3_degree-2.0.png");
+  ASSERT_THAT(grid.sizes().vec(), ElementsAre(134, 200, 3));
   for (const int column : {0, 1, 2}) {
-    EXPECT_TRUE(
-        shows(cell_of(sheet, 1, column, 64, 2), generator, moved(ws_of(generator, 10), 3, 2 * (column - 1))));
+    EXPECT_TRUE(shows(cell_of(grid, 1, column, 64, 2), *generator,
+                      moved(ws_of(*generator, 10), 3, 2 * (column - 1))));
   }
   const fs::path videos = "cff_output/seed-10_index-1-3_degree-2.0/seed-10";
   EXPECT_TRUE(
-      shows(picture(videos / "index-1/frames/0003.png"), generator, moved(ws_of(generator, 10), 1, 1)));
+      shows(picture(videos / "index-1/frames/0003.png"), *generator, moved(ws_of(*generator, 10), 1, 1)));
   EXPECT_EQ(video(videos / "seed-10_index-3_degree-2.0.mp4", 64, 64).size(0), 4);
 
   ASSERT_TRUE(ended(apply({"factor.pt", "--output=z", "--move-z", "--no-video", "--seeds=r1"}), 0));
   const Words names = names_in(scratch / "z");
   ASSERT_THAT(names, ElementsAre(::testing::MatchesRegex("seed-[0-9]+_index-all_degree-5.png")));
-  EXPECT_TRUE(shows(cell_of(picture("z/" + names[0]), 15, 2, 64, 2), generator,
-                    moved(in_w.shot(std::stoul(names[0].substr(5))).latent, 15, 5)));
+  EXPECT_TRUE(shows(cell_of(picture("z/" + names[0]), 15, 2, 64, 2), *generator,
+                    moved(in_w.sample(std::stoul(names[0].substr(5))).latent, 15, 5)));
   EXPECT_TRUE(ended(apply({"factor.pt", "--index=16"}), 2, {"from 0 to 15"}));
   for (const Words& flags :
        {Words{"--seeds=0-999999"}, Words{"--seeds=r100", "--video", "--vid_increment=0.001"}}) {
@@ -137,15 +139,15 @@ networks::Architecture exportable(int64_t resolution) {
   return architecture;
 }
 
-TEST_F(ToolTest, ExportedWeightsPaintTheSamePictureInTheOtherLayout) {
-  const networks::Generator generator = save_model(exportable(16));
+TEST_F(ToolTest, ExportedWeightsRenderTheSamePictureInTheOtherLayout) {
+  const auto generator = save_model(exportable(16));
   ASSERT_TRUE(ended(tool("export_weights", {"model", "a b/model.pt"}), 0,
                     {"Generator(size=16, style_dim=16, n_mlp=2, channel_multiplier=2, lr_mlp=0.01)",
                      "change those to 2 and 16"}));
-  const Outcome python = run({{"python3", source_path("tests/tools/paint_exported.py"),
-                               scratch / "a b/model.pt", scratch / "painted.png"}});
+  const Outcome python = run({{"python3", source_path("tests/tools/render_exported.py"),
+                               scratch / "a b/model.pt", scratch / "rendered.png"}});
   ASSERT_TRUE(ended(python, 0));
-  EXPECT_TRUE(shows(picture("painted.png"), generator, ws_of(generator, 1, {.psi = 0.5})));
+  EXPECT_TRUE(shows(picture("rendered.png"), *generator, ws_of(*generator, 1, {.psi = 0.5})));
 }
 
 TEST_F(ToolTest, PathsNeedNotBeUtf8) {
@@ -164,8 +166,8 @@ TEST_F(ToolTest, PathsNeedNotBeUtf8) {
   const std::string out = "out " + latin1;
   const std::string stem = out + "/" + latin1;
   writes("projector",
-         {"--network", model, "--outdir", out, "--target", concat(latin1, '/', latin1, ".png"), "--detector",
-          latin1 + ".detector", "--num-steps=2", "--device=cpu"},
+         {"--network", model, "--outdir", out, "--target", fmt::format("{}/{}.png", latin1, latin1),
+          "--detector", latin1 + ".detector", "--num-steps=2", "--device=cpu"},
          out + "/proj.mp4");
   fs::rename(scratch / out / "projected_w.npz", scratch / (stem + ".npz"));
   writes("generate", {"--network", model, "--outdir", out, "--projected-w", stem + ".npz", "--device=cpu"},

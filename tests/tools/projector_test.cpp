@@ -1,6 +1,6 @@
 #include "inference/latent_file.h"
-#include "metrics/dinov2.h"
-#include "tests/metrics/tiny_networks.h"
+#include "networks/pretrained/dinov2.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/tool_fixture.h"
 
 namespace topgan::testing {
@@ -42,15 +42,15 @@ TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithADetector) {
     if (name.ends_with("torgb.weight")) tensor *= 2.5;
   }
   networks::write_snapshot(scratch / "model", model);
-  const networks::Generator generator = load_generator(model, {});
-  want_picture_of(generator);
+  const auto generator = load_generator(model, {});
+  want_picture_of(*generator);
   ASSERT_GT((picture("wanted.png") % 255 == 0).sum().item<int>(), 25)
       << "clipped pixels must not mislead the search";
   write_tiny_detector(scratch / "vgg16.pt");
   ASSERT_TRUE(ended(project({"--detector=vgg16.pt", "--class=1"}), 0, {"with VGG-16"}));
   ASSERT_THAT(names_in(scratch / "a b"),
               ElementsAre("proj.mp4", "proj.png", "projected_w.npz", "target.png"));
-  expect_recovered(generator);
+  expect_recovered(*generator);
   EXPECT_EQ(video("a b/proj.mp4", 32, 16).size(0), 1000);
   EXPECT_TRUE(ended(
       run({{"python3", "-c", "import numpy, sys; w = numpy.load(sys.argv[1])['w']; print(w.shape, w.dtype)",
@@ -60,17 +60,17 @@ TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithADetector) {
 
 TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithDinov2WhereTheDetectorCannotBeHad) {
   try {
-    metrics::fetch_dinov2(metrics::kDefaultDinov2);
-  } catch (const UserError& error) {
+    networks::fetch_dinov2(networks::kDefaultDinov2);
+  } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }
-  const networks::Generator generator = save_model(narrow_architecture({16}));
-  want_picture_of(generator);
+  const auto generator = save_model(narrow_architecture({16}));
+  want_picture_of(*generator);
   ASSERT_TRUE(
       ended(project({"--num-steps=200", "--save-video=False"}, {{"DNNLIB_CACHE_DIR", scratch / "nothing"}}),
             0, {"Cannot write model/cache", "DINOv2 takes the place"}));
   EXPECT_THAT(names_in(scratch / "a b"), ElementsAre("proj.png", "projected_w.npz", "target.png"));
-  expect_recovered(generator);
+  expect_recovered(*generator);
 }
 
 TEST_F(ProjectorTest, FitsAnyPictureAndRepeatsWithItsSeed) {

@@ -112,7 +112,7 @@ TEST_F(RunFolderTest, ThePrintedCommandContinuesItsOwnRunFromAnyFolder) {
   const int64_t goal = saved_images(run_folder()).back() + 8;
   Command command = printed_command(outcome, "To continue:", scratch / "data");
   const Command unchanged = command;
-  command.arguments.back() += concat(" --kimg=", static_cast<double>(goal) / 1000);
+  command.arguments.back() += fmt::format(" --kimg={}", static_cast<double>(goal) / 1000);
   ASSERT_TRUE(ended(run(command), 0, {"Continuing from " + run_folder().string()}));
   EXPECT_THAT(saved_images(run_folder()), Contains(goal));
   EXPECT_TRUE(contents_of(run_folder(1)) == other);
@@ -273,8 +273,9 @@ TEST_F(RunFolderTest, ServesAsAModelAndRecordsEachStart) {
   EXPECT_EQ(settings["precision"], "fp32");
   EXPECT_EQ(settings["target"], 0.6);
   EXPECT_EQ(settings["lrate"], 0.0025);
-  const std::string versions = concat("topgan ", starts[1]["topgan"]["version"].get<std::string>(),
-                                      "\nLibTorch ", starts[1]["libtorch"].get<std::string>());
+  const std::string versions =
+      fmt::format("topgan {}\nLibTorch {}", starts[1]["topgan"]["version"].get<std::string>(),
+                  starts[1]["libtorch"].get<std::string>());
   EXPECT_TRUE(ended(run(bare_train({"--version"})), 0, {versions}));
   EXPECT_THAT(starts[1]["topgan"]["commit"].get<std::string>(),
               ::testing::MatchesRegex("[0-9a-f]{40}(-dirty)?|unknown"));
@@ -296,7 +297,7 @@ TEST_F(RunFolderTest, PathsOfAnyBytesWorkAndReachTheTerminalAsText) {
 
   const fs::path folder = run_folder(0, "runs " + odd);
   const auto further = [&] {
-    return concat("--kimg=", static_cast<double>(saved_images(folder).back() + 8) / 1000);
+    return fmt::format("--kimg={}", static_cast<double>(saved_images(folder).back() + 8) / 1000);
   };
   Command printed = printed_command(outcome, "To continue:", scratch.path());
   printed.arguments.back() += " " + further();

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "inference/sampler.h"
-#include "networks/pixels.h"
-#include "networks/weights/snapshot.h"
+#include "networks/checkpoint/snapshot.h"
+#include "networks/checkpoint/tensor_bytes.h"
 #include "tests/inference/random_model.h"
 #include "tests/support/io_helpers.h"
 #include "tests/tools/train_fixture.h"
@@ -13,8 +13,9 @@ namespace topgan::testing {
 class ToolTest : public ::testing::Test {
  protected:
   // Saves a model in the scratch folder, and returns its generator.
-  networks::Generator save_model(const networks::Architecture& architecture,
-                                 const std::string& name = "model", uint64_t seed = 0) const {
+  std::unique_ptr<networks::Generator> save_model(const networks::Architecture& architecture,
+                                                  const std::string& name = "model",
+                                                  uint64_t seed = 0) const {
     const networks::Model model = random_model(architecture, seed);
     networks::write_snapshot(scratch / name, model);
     return load_generator(model, {});
@@ -38,7 +39,7 @@ class ToolTest : public ::testing::Test {
   at::Tensor video(const fs::path& name, int64_t width, int64_t height) const {
     const Outcome decoding =
         run({{"ffmpeg", "-y", "-i", scratch / name, "-f", "rawvideo", "-pix_fmt", "rgb24", scratch / "raw"}});
-    EXPECT_TRUE(ended(decoding, 0, {"h264", "yuv420p", concat(width, 'x', height)}));
+    EXPECT_TRUE(ended(decoding, 0, {"h264", "yuv420p", fmt::format("{}x{}", width, height)}));
     const std::string bytes = io::read_file(scratch / "raw");
     return networks::tensor_from_bytes(bytes, {std::ssize(bytes)}, at::kByte).view({-1, height, width, 3});
   }
@@ -55,7 +56,7 @@ class ToolTest : public ::testing::Test {
   static at::Tensor ws_of(const networks::Generator& generator, uint32_t seed,
                           const inference::Sampling& sampling = {}) {
     const inference::Sampler sampler(generator, sampling);
-    return sampler.latents({sampler.shot(seed)})[0];
+    return sampler.latents({sampler.sample(seed)})[0];
   }
 
   const ScratchFolder scratch;

@@ -21,8 +21,8 @@ void write_pictures(const fs::path& folder, int count, uint32_t seed) {
   for (int i = 0; i < count; ++i) {
     io::Image image({.width = 8, .height = 8, .channels = 3});
     for (uint8_t& value : image.pixels) value = (i % 3 * 80) + (random() % 90);
-    std::ofstream(folder / concat(i, ".png"), std::ios::binary) << io::encode_png(image);
-    labels.push_back({concat(i, ".png"), i % 3});
+    std::ofstream(folder / fmt::format("{}.png", i), std::ios::binary) << io::encode_png(image);
+    labels.push_back({fmt::format("{}.png", i), i % 3});
   }
   std::ofstream(folder / "dataset.json") << nlohmann::json{{"labels", labels}};
 }
@@ -48,7 +48,7 @@ std::vector<int64_t> saved_images(const fs::path& run) {
 }
 
 fs::path snapshot_at(const fs::path& run, int64_t images) {
-  return run / formatted("network-snapshot-%010.3f.safetensors", static_cast<double>(images) / 1000);
+  return run / fmt::format("network-snapshot-{:010.3f}.safetensors", static_cast<double>(images) / 1000);
 }
 
 fs::path last_snapshot(const fs::path& run) {
@@ -72,7 +72,7 @@ std::vector<double> logged(const fs::path& run, const std::string& name, const s
 
 std::vector<double> scores_in(const fs::path& run, const std::string& metric, const std::string& key) {
   std::vector<double> values;
-  std::ifstream file(run / concat("metric-", metric, ".jsonl"));
+  std::ifstream file(run / fmt::format("metric-{}.jsonl", metric));
   for (std::string line; std::getline(file, line);) {
     values.push_back(nlohmann::json::parse(line).at("results").at(key));
   }
@@ -104,7 +104,7 @@ AssertionResult have_same_ticks(const fs::path& first, const fs::path& second) {
     const std::string log = io::read_file(run / "log.txt");
     const size_t ticks = logged(run, "Progress/tick").size();
     for (size_t tick = 0; tick <= ticks; ++tick) {
-      if (occurrences(log, concat("\ntick ", tick, " ")) != (tick < ticks ? 1 : 0)) {
+      if (occurrences(log, fmt::format("\ntick {} ", tick)) != (tick < ticks ? 1 : 0)) {
         return AssertionFailure() << "tick " << tick << " is missing or doubled in\n" << log;
       }
     }
@@ -152,7 +152,7 @@ Command TrainTest::train(const Words& flags, const Words& more) const {
 }
 
 fs::path TrainTest::run_folder(size_t number, const std::string& outdir) const {
-  return scratch / outdir / names_in(scratch / outdir, formatted("%05zu-", number)).at(0);
+  return scratch / outdir / names_in(scratch / outdir, fmt::format("{:05}-", number)).at(0);
 }
 
 }  // namespace topgan::testing

@@ -1,12 +1,8 @@
-add_subdirectory(data)
-
 add_executable(replica_job replica_job.cpp)
 target_link_libraries(replica_job PRIVATE topgan_training topgan_launch)
 topgan_use_libtorch(replica_job)
 
-topgan_add_tests(training_tests LIBTORCH SOURCES augment_test.cpp conformance_test.cpp trainer_test.cpp
-                 LIBRARIES topgan_training topgan_tensor_support)
+topgan_add_tests(training_tests LIBTORCH SOURCES augment_test.cpp conformance_test.cpp golden_test.cpp
+                 loop_test.cpp trainer_test.cpp LIBRARIES topgan_training topgan_tensor_support)
 add_dependencies(training_tests replica_job)
 topgan_compile_together(training_tests)
-add_subdirectory(run)
-add_subdirectory(report)

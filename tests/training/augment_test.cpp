@@ -1,6 +1,6 @@
 #include <torch/csrc/autograd/autograd.h>
 
-#include "ops/formulas/warp.h"
+#include "ops/backend/warp.h"
 #include "tests/support/files.h"
 #include "tests/training/recorded_augmentation.h"
 
@@ -9,12 +9,13 @@ namespace {
 
 using testing::is_close;
 
-AugmentDraws recorded_draws(const testing::ReferenceFile& file, const std::string& prefix, int64_t samples) {
+AugmentSamples recorded_draws(const testing::ReferenceFile& file, const std::string& prefix,
+                              int64_t samples) {
   const std::array<std::string, ops::kTransforms> names = {
       "xflip",      "rotate90",   "xint",       "scale",    "rotate_pre", "aniso",      "rotate_post",
       "xfrac",      "brightness", "contrast",   "lumaflip", "hue",        "saturation", "imgfilter0",
       "imgfilter1", "imgfilter2", "imgfilter3", "noise",    "cutout"};
-  AugmentDraws draws = testing::draws_at_percentile(0.5, samples);
+  AugmentSamples draws = testing::samples_at_percentile(0.5, samples);
   for (int64_t transform = 0; transform < ops::kTransforms; ++transform) {
     const std::string name = prefix + names.at(transform);
     if (!file.find(name + ".gate").defined()) continue;
@@ -41,8 +42,8 @@ TEST_P(AugmentConformance, OutputsAndGradients) {
       const std::string input = settings.at("input");
       const at::Tensor x = file[input + ".x"].detach().requires_grad_();
       const nlohmann::json& percentile = settings.at("debug_percentile");
-      AugmentDraws draws = percentile.is_null() ? recorded_draws(file, name + ".draw.", x.size(0))
-                                                : testing::draws_at_percentile(percentile, x.size(0));
+      AugmentSamples draws = percentile.is_null() ? recorded_draws(file, name + ".draw.", x.size(0))
+                                                  : testing::samples_at_percentile(percentile, x.size(0));
       draws.noise = file.find(name + ".draw.noise.field");
       const Augmenter augment(testing::augment_spec_from(settings.at("kwargs")), x.size(2), x.options());
       const at::Tensor y = augment(

@@ -1,12 +1,15 @@
-// The losses and the loop on recorded draws, against the reference data.
+// The losses and the loop on recorded random numbers, against the reference data.
 #include <torch/csrc/autograd/autograd.h>
 
 #include "base/text.h"
+#include "networks/factory/factory.h"
 #include "tests/networks/reference_networks.h"
 #include "tests/support/files.h"
 #include "tests/training/recorded_augmentation.h"
-#include "training/losses.h"
-#include "training/topk.h"
+#include "training/losses/loss_term.h"
+#include "training/losses/path_length.h"
+#include "training/losses/topk.h"
+#include "training/step.h"
 #include "training/trainer.h"
 
 namespace topgan::training {
@@ -20,7 +23,7 @@ constexpr double kValueLimit = 1e-4;
 constexpr double kGradientLimit = 1e-3;
 constexpr double kAbsoluteParameterLimit = 2e-4;
 
-// What the reference data holds of one round.
+// What the reference data holds of one micro-batch.
 struct Recording {
   const ReferenceFile& file;
   std::string prefix;
@@ -30,33 +33,39 @@ struct Recording {
   at::Tensor samples(const std::string& name) const { return testing::regrouped(whole(name), group); }
 };
 
-class RecordedDraws final : public Draws {
+class RecordedRandomSource final : public RandomSource {
  public:
-  using Finder = std::function<Recording(int64_t iteration, Round round)>;
+  using Finder = std::function<Recording(int64_t iteration, MicroBatch micro_batch)>;
 
-  RecordedDraws(const json& settings, Finder find) : settings_(settings), find_(std::move(find)) {}
+  RecordedRandomSource(const json& settings, Finder find) : settings_(settings), find_(std::move(find)) {}
 
   void start_iteration(int64_t iteration) override { iteration_ = iteration; }
 
-  Latents latents(Round round, int64_t /*num_ws*/) const override {
-    const Recording recording = find_(iteration_, round);
+  Latents latents(MicroBatch micro_batch, int64_t /*num_ws*/) const override {
+    const Recording recording = find_(iteration_, micro_batch);
     const at::Tensor z = recording.samples("in.z");
     if (!recording.whole("in.z2").defined()) return {z.unsqueeze(1), {}, recording.samples("in.gen_c")};
-    return {at::stack({z, recording.samples("in.z2")}, 1), recording.whole("in.cutoff").expand({round.count}),
-            recording.samples("in.gen_c")};
+    return {at::stack({z, recording.samples("in.z2")}, 1),
+            recording.whole("in.cutoff").expand({micro_batch.count}), recording.samples("in.gen_c")};
   }
 
-  at::Tensor layer_noise(Round round, int64_t layer, const at::Tensor& constant) const override {
+  at::Tensor layer_noise(MicroBatch micro_batch, int64_t layer, const at::Tensor& constant) const override {
     if (settings_.at("noise_mode") == "const") return constant;
-    return find_(iteration_, round).samples(concat("in.noise.b", constant.size(0), ".conv", 1 - layer % 2));
+    return find_(iteration_, micro_batch)
+        .samples(fmt::format("in.noise.b{}.conv{}", constant.size(0), 1 - layer % 2));
   }
 
-  at::Tensor path_length_noise(Round round, at::IntArrayRef /*shape*/) const override {
-    return find_(iteration_, round).samples("in.pl_noise");
+  at::Tensor path_length_noise(MicroBatch micro_batch, at::IntArrayRef /*shape*/) const override {
+    return find_(iteration_, micro_batch).samples("in.pl_noise");
   }
 
-  AugmentDraws augmentation(Round round, Origin /*origin*/, at::IntArrayRef /*shape*/) const override {
-    return testing::draws_at_percentile(settings_.at("debug_percentile"), round.count);
+  AugmentSamples augmentation(MicroBatch micro_batch, Origin /*origin*/,
+                              at::IntArrayRef /*shape*/) const override {
+    return testing::samples_at_percentile(settings_.at("debug_percentile"), micro_batch.count);
+  }
+
+  at::Tensor uniform(MicroBatch /*micro_batch*/, std::string_view purpose) const override {
+    throw std::logic_error(fmt::format("The reference data has no values for {}.", purpose));
   }
 
  private:
@@ -65,14 +74,15 @@ class RecordedDraws final : public Draws {
   int64_t iteration_ = 0;
 };
 
-Recipe recipe_from(const ReferenceFile& networks, const json& settings, int64_t batch, int64_t batch_gpu) {
-  Recipe recipe{.architecture = testing::architecture_of(networks),
-                .batch = batch,
-                .batch_gpu = batch_gpu,
-                .mbstd_group = testing::mbstd_group_of(networks, batch_gpu),
-                .r1_gamma = settings.at("r1_gamma")};
-  if (!settings.at("augment").is_null()) recipe.augment = testing::augment_spec_from(settings.at("augment"));
-  return recipe;
+Hyperparameters hyperparameters_from(const ReferenceFile& networks, const json& settings, int64_t batch,
+                                     int64_t batch_gpu) {
+  Hyperparameters hparams{.architecture = testing::architecture_of(networks),
+                          .batch = batch,
+                          .batch_gpu = batch_gpu,
+                          .mbstd_group = testing::mbstd_group_of(networks, batch_gpu),
+                          .r1_gamma = settings.at("r1_gamma")};
+  if (!settings.at("augment").is_null()) hparams.augment = testing::augment_spec_from(settings.at("augment"));
+  return hparams;
 }
 
 double mean_of(const at::Tensor& table, Statistic statistic) {
@@ -83,49 +93,53 @@ class LossCase {
  public:
   LossCase(const ReferenceFile& file, const ReferenceFile& networks, const json& settings)
       : settings_(settings),
-        phase_(*std::ranges::find(kPhases, settings.at("phase").get<std::string>(), name_of)),
-        recipe_(recipe_from(networks, settings, 8, 8)),
+        phase_(static_cast<Phase>(std::ranges::find(kPhaseNames, settings.at("phase").get<std::string>()) -
+                                  kPhaseNames.begin())),
+        hparams_(hyperparameters_from(networks, settings, 8, 8)),
         recording_{file, settings.at("name").get<std::string>() + ".",
-                   phase_ == Phase::kGreg ? 1 : recipe_.mbstd_group},
-        round_{phase_, 0, phase_ == Phase::kGreg ? 4 : 8},
+                   phase_ == Phase::kGreg ? 1 : hparams_.mbstd_group},
+        micro_batch_{phase_, 0, phase_ == Phase::kGreg ? 4 : 8},
         reals_{recording_.samples("in.real_img"), recording_.samples("in.real_c")} {
-    testing::load(networks.under("G."), generator_.parameters().named());
-    testing::load(networks.under("D."), discriminator_.parameters().named());
+    testing::load(networks.under("G."), generator_->parameters().named());
+    testing::load(networks.under("D."), discriminator_->parameters().named());
     if (phase_ == Phase::kGreg) context_.pl_mean.copy_(recording_.whole("in.pl_mean"));
   }
 
   void check_passes() const {
     if (phase_ != Phase::kDreg) {
-      const Generated fakes = passes_.generate(round_);
+      const Generated fakes = passes_.generate(micro_batch_);
       expect("ws", fakes.ws);
       expect("gen_img", fakes.images);
-      if (phase_ == Phase::kGreg) return expect("pl_grads", passes_.path_gradients(round_, fakes, false));
-      const at::Tensor logits =
-          passes_.score(round_, Origin::kFake, fakes.images, fakes.labels, context_.augment_p);
+      if (phase_ == Phase::kGreg)
+        return expect("pl_grads", path_gradients(random_, micro_batch_, fakes, false));
+      const at::Tensor logits = passes_.score(micro_batch_, Origin::kFake, fakes.images, fakes.labels);
       expect("logits_fake", logits.unsqueeze(1));
       if (!settings_.at("top_k").is_null()) {
         const at::Tensor kept = at::zeros_like(logits).index_fill_(0, recording_.whole("out.kept"), 1);
         EXPECT_TRUE(is_close(topk_mask(logits, kept.sum()), testing::regrouped(kept, recording_.group), 0));
       }
     }
-    if (trains_generator(phase_)) return;
+    if (trains_generator()) return;
     const at::Tensor images = reals_.images.detach().requires_grad_();
-    const at::Tensor logits = passes_.score(round_, Origin::kReal, images, reals_.labels, context_.augment_p);
+    const at::Tensor logits = passes_.score(micro_batch_, Origin::kReal, images, reals_.labels);
     expect("logits_real", logits.unsqueeze(1));
     if (phase_ == Phase::kDreg) expect("r1_grads", torch::autograd::grad({logits.sum()}, {images})[0]);
   }
 
   void check_loss() {
-    const Tally tally(compute_.device, recipe_.architecture.generator.w_dim);
-    Losses losses(recipe_, passes_, tally, alone_);
-    if (!settings_.at("top_k").is_null()) losses.set_topk(settings_.at("top_k"));
-    ASSERT_EQ(losses.interval(phase_), settings_.at("gain"));
-    Optimiser optimiser(trains_generator(phase_) ? generator_.parameters() : discriminator_.parameters(), 0,
-                        1, alone_);
-    losses.backward(phase_, {reals_, context_, optimiser});
+    const StatisticsAccumulator statistics(compute_.device, hparams_.architecture.generator.w_dim);
+    context_.topk_k = settings_.at("top_k").is_null() ? hparams_.batch : settings_.at("top_k").get<int64_t>();
+    Optimiser optimiser(trains_generator() ? generator_->parameters() : discriminator_->parameters(), 0, 1,
+                        alone_);
+    const std::vector<Step> steps = make_steps(hparams_, passes_, optimiser, optimiser, context_);
+    const Step& step = *std::ranges::find(steps, phase_, &Step::phase);
+    ASSERT_EQ(step.interval, settings_.at("gain"));
+    GraphCache graphs(alone_);
+    step.loss->start_iteration();
+    step.backward(reals_, statistics, alone_, graphs);
 
     const auto expect_mean = [&](Statistic statistic, const std::string& name) {
-      EXPECT_TRUE(is_close(at::scalar_tensor(mean_of(tally.statistics(), statistic)),
+      EXPECT_TRUE(is_close(at::scalar_tensor(mean_of(statistics.table(), statistic)),
                            recording_.whole(name).mean(), kValueLimit))
           << name;
     };
@@ -139,7 +153,8 @@ class LossCase {
       EXPECT_TRUE(is_close(context_.pl_mean, recording_.whole("out.pl_mean"), kValueLimit));
     }
     if (phase_ != Phase::kDreg) {
-      const at::Tensor w_avg = generator_.w_avg() * 0.995 + tally.w_sum(phase_) / round_.count * 0.005;
+      const at::Tensor w_avg =
+          generator_->w_avg() * 0.995 + statistics.w_sum(phase_) / micro_batch_.count * 0.005;
       EXPECT_TRUE(is_close(w_avg, recording_.whole("out.w_avg"), kValueLimit));
     }
     const networks::NamedTensors expected = recording_.file.under(recording_.prefix + "grad.");
@@ -149,23 +164,27 @@ class LossCase {
   }
 
  private:
+  bool trains_generator() const { return phase_ == Phase::kGmain || phase_ == Phase::kGreg; }
+
   void expect(const std::string& name, const at::Tensor& got) const {
     EXPECT_TRUE(is_close(got, recording_.samples("out." + name), kValueLimit)) << name;
   }
 
   const json& settings_;
   Phase phase_;
-  Recipe recipe_;
+  Hyperparameters hparams_;
   Recording recording_;
-  Round round_;
-  RealBatch reals_;
+  MicroBatch micro_batch_;
+  data::RealBatch reals_;
   networks::Compute compute_{testing::test_device()};
-  networks::Generator generator_{recipe_.architecture, compute_};
-  networks::Discriminator discriminator_{recipe_.architecture, compute_};
-  RecordedDraws draws_{settings_, [this](int64_t, Round) { return recording_; }};
-  Passes passes_{recipe_, generator_, discriminator_, draws_};
+  std::unique_ptr<networks::Generator> generator_ = networks::make_generator(hparams_.architecture, compute_);
+  std::unique_ptr<networks::Discriminator> discriminator_ =
+      networks::make_discriminator(hparams_.architecture, compute_);
+  RecordedRandomSource random_{settings_, [this](int64_t, MicroBatch) { return recording_; }};
   LoopContext context_{compute_.device, 1};
-  launch::Communicator alone_;
+  Passes passes_{
+      *generator_, *discriminator_, random_, {hparams_.mbstd_group, hparams_.augment, context_.augment_p}};
+  launch::SingleProcess alone_;
 };
 
 class LossConformance : public testing::ConformanceTest, public ::testing::WithParamInterface<const char*> {};
@@ -186,48 +205,47 @@ TEST_P(LossConformance, ValuesAndGradients) {
 
 INSTANTIATE_TEST_SUITE_P(Files, LossConformance, ::testing::Values("rgb16", "cond_grey16"));
 
-// A recorded run of five iterations. Each of its rounds is one minibatch group, so nothing is regrouped.
+// A recorded run of five iterations. Each of its micro-batches is one minibatch group, so nothing is
+// regrouped.
 class RecordedRun {
  public:
   explicit RecordedRun(const std::string& name, const TopkSpec& topk = {})
       : file("loop/" + name),
         settings(file.settings()),
         networks(settings.at("networks").get<std::string>()),
-        recipe(recipe_for(topk)),
-        trainer(recipe, {testing::test_device()}, alone,
-                std::make_unique<RecordedDraws>(settings,
-                                                [this](int64_t iteration, Round round) {
-                                                  return recording(iteration, round.phase,
-                                                                   round.first / round.count);
-                                                })),
-        context(testing::test_device(), recipe.ada ? settings.at("ada").at("augment_p").get<double>() : 0) {
-    context.topk_epoch_images = static_cast<double>(recipe.batch);
+        hparams(hyperparameters_for(topk)),
+        trainer(hparams, {testing::test_device()}, alone,
+                std::make_unique<RecordedRandomSource>(
+                    settings, [this](int64_t iteration, MicroBatch micro_batch) {
+                      return recording(iteration, micro_batch.phase, micro_batch.first / micro_batch.count);
+                    })) {
+    if (hparams.ada) context.augment_p.fill_(settings.at("ada").at("augment_p").get<double>());
+    context.topk_epoch_images = static_cast<double>(hparams.batch);
     testing::load(networks.under("G."), state("G."));
     testing::load(networks.under("G."), state("G_ema."));
     testing::load(networks.under("D."), state("D."));
   }
 
-  Recording recording(int64_t iteration, Phase phase, int64_t round) const {
-    return {file, concat("it", iteration, ".", name_of(phase), ".r", round, "."), 1};
+  Recording recording(int64_t iteration, Phase phase, int64_t micro_batch) const {
+    return {file, fmt::format("it{}.{}.r{}.", iteration, name_of(phase), micro_batch), 1};
   }
 
-  at::Tensor over_rounds(Phase phase, const std::string& name, int64_t iteration) const {
-    std::vector<at::Tensor> rounds;
-    for (int64_t round = 0; round < recipe.batch / recipe.batch_gpu; ++round)
-      rounds.push_back(recording(iteration, phase, round).whole(name));
-    return rounds[0].defined() ? at::cat(rounds) : at::Tensor();
+  at::Tensor over_micro_batches(Phase phase, const std::string& name, int64_t iteration) const {
+    std::vector<at::Tensor> micro_batches;
+    for (int64_t micro_batch = 0; micro_batch < hparams.batch / hparams.batch_gpu; ++micro_batch)
+      micro_batches.push_back(recording(iteration, phase, micro_batch).whole(name));
+    return micro_batches[0].defined() ? at::cat(micro_batches) : at::Tensor();
   }
 
   void iterate() {
     context.tick_statistics.zero_();
-    trainer.iterate({over_rounds(Phase::kDmain, "in.real_img", context.iteration),
-                     over_rounds(Phase::kDmain, "in.real_c", context.iteration)},
-                    context);
+    trainer.iterate({over_micro_batches(Phase::kDmain, "in.real_img", context.iteration),
+                     over_micro_batches(Phase::kDmain, "in.real_c", context.iteration)});
   }
 
   networks::NamedTensors state(const std::string& prefix) const {
     networks::NamedTensors found;
-    for (const auto& [name, tensor] : trainer.state()) {
+    for (const auto& [name, tensor] : trainer.state_dict().tensors) {
       if (name.starts_with(prefix)) found[name.substr(prefix.size())] = tensor;
     }
     return found;
@@ -236,14 +254,15 @@ class RecordedRun {
   ReferenceFile file;
   const json& settings;
   ReferenceFile networks;
-  Recipe recipe;
-  launch::Communicator alone;
+  Hyperparameters hparams;
+  launch::SingleProcess alone;
   Trainer trainer;
-  LoopContext context;
+  LoopContext& context = trainer.context();
 
  private:
-  Recipe recipe_for(const TopkSpec& topk) const {
-    Recipe made = recipe_from(networks, settings, settings.at("batch_size"), settings.at("batch_gpu"));
+  Hyperparameters hyperparameters_for(const TopkSpec& topk) const {
+    Hyperparameters made =
+        hyperparameters_from(networks, settings, settings.at("batch_size"), settings.at("batch_gpu"));
     made.learning_rate = settings.at("lr");
     made.g_reg_interval = settings.at("G_reg_interval");
     made.d_reg_interval = settings.at("D_reg_interval");
@@ -262,10 +281,10 @@ class LoopConformance : public testing::ConformanceTest {
   static void follow(RecordedRun& run) {
     for (const json& expected : run.settings.at("iterations")) {
       const int64_t iteration = run.context.iteration;
-      SCOPED_TRACE(concat("iteration ", iteration));
+      SCOPED_TRACE(fmt::format("iteration {}", iteration));
       run.iterate();
       EXPECT_EQ(run.context.topk_k,
-                expected.at("top_k").is_null() ? run.recipe.batch : expected.at("top_k").get<int64_t>());
+                expected.at("top_k").is_null() ? run.hparams.batch : expected.at("top_k").get<int64_t>());
       const Recording d_main = run.recording(iteration, Phase::kDmain, 0);
       EXPECT_TRUE(
           is_close(at::scalar_tensor(mean_of(run.context.tick_statistics, Statistic::kDiscriminatorLoss)),
@@ -276,8 +295,8 @@ class LoopConformance : public testing::ConformanceTest {
         EXPECT_TRUE(is_close(run.context.pl_mean, pl_mean, kValueLimit));
       }
       if (iteration != 0 && iteration != 4) continue;
-      const networks::NamedTensors state = run.trainer.state();
-      for (const auto& [name, tensor] : run.file.under(concat("it", iteration, ".after."))) {
+      const networks::NamedTensors state = run.trainer.state_dict().tensors;
+      for (const auto& [name, tensor] : run.file.under(fmt::format("it{}.after.", iteration))) {
         EXPECT_LE((state.at(name) - tensor).abs().max().item<double>(), kAbsoluteParameterLimit) << name;
       }
     }
@@ -300,7 +319,7 @@ TEST_F(LoopConformance, Topk) {
   });
 }
 
-// The recording updates pl_mean and w_avg after every round, so its later weights are no target.
+// The recording updates pl_mean and w_avg after every micro-batch, so its later weights are no target.
 TEST_F(LoopConformance, AdaWithAccumulation) {
   testing::on_both_paths([] {
     RecordedRun run("ada_accum");
@@ -308,7 +327,7 @@ TEST_F(LoopConformance, AdaWithAccumulation) {
       run.iterate();
       EXPECT_NEAR(run.context.augment_p.item<double>(), expected.at("augment_p_after").get<double>(), 1e-7);
       if (run.context.iteration > 1) continue;
-      const at::Tensor logits = run.over_rounds(Phase::kGmain, "out.logits_fake", 0);
+      const at::Tensor logits = run.over_micro_batches(Phase::kGmain, "out.logits_fake", 0);
       EXPECT_TRUE(
           is_close(run.context.tick_statistics[static_cast<int64_t>(Statistic::kKeptScore)].slice(0, 1),
                    at::stack({logits.sum(), logits.square().sum()}), kValueLimit));

@@ -3,7 +3,7 @@
 
 #include "ops/augment_parameters.h"
 #include "tests/support/tensors.h"
-#include "training/augment.h"
+#include "training/augment/augment.h"
 
 namespace topgan::testing {
 
@@ -46,7 +46,7 @@ inline training::AugmentSpec augment_spec_from(const nlohmann::json& arguments) 
 
 // The draws that the Python trainer's `debug_percentile` stands for: every gate open but the second
 // rotation's.
-inline training::AugmentDraws draws_at_percentile(double percentile, int64_t samples) {
+inline training::AugmentSamples samples_at_percentile(double percentile, int64_t samples) {
   const at::Tensor uniforms = at::full({samples, ops::kTransforms, ops::kUniformsPerTransform}, percentile);
   uniforms.select(2, 0).zero_().select(1, ops::kRotateAfter).fill_(1);
   const at::Tensor normals =

@@ -1,12 +1,12 @@
-// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP trains the small recipe in float64 on real
-// processes. Each writes all its state, as JSON, to FOLDER/RANK.
+// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP SELECTION trains the small networks in float64 on
+// real processes. Each writes all its state, as JSON, to FOLDER/RANK.
 #include <nlohmann/json.hpp>
 
 #include <fstream>
 
 #include "launch/job.h"
-#include "ops/runtime.h"
-#include "tests/training/small_recipe.h"
+#include "ops/device.h"
+#include "tests/training/small_run.h"
 
 namespace {
 
@@ -17,14 +17,15 @@ constexpr int64_t kSmallBucketBytes = 2048;  // Several buckets for each of the 
 int train_replica(const launch::Worker& worker) {
   ops::tune_process(worker.threads);
   const std::vector<std::string> arguments = nlohmann::json::parse(worker.payload);
-  const training::Recipe recipe = testing::small_recipe(
+  training::Hyperparameters hparams = testing::small_hyperparameters(
       std::stoi(arguments.at(3)), std::stoi(arguments.at(4)), std::stoi(arguments.at(5)));
-  training::Trainer trainer(recipe, {worker.device, at::kDouble}, worker.communicator,
+  hparams.topk.selection = static_cast<training::TopkSelection>(std::stoi(arguments.at(6)));
+  training::Trainer trainer(hparams, {worker.device, at::kDouble}, worker.communicator,
                             testing::small_labels(), kSmallBucketBytes);
-  training::LoopContext context = testing::small_context(recipe, worker.device);
+  training::LoopContext& context = testing::prepare_context(trainer, hparams);
   const auto values = [&] {
     nlohmann::json all;
-    for (const auto& [name, tensor] : trainer.state()) {
+    for (const auto& [name, tensor] : trainer.state_dict().tensors) {
       const at::Tensor flat = tensor.flatten().cpu().contiguous();
       all[name] = std::span(flat.const_data_ptr<double>(), flat.numel());
     }
@@ -32,8 +33,7 @@ int train_replica(const launch::Worker& worker) {
   };
   const nlohmann::json initial = values();
   while (context.iteration < 5) {
-    trainer.iterate(testing::small_reals(recipe, worker.communicator, context.iteration, worker.device),
-                    context);
+    trainer.iterate(testing::small_reals(hparams, worker.communicator, context.iteration, worker.device));
   }
   std::ofstream(arguments.at(1) + "/" + std::to_string(worker.communicator.rank()))
       << nlohmann::json{{"initial", initial}, {"final", values()}, {"context", context}};

@@ -1,34 +1,39 @@
 #include <fstream>
 
 #include "base/text.h"
+#include "networks/factory/factory.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/tensors.h"
-#include "tests/training/small_recipe.h"
-#include "training/draws.h"
-#include "training/lecam.h"
+#include "tests/training/small_run.h"
+#include "training/losses/hinge.h"
+#include "training/losses/lecam.h"
+#include "training/losses/random_source.h"
+#include "training/losses/statistics.h"
+#include "training/losses/topk.h"
 #include "training/optimiser.h"
-#include "training/statistics.h"
-#include "training/topk.h"
 
 namespace topgan::training {
 namespace {
 
 using nlohmann::json;
 using testing::is_close;
+using testing::SmallRun;
 
 // What the processes of a replica_job end with, once it is checked that they all have the same bits.
-json train_replicas(int processes, int batch, int batch_gpu, int mbstd_group) {
+json train_replicas(int processes, int batch, int batch_gpu, int mbstd_group,
+                    TopkSelection selection = TopkSelection::kTop) {
   const testing::ScratchFolder folder;
   // Found beside this program, so that the two can move to a GPU host.
   const std::filesystem::path job =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("replica_job");
   const testing::Outcome outcome = testing::run(
-      {{job, folder.path(), concat(processes), concat(batch), concat(batch_gpu), concat(mbstd_group)}});
+      {{job, folder.path(), fmt::to_string(processes), fmt::to_string(batch), fmt::to_string(batch_gpu),
+        fmt::to_string(mbstd_group), fmt::to_string(static_cast<int>(selection))}});
   EXPECT_EQ(outcome.status, 0) << outcome.output;
   json first = json::parse(std::ifstream(folder / "0"));
   for (int rank = 1; rank < processes; ++rank)
-    EXPECT_TRUE(json::parse(std::ifstream(folder / concat(rank))) == first) << rank;
+    EXPECT_TRUE(json::parse(std::ifstream(folder / fmt::to_string(rank))) == first) << rank;
   return first;
 }
 
@@ -59,46 +64,37 @@ TEST(Processes, NeitherTheirNumberNorAccumulationChangesTheUpdate) {
     EXPECT_GT(context.at("tick_statistics").at(name).at(2), 0) << name;
   }
   for (const auto& [processes, batch_gpu] : {std::pair(1, 4), {2, 6}, {2, 2}, {3, 4}, {3, 2}}) {
-    SCOPED_TRACE(concat(processes, " processes, rounds of ", batch_gpu));
+    SCOPED_TRACE(fmt::format("{} processes, micro-batches of {}", processes, batch_gpu));
     expect_same_training(train_replicas(processes, 12, batch_gpu, 2), alone);
   }
+}
+
+TEST(Processes, AgreeOnTheSamplesOfTopksControls) {
+  for (const TopkSelection selection : {TopkSelection::kBottom, TopkSelection::kRandom})
+    expect_same_training(train_replicas(2, 8, 2, 2, selection), train_replicas(1, 8, 8, 2, selection));
 }
 
 TEST(Processes, MayOutnumberThePathLengthSamples) {
   expect_same_training(train_replicas(3, 3, 1, 1), train_replicas(1, 3, 3, 1));
 }
 
-struct SmallRun {
-  explicit SmallRun(const Recipe& given, const networks::Compute& compute = {})
-      : recipe(given), trainer(recipe, compute, alone, testing::small_labels()) {}
-
-  void iterate(int count) {
-    while (count-- > 0) trainer.iterate(testing::small_reals(recipe, alone, context.iteration), context);
-  }
-
-  Recipe recipe;
-  launch::Communicator alone;
-  Trainer trainer;
-  LoopContext context = testing::small_context(recipe);
-};
-
 TEST(Trainer, FastPathTrainsAsTheReferenceDoes) {
-  SmallRun fast(testing::small_recipe(4, 4, 2), {.real = at::kDouble});
+  SmallRun fast(testing::small_hyperparameters(4, 4, 2), {.real = at::kDouble});
   fast.iterate(4);
   const testing::ImplementationScope scope(ops::Implementation::kReference);
-  SmallRun plain(fast.recipe, {.real = at::kDouble});
+  SmallRun plain(fast.hparams, {.real = at::kDouble});
   plain.iterate(4);
-  const networks::NamedTensors expected = plain.trainer.state();
-  for (const auto& [name, tensor] : fast.trainer.state())
+  const networks::NamedTensors expected = plain.trainer.state_dict().tensors;
+  for (const auto& [name, tensor] : fast.trainer.state_dict().tensors)
     EXPECT_TRUE(is_close(tensor, expected.at(name), 1e-8)) << name;
 }
 
 TEST(Trainer, StaysFiniteInHalfPrecision) {
   for (const at::ScalarType half : {at::kHalf, at::kBFloat16}) {
-    SmallRun run(testing::small_recipe(4, 4, 2), {.half = half});
+    SmallRun run(testing::small_hyperparameters(4, 4, 2), {.half = half});
     run.iterate(30);
     EXPECT_EQ(read_statistics(run.context.tick_statistics).at("Gradients/non_finite").mean, 0) << half;
-    for (const auto& [name, tensor] : run.trainer.state())
+    for (const auto& [name, tensor] : run.trainer.state_dict().tensors)
       EXPECT_TRUE(tensor.isfinite().all().item<bool>()) << name;
   }
 }
@@ -106,19 +102,19 @@ TEST(Trainer, StaysFiniteInHalfPrecision) {
 // One update from zero moments leaves a multiple of the squared gradient in them.
 TEST(Trainer, ScalingHalfPrecisionLossesLeavesTheGradientsSize) {
   const auto moments = [](int64_t batch_gpu) {
-    Recipe recipe = testing::small_recipe(8, batch_gpu, 2);
-    recipe.r1_gamma = recipe.pl_weight = 0;
-    SmallRun run(recipe, {.half = at::kHalf});
+    Hyperparameters hparams = testing::small_hyperparameters(8, batch_gpu, 2);
+    hparams.r1_gamma = hparams.pl_weight = 0;
+    SmallRun run(hparams, {.half = at::kHalf});
     run.iterate(1);
-    return run.trainer.state().at("G_adam.synthesis.b8.conv1.weight");
+    return run.trainer.state_dict().tensors.at("G_adam.synthesis.b8.conv1.weight");
   };
   EXPECT_TRUE(is_close(moments(2), moments(8), 0.02));
 }
 
 TEST(Trainer, SkipsARegulariserOfZeroWeight) {
-  Recipe recipe = testing::small_recipe(4, 4, 2);
-  recipe.r1_gamma = recipe.pl_weight = 0;
-  SmallRun run(recipe);
+  Hyperparameters hparams = testing::small_hyperparameters(4, 4, 2);
+  hparams.r1_gamma = hparams.pl_weight = 0;
+  SmallRun run(hparams);
   run.iterate(3);
   EXPECT_EQ(run.context.generator_updates, 3);
   EXPECT_EQ(run.context.discriminator_updates, 3);
@@ -127,9 +123,9 @@ TEST(Trainer, SkipsARegulariserOfZeroWeight) {
 
 TEST(Trainer, KeepsTheStrengthWithinItsBounds) {
   for (const auto& [target, bound] : {std::pair(-2.0, 0.6), std::pair(2.0, 0.0)}) {
-    Recipe recipe = testing::small_recipe(4, 4, 2);
-    recipe.ada = {.target = target, .interval = 1, .kimg = 0.01, .p_max = 0.6};
-    SmallRun run(recipe);
+    Hyperparameters hparams = testing::small_hyperparameters(4, 4, 2);
+    hparams.ada = {.target = target, .interval = 1, .kimg = 0.01, .p_max = 0.6};
+    SmallRun run(hparams);
     run.iterate(2);
     EXPECT_EQ(run.context.augment_p.item<double>(), bound);
   }
@@ -137,31 +133,32 @@ TEST(Trainer, KeepsTheStrengthWithinItsBounds) {
 
 TEST(Lecam, PenalisesScoresBeyondTheOtherSidesRunningMean) {
   const at::Tensor sums = LoopContext(at::kCPU).lecam_sums;
+  LecamPenalty penalty(1, sums);
   const auto add_iteration = [&](double fake, double real) {
-    const Tally tally(at::kCPU, 1);
-    tally.record(Statistic::kFakeScore, at::tensor({fake - 1, fake + 1}));
-    tally.record(Statistic::kRealScore, at::tensor({real}));
-    update_lecam_sums(sums, tally);
+    const StatisticsAccumulator statistics(at::kCPU, 1);
+    statistics.record(Statistic::kFakeScore, at::tensor({fake - 1, fake + 1}));
+    statistics.record(Statistic::kRealScore, at::tensor({real}));
+    penalty.end_iteration(statistics);
   };
   const at::Tensor logits = at::tensor({-3.0, 0.0, 4.0});
-  EXPECT_TRUE(lecam_penalties(Origin::kReal, logits, sums).equal(at::zeros_like(logits)));
+  EXPECT_TRUE(penalty.losses(Origin::kReal, logits).equal(at::zeros_like(logits)));
 
   add_iteration(-2, 1);
   add_iteration(NAN, 7);
-  EXPECT_TRUE(is_close(lecam_penalties(Origin::kReal, logits, sums), at::tensor({0.0, 4.0, 36.0}), 1e-12));
-  EXPECT_TRUE(is_close(lecam_penalties(Origin::kFake, logits, sums), at::tensor({16.0, 1.0, 0.0}), 1e-12));
+  EXPECT_TRUE(is_close(penalty.losses(Origin::kReal, logits), at::tensor({0.0, 4.0, 36.0}), 1e-12));
+  EXPECT_TRUE(is_close(penalty.losses(Origin::kFake, logits), at::tensor({16.0, 1.0, 0.0}), 1e-12));
 
   add_iteration(-2, 2.99);  // (0.99 × 1 + 2.99) / 1.99 = 2
-  EXPECT_TRUE(is_close(lecam_penalties(Origin::kFake, logits, sums), at::tensor({25.0, 4.0, 0.0}), 1e-12));
+  EXPECT_TRUE(is_close(penalty.losses(Origin::kFake, logits), at::tensor({25.0, 4.0, 0.0}), 1e-12));
 }
 
 TEST(Lecam, KeepsTheScoresOfRealsAndFakesCloser) {
   const auto gap = [](double weight) {
-    Recipe recipe = testing::small_recipe(4, 4, 2);
-    recipe.augment.reset();
-    recipe.r1_gamma = 0;
-    recipe.lecam_weight = weight;
-    SmallRun run(recipe);
+    Hyperparameters hparams = testing::small_hyperparameters(4, 4, 2);
+    hparams.augment.reset();
+    hparams.r1_gamma = 0;
+    hparams.lecam_weight = weight;
+    SmallRun run(hparams);
     run.iterate(40);
     const auto statistics = read_statistics(run.context.tick_statistics);
     EXPECT_EQ(statistics.contains("Loss/D/lecam"), weight != 0);
@@ -171,7 +168,7 @@ TEST(Lecam, KeepsTheScoresOfRealsAndFakesCloser) {
 }
 
 TEST(LoopContext, KeepsEveryBitThroughJson) {
-  SmallRun run(testing::small_recipe(4, 4, 2));
+  SmallRun run(testing::small_hyperparameters(4, 4, 2));
   run.iterate(3);
   run.context.tick_statistics[1][2] = -INFINITY;
   LoopContext loaded(at::kCPU);
@@ -181,11 +178,26 @@ TEST(LoopContext, KeepsEveryBitThroughJson) {
               loaded.tick_statistics.equal(run.context.tick_statistics));
 }
 
+TEST(LoopContext, GivesWhatAnOlderSnapshotLacksItsDefault) {
+  SmallRun run(testing::small_hyperparameters(4, 4, 2));
+  run.iterate(3);
+  const json whole = run.context;
+  const json defaults = LoopContext(at::kCPU);
+  for (const auto& [missing, value] : whole.items()) {
+    json older = whole;
+    older.erase(missing);
+    LoopContext loaded(at::kCPU);
+    older.get_to(loaded);
+    older[missing] = defaults.at(missing);
+    EXPECT_EQ(json(loaded), older) << missing;
+  }
+}
+
 // Doubles each bucket when it is told to finish, as two equal processes would.
-class TwinCommunicator : public launch::Communicator {
+class TwinCommunicator : public launch::SingleProcess {
  public:
   int size() const override { return 2; }
-  std::function<void()> start_sum(const at::Tensor& tensor) override {
+  std::function<void()> all_reduce_async(const at::Tensor& tensor) override {
     ++started;
     return [tensor, sent = tensor.clone()] { tensor.copy_(sent * 2); };
   }
@@ -193,17 +205,17 @@ class TwinCommunicator : public launch::Communicator {
 };
 
 TEST(Optimiser, SendsEachBucketOnceItIsComplete) {
-  const networks::Discriminator network(testing::small_recipe(4, 4, 2).architecture, {});
+  const auto network = networks::make_discriminator(testing::small_hyperparameters(4, 4, 2).architecture, {});
   const auto gradients = [&](launch::Communicator& communicator, const std::function<void()>& before_reduce) {
-    Optimiser optimiser(network.parameters(), 0, 1, communicator, 1024);
+    Optimiser optimiser(network->parameters(), 0, 1, communicator, 1024);
     at::manual_seed(1);
     for (const bool last : {false, true})
-      optimiser.backward(network.score(at::randn({2, 3, 8, 8}), at::randn({2, 3}), 2).sum(), last);
+      optimiser.backward(network->score(at::randn({2, 3, 8, 8}), at::randn({2, 3}), 2).sum(), last);
     before_reduce();
     optimiser.reduce();
     return optimiser.gradients();
   };
-  launch::Communicator alone;
+  launch::SingleProcess alone;
   const networks::NamedTensors single = gradients(alone, [] {});
   TwinCommunicator twins;
   for (const auto& [name, sum] : gradients(twins, [&] { EXPECT_GT(twins.started, 3); })) {
@@ -211,12 +223,13 @@ TEST(Optimiser, SendsEachBucketOnceItIsComplete) {
   }
 }
 
-TEST(Draws, MixStylesAndPickLabelsAtTheRightRates) {
-  const KeyedDraws draws(testing::small_recipe(4, 4, 2), {}, testing::small_labels());
-  const Latents latents = draws.latents({Phase::kGmain, 0, 20000}, 4);
+TEST(RandomSource, MixStylesAndPickLabelsAtTheRightRates) {
+  const KeyedRandomSource random({.seed = 7, .z_dim = 8, .style_mixing_prob = 0.9}, {},
+                                 testing::small_labels());
+  const Latents latents = random.latents({Phase::kGmain, 0, 20000}, 4);
   EXPECT_TRUE(is_close(latents.cutoffs.bincount() / 20000, at::tensor({0.0, 0.3, 0.3, 0.3, 0.1}), 0.04));
   EXPECT_TRUE(is_close(latents.labels.mean(0), at::tensor({0.4, 0.3, 0.3}), 0.04));
-  EXPECT_FALSE(draws.latents({Phase::kDmain, 0, 4}, 4).z.equal(latents.z.slice(0, 0, 4)));
+  EXPECT_FALSE(random.latents({Phase::kDmain, 0, 4}, 4).z.equal(latents.z.slice(0, 0, 4)));
 }
 
 TEST(Topk, KeepsTheHighestAndBreaksTiesByIndex) {
@@ -229,6 +242,31 @@ TEST(Topk, KeepsTheHighestAndBreaksTiesByIndex) {
                       .equal(at::zeros({batch}, at::kBool).index_fill_(0, order.slice(0, 0, k), 1)));
     }
   }
+}
+
+// The first iteration's logits are the same whatever is selected, and k is half the batch.
+TEST(Topk, KeepsTheTopTheBottomOrARandomHalf) {
+  const auto margin = [](TopkSelection selection) {
+    Hyperparameters hparams = testing::small_hyperparameters(32, 32, 2);
+    hparams.topk.selection = selection;
+    SmallRun run(hparams);
+    run.context.images_seen = 1000;
+    run.iterate(1);
+    const auto statistics = read_statistics(run.context.tick_statistics);
+    EXPECT_EQ(statistics.at("Loss/scores/kept").count, 16);
+    return statistics.at("Loss/scores/kept").mean - statistics.at("Loss/scores/dropped").mean;
+  };
+  const double top = margin(TopkSelection::kTop);
+  EXPECT_GT(top, 0);
+  EXPECT_NEAR(margin(TopkSelection::kBottom), -top, 1e-6);
+  EXPECT_LT(std::abs(margin(TopkSelection::kRandom)), top / 2);
+}
+
+TEST(Hinge, IgnoresWhatTheDiscriminatorScoresBeyondTheMargin) {
+  const at::Tensor logits = at::tensor({-2.0, 0.5, 3.0});
+  EXPECT_TRUE(kHingeLoss.discriminator_on_reals(logits).equal(at::tensor({3.0, 0.5, 0.0})));
+  EXPECT_TRUE(kHingeLoss.discriminator_on_fakes(logits).equal(at::tensor({0.0, 1.5, 4.0})));
+  EXPECT_TRUE(kHingeLoss.generator(logits).equal(at::tensor({2.0, -0.5, -3.0})));
 }
 
 TEST(Topk, DecaysFromTheWholeBatchToItsFloor) {

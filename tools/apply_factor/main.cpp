@@ -1,10 +1,10 @@
 #include <random>
 
-#include "base/file_url.h"
-#include "inference/factor_study.h"
+#include "base/typed_path.h"
 #include "inference/factors.h"
-#include "inference/file_names.h"
-#include "tools/cli/operands.h"
+#include "inference/number_text.h"
+#include "inference/traversal.h"
+#include "tools/cli/command.h"
 #include "tools/cli/sampling.h"
 
 namespace topgan::tools {
@@ -36,8 +36,8 @@ std::vector<uint32_t> seeds_of(const Flags& flags) {
   if (!text.starts_with('r')) return list_of(flags, "seeds");
   const std::vector<uint32_t> count = inference::parse_seeds(text.substr(1), "The count in --seeds=r");
   if (count.size() != 1 || count[0] < 1 || count[0] > inference::kMaxSeeds) {
-    throw UserError("--seeds takes r and a count from 1 to ", inference::kMaxSeeds, ", as in r3, not \"",
-                    text, "\".");
+    throw UserError("--seeds takes r and a count from 1 to {}, as in r3, not \"{}\".", inference::kMaxSeeds,
+                    text);
   }
   std::vector<uint32_t> seeds(count[0]);
   std::random_device random;
@@ -51,23 +51,23 @@ int apply_factor(const Flags& flags, const Operands& operands) {
     throw UserError("Give --video or --no-video, not both.");
   const bool in_w = flags.get<std::string>("space") == "w";
   const auto degree = flags.get<double>("degree");
-  inference::FactorStudy study{
+  inference::Traversal traversal{
       .seeds = seeds_of(flags),
       .degree = degree,
       // The Python tool's default is the integer 5, and what it is given is a float.
-      .degree_name = flags.is_given("degree") ? inference::python_number(degree) : concat(degree),
+      .degree_name = flags.is_given("degree") ? inference::python_number(degree) : fmt::to_string(degree),
       .moves_z = !in_w || flags.get<bool>("move-z"),
       .folder = flags.get<std::string>("output")};
-  if (flags.get<std::string>("index") != "-1") study.indices = list_of(flags, "index");
-  if (flags.get<bool>("video")) study.video_increment = flags.get<double>("vid-increment");
+  if (flags.get<std::string>("index") != "-1") traversal.indices = list_of(flags, "index");
+  if (flags.get<bool>("video")) traversal.video_increment = flags.get<double>("vid-increment");
 
-  const networks::Generator generator = open_generator(flags, "ckpt");
-  study.directions = inference::read_factors(path_of_file_url(operands[0]), generator);
-  const inference::Sampler sampler(generator, {.psi = flags.get<double>("truncation"),
-                                               .label = flags.find<int64_t>("class"),
-                                               .space = in_w ? inference::Space::kW : inference::Space::kZ});
-  write_factor_study(sampler, study, shown_progress(),
-                     [](const std::string& lines) { std::cout << lines << std::flush; });
+  const auto generator = open_generator(flags, "ckpt");
+  traversal.directions = inference::read_factors(path_of_file_url(operands[0]), *generator);
+  const inference::Sampler sampler(*generator, {.psi = flags.get<double>("truncation"),
+                                                .label = flags.find<int64_t>("class"),
+                                                .space = in_w ? inference::Space::kW : inference::Space::kZ});
+  write_traversal(sampler, traversal, progress_bar(),
+                  [](const std::string& lines) { std::cout << lines << std::flush; });
   return 0;
 }
 
@@ -76,5 +76,5 @@ int apply_factor(const Flags& flags, const Operands& operands) {
 
 int main(int argc, char** argv) {
   namespace tools = topgan::tools;
-  return tools::run_command_with_operands(tools::apply_factor_command(), argc, argv, tools::apply_factor);
+  return tools::run_command(tools::apply_factor_command(), argc, argv, tools::apply_factor);
 }

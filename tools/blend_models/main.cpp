@@ -1,6 +1,6 @@
 #include "inference/blending.h"
 #include "io/files.h"
-#include "networks/weights/snapshot.h"
+#include "networks/checkpoint/snapshot.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
 
@@ -25,7 +25,7 @@ Command blend_models_command() {
 int blend_models(const Flags& flags) {
   const std::filesystem::path output = flags.get<std::string>("output-path");
   for (const char* flag : {"lower-res-pkl", "higher-res-pkl"})
-    check_spares(output, flags.get<std::string>(flag));
+    refuse_replacing_input(output, flags.get<std::string>(flag));
   const networks::Model lower = open_model(flags, "lower-res-pkl");
   const networks::Model blended =
       inference::blend(lower, open_model(flags, "higher-res-pkl"), flags.get<int64_t>("split-res"));

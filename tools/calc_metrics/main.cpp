@@ -1,18 +1,18 @@
 #include <iostream>
 
 #include "base/progress_bar.h"
-#include "inference/device.h"
+#include "inference/sampler.h"
 #include "io/files.h"
+#include "job/console/log_file.h"
+#include "job/options/metric_choice.h"
 #include "launch/job.h"
 #include "launch/placement_flags.h"
 #include "launch/signals.h"
 #include "networks/precision.h"
-#include "ops/runtime.h"
-#include "tools/calc_metrics/inputs.h"
+#include "ops/device.h"
+#include "tools/calc_metrics/scored_inputs.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
-#include "training/run/log_file.h"
-#include "training/run/metric_choice.h"
 
 namespace topgan::tools {
 namespace {
@@ -55,14 +55,14 @@ class Printer {
     stream << line + "\n" << std::flush;
   }
 
-  void note(const std::string& line) {
-    if (is_verbose_ || line.starts_with("Warning")) print(std::cerr, line);
+  void tell(const Message& message) {
+    if (is_verbose_ || message.severity != Severity::kNote) print(std::cerr, message.shown());
   }
 
   io::Progress progress() {
     if (!is_verbose_) return {};
     return [this](auto task, auto done, auto total) {
-      if (const auto line = bar_.update(task, done, total)) note(*line);
+      if (const auto line = bar_.update(task, done, total)) tell({.text = *line});
     };
   }
 
@@ -81,11 +81,12 @@ void check_pictures(const std::vector<metrics::Metric>& chosen, const ScoredInpu
   metrics::check_counts(chosen, inputs.reals.plain.size, count);
   for (const metrics::Metric& metric : chosen) {
     if (count < metric.generated) {
-      printer.note(concat("Warning: ", metric.name, " is defined on ", metric.generated,
-                          " pictures, and --images has ", count,
-                          ". Compare its score only with others of that many."));
+      printer.tell(
+          warning("{} is defined on {} pictures, and --images has {}. Compare its score only with others of "
+                  "that many.",
+                  metric.name, metric.generated, count));
     } else if (count > metric.generated) {
-      printer.note(concat(metric.name, " takes ", metric.generated, " of the ", count, " pictures."));
+      printer.tell(note("{} takes {} of the {} pictures.", metric.name, metric.generated, count));
     }
   }
 }
@@ -98,28 +99,28 @@ std::string prepare(Flags flags, const launch::Placement& placement) {
   if (wanted.empty()) throw UserError("--metrics names no metric. Leave it out for the default.");
   const auto path = std::ranges::find(wanted, metrics::Score::kPathLength, &metrics::Metric::score);
   if (path != wanted.end() && flags.is_given("images")) {
-    throw UserError(path->name, " measures a generator, not its pictures. Give --network.");
+    throw UserError("{} measures a generator, not its pictures. Give --network.", path->name);
   }
 
   Printer printer(flags.get<bool>("verbose"));
-  const auto note = [&](const std::string& line) { printer.note(line); };
+  const auto tell = [&](const Message& message) { printer.tell(message); };
   if (const auto url = networks::pending_download(flags.find<std::string>("network").value_or(""),
                                                   flags.find<std::string>("cache-dir").value_or(""))) {
-    note("Downloading " + *url);
+    tell(note("Downloading {}", *url));
   }
   const ScoredInputs inputs(flags, needs_reals(wanted), printer.progress());
-  std::ranges::for_each(inputs.notes, note);
-  const training::MetricChoice choice = training::choose_metrics(
-      flags, {.image = inputs.image, .reals = inputs.reals.plain.size, .on_gpu = on_gpu}, note,
-      printer.progress());
-  std::ranges::for_each(choice.notes, note);
+  std::ranges::for_each(inputs.notes, tell);
+  const job::MetricChoice choice = job::choose_metrics(
+      flags.find<std::string>("metrics"), metrics::sources_of(flags),
+      {.image = inputs.image, .reals = inputs.reals.plain.size, .on_gpu = on_gpu}, tell, printer.progress());
+  std::ranges::for_each(choice.notes, tell);
   const std::vector<metrics::Metric> chosen = metrics::parse_metrics(choice.names);
   if (inputs.model) {
-    std::ranges::for_each(metrics::suggest_cheaper(chosen, inputs.reals.plain.size, on_gpu), note);
+    std::ranges::for_each(metrics::suggest_cheaper(chosen, inputs.reals.plain.size, on_gpu), tell);
   } else {
     check_pictures(chosen, inputs, printer);
   }
-  note(placement.description);
+  tell({.text = placement.description});
 
   flags.set("metrics", choice.names);
   std::string arguments;
@@ -140,39 +141,39 @@ int score(const launch::Worker& worker) {
   const std::vector<metrics::Metric> chosen = metrics::parse_metrics(flags.get<std::string>("metrics"));
   ScoredInputs inputs(flags, needs_reals(chosen));
   inputs.context.processes = worker.communicator.size();
-  std::optional<networks::Generator> generator;
+  std::unique_ptr<networks::Generator> generator;
   if (inputs.model) {
     // In the precision that `train` scores in by default.
     const networks::Compute compute{
         .device = worker.device,
         .half = networks::type_of_precision(networks::default_precision(worker.device.is_cuda()))};
     inference::prepare_device(compute);
-    generator.emplace(networks::load_generator(*std::exchange(inputs.model, std::nullopt), compute));
+    generator = networks::load_generator(*std::exchange(inputs.model, std::nullopt), compute);
   }
 
   const bool leads = worker.communicator.rank() == 0;
   Printer printer(leads && flags.get<bool>("verbose"));
-  const auto warn = [&](const std::string& line) { printer.note("Warning: " + line); };
+  const auto tell = [&](const Message& message) { printer.tell(message); };
   int status = 0;
   const auto report = [&](const metrics::Result& result) {
     if (!leads) return;
     if (!result.fault.empty()) {
       status = 1;
-      return printer.print(std::cerr, concat("Error: ", result.metric.name, " has no score. ", result.fault));
+      return tell(error_message(fmt::format("{} has no score. {}", result.metric.name, result.fault)));
     }
-    const std::string line = training::score_line(result, inputs.context);
+    const std::string line = job::score_line(result, inputs.context);
     printer.print(std::cout, line);
     try {
-      if (inputs.run) training::LogFile(inputs.run->scores_path(result.metric.name)).append(line);
+      if (inputs.run) job::LogFile(inputs.run->scores_path(result.metric.name)).append(line);
     } catch (const io::WriteError& error) {
-      warn(error.what());
+      tell(warning("{}", error.what()));
     }
   };
   try {
-    metrics::Team team(worker.communicator, worker.device, printer.progress(),
-                       [] { return launch::stop_signal() != 0; });
-    metrics::evaluate(team, chosen, {generator ? &*generator : nullptr, inputs.pictures}, inputs.reals,
-                      metrics::Sources(flags), warn, report);
+    metrics::ShardedWork work(worker.communicator, worker.device, printer.progress(),
+                              [] { return launch::stop_signal() != 0; });
+    metrics::evaluate(work, chosen, {generator.get(), inputs.pictures}, inputs.reals,
+                      metrics::sources_of(flags), tell, report);
   } catch (const metrics::Interrupted&) {
     return launch::stopped_status(launch::stop_signal());
   }

@@ -3,18 +3,20 @@
 #include <c10/util/Exception.h>
 #include <torch/version.h>
 
-// Its regular expressions are slow to compile, and match neither long values nor line breaks.
+// It only lays out the help: its parser takes neither --p nor a switch whose value is optional.
 #define CXXOPTS_NO_REGEX
 #include <cxxopts.hpp>
 
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <memory>
 
-#include "base/home.h"
 #include "base/invocation.h"
+#include "base/message.h"
 #include "base/printable.h"
-#include "tools/cli/version.h"
+#include "base/progress_bar.h"
+#include "base/typed_path.h"
 
 namespace topgan::tools {
 namespace {
@@ -37,22 +39,13 @@ std::string description(const Flag& flag) {
   return text;
 }
 
-// For parsing, every flag takes text, which Flags then checks. The help shows switches without a value.
-enum class Use : uint8_t { kParsing, kHelp };
-
-cxxopts::Options declare(const Command& command, Use use) {
+std::string help(const Command& command) {
   cxxopts::Options options(invocation(command.name), command.summary);
   for (const Flag& flag : command.flags) {
-    const auto value =
-        use == Use::kHelp && is_switch(flag) ? cxxopts::value<bool>() : cxxopts::value<std::string>();
-    options.add_option(flag.heading, flag.letter != 0 ? std::string(1, flag.letter) : "", flag.name,
-                       description(flag), value, placeholder(flag));
+    options.add_option(
+        flag.heading, flag.letter != 0 ? std::string(1, flag.letter) : "", flag.name, description(flag),
+        is_switch(flag) ? cxxopts::value<bool>() : cxxopts::value<std::string>(), placeholder(flag));
   }
-  return options;
-}
-
-std::string help(const Command& command) {
-  cxxopts::Options options = declare(command, Use::kHelp);
   options.add_options()("h,help", "Print this help")("version", "Print the version");
   options.set_width(kHelpWidth)
       .custom_help(command.operands.empty() ? "[FLAGS]" : command.operands + " [FLAGS]");
@@ -60,8 +53,8 @@ std::string help(const Command& command) {
   for (const Flag& flag : command.flags) {
     if (std::ranges::count(headings, flag.heading) == 0) headings.push_back(flag.heading);
   }
-  return concat(options.help(headings), "\nExample:\n  ", invocation(command.name), " ", command.example,
-                "\n");
+  return fmt::format("{}\nExample:\n  {} {}\n", options.help(headings), invocation(command.name),
+                     command.example);
 }
 
 std::string version() {
@@ -79,29 +72,44 @@ const Flag& named_flag(const Command& command, const std::string& word) {
   return Flags(command.flags).describe(word.substr(word.starts_with("--") ? 2 : 1));
 }
 
-// Rewrites what cxxopts can't parse: a switch whose value is optional, and a one-letter name such as --p.
-std::vector<std::string> with_explicit_values(const Command& command,
-                                              const std::vector<std::string>& arguments) {
-  std::vector<std::string> words = {command.name};
+struct CommandLine {
+  std::vector<std::pair<const Flag*, std::string>> flags;  // Each with the text of its value.
+  Operands operands;
+};
+
+// Whether the word after a flag is its value. Where it could be an operand, a switch takes only true, false
+// and the like.
+bool is_value_of(const Command& command, const Flag& flag, const std::string& word) {
+  if (!is_switch(flag)) return !word.starts_with("--");
+  return command.operands.empty() ? !word.starts_with('-') : parse_switch(word).has_value();
+}
+
+CommandLine split_arguments(const Command& command, const std::vector<std::string>& arguments) {
+  CommandLine line;
   for (auto next = arguments.begin(); next != arguments.end();) {
     const std::string& word = *next++;
     if (!word.starts_with('-')) {
-      throw UserError("\"", word, "\" belongs to no flag. Write --flag=value, and put quotes around a value ",
-                      "with spaces.");
+      if (command.operands.empty()) {
+        throw UserError(
+            "\"{}\" belongs to no flag. Write --flag=value, and put quotes around a value with spaces.",
+            word);
+      }
+      line.operands.push_back(word);
+      continue;
     }
     const size_t equals = word.find('=');
     const Flag& flag = named_flag(command, word.substr(0, equals));
-    words.push_back((flag.name.size() == 1 ? "-" : "--") + flag.name);
     if (equals != std::string::npos) {
-      words.push_back(word.substr(equals + 1));
-    } else if (next != arguments.end() && !next->starts_with(is_switch(flag) ? "-" : "--")) {
-      words.push_back(*next++);
+      line.flags.emplace_back(&flag, word.substr(equals + 1));
+    } else if (next != arguments.end() && is_value_of(command, flag, *next)) {
+      line.flags.emplace_back(&flag, *next++);
+    } else if (is_switch(flag)) {
+      line.flags.emplace_back(&flag, "true");
     } else {
-      if (!is_switch(flag)) throw UserError("--", flag.name, " needs a value: ", description(flag), ".");
-      words.emplace_back("true");
+      throw UserError("--{} needs a value: {}.", flag.name, description(flag));
     }
   }
-  return words;
+  return line;
 }
 
 void warn_of_overridden(const std::string& name, const std::vector<FlagValue>& values) {
@@ -110,44 +118,46 @@ void warn_of_overridden(const std::string& name, const std::vector<FlagValue>& v
     if (value != values.back()) overridden.push_back(flag_argument(name, value));
   }
   if (overridden.empty()) return;
-  std::cerr << concat("Warning: --", name, " is given more than once. Only the last, ",
-                      flag_argument(name, values.back()), ", is applied, and not ", join(overridden, " or "),
-                      ".\n");
+  print_message(warning("--{} is given more than once. Only the last, {}, is applied, and not {}.", name,
+                        flag_argument(name, values.back()), join(overridden, " or ")));
 }
 
 // A program that leaves ~ alone may have put the user's files there.
 void warn_of_literal_tilde(const Flag& flag, const std::string& typed) {
   if (std::error_code absent; expand_home(typed) == typed || !std::filesystem::exists(typed, absent)) return;
-  std::cerr << concat("Warning: --", flag.name, "=", typed, " means ", expand_home(typed),
-                      ". There is also a ./", typed, "; write it that way if you mean that one.\n");
+  print_message(warning("--{}={} means {}. There is also a ./{}; write it that way if you mean that one.",
+                        flag.name, typed, expand_home(typed), typed));
 }
 
-}  // namespace
-
-Flags parse_arguments(const Command& command, const std::vector<std::string>& arguments) {
-  const std::vector<std::string> words = with_explicit_values(command, arguments);
-  std::vector<const char*> pointers(words.size());
-  std::ranges::transform(words, pointers.begin(), &std::string::c_str);
-  const auto parsed = declare(command, Use::kParsing).parse(static_cast<int>(words.size()), pointers.data());
+Flags flags_of(const Command& command, const CommandLine& line) {
   Flags flags(command.flags);
   std::map<std::string, std::vector<FlagValue>> values;
-  for (const auto& argument : parsed.arguments()) {
-    const Flag& flag = flags.describe(argument.key());
-    flags.set(flag.name, argument.value());
-    values[flag.name].push_back(flags.given().at(flag.name));
-    if (std::holds_alternative<Flag::Path>(flag.type)) warn_of_literal_tilde(flag, argument.value());
+  for (const auto& [flag, text] : line.flags) {
+    flags.set(flag->name, text);
+    values[flag->name].push_back(flags.given().at(flag->name));
+    if (std::holds_alternative<Flag::Path>(flag->type)) warn_of_literal_tilde(*flag, text);
   }
   for (const auto& [name, all] : values) warn_of_overridden(name, all);
   return flags;
 }
 
+}  // namespace
+
+Flags parse_arguments(const Command& command, const std::vector<std::string>& arguments) {
+  return flags_of(command, split_arguments(command, arguments));
+}
+
 int run_command(const Command& command, int argc, const char* const* argv,
                 const std::function<int(const Flags&)>& body) {
+  return run_command(command, argc, argv, [&](const Flags& flags, const Operands&) { return body(flags); });
+}
+
+int run_command(const Command& command, int argc, const char* const* argv,
+                const std::function<int(const Flags&, const Operands&)>& body) {
   const PrintableOutput output(std::cout);
   const PrintableOutput errors(std::cerr);
   const auto fail = [](const char* message, int status) {
-    std::cout.flush();
-    std::cerr << concat("Error: ", message, "\n");
+    print_message(error_message(message));
     return status;
   };
   try {
@@ -158,16 +168,27 @@ int run_command(const Command& command, int argc, const char* const* argv,
     } else if (asks("--version")) {
       std::cout << version();
     } else {
-      return body(parse_arguments(command, arguments));
+      const CommandLine line = split_arguments(command, arguments);
+      return body(flags_of(command, line), line.operands);
     }
     return 0;
-  } catch (const UserError& error) {
-    return fail(error.what(), UserError::kExitStatus);
+  } catch (const Error& error) {
+    return fail(error.what(), Error::kExitStatus);
   } catch (const c10::Error& error) {
     return fail(error.what_without_backtrace(), 1);
   } catch (const std::exception& error) {
     return fail(error.what(), 1);
   }
+}
+
+io::Progress progress_bar() {
+  return [bar = std::make_shared<ProgressBar>()](auto task, auto done, auto total) {
+    if (const auto line = bar->update(task, done, total)) std::cout << *line + "\n" << std::flush;
+  };
+}
+
+void announce_download(const std::optional<std::string>& source) {
+  if (source) std::cout << "Downloading " << *source << "\n" << std::flush;
 }
 
 }  // namespace topgan::tools

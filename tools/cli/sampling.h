@@ -1,11 +1,11 @@
 // For the commands that make pictures with a generator.
 #pragma once
 
-#include "inference/device.h"
+#include "base/message.h"
+#include "inference/number_text.h"
 #include "inference/sampler.h"
-#include "inference/seeds.h"
 #include "launch/placement_flags.h"
-#include "ops/runtime.h"
+#include "ops/device.h"
 #include "tools/cli/open_model.h"
 
 namespace topgan::tools {
@@ -41,14 +41,14 @@ inline std::vector<uint32_t> list_of(const Flags& flags, const std::string& name
 }
 
 // In plain float32, so that a seed gives the same picture on every device.
-inline networks::Generator open_generator(const Flags& flags, std::string_view flag) {
+inline std::unique_ptr<networks::Generator> open_generator(const Flags& flags, std::string_view flag) {
   const launch::Placement placement = launch::place_alone(flags);
   ops::tune_process(placement.threads);
   const networks::Compute compute{.device = placement.device(0)};
   inference::prepare_device(compute);
-  networks::Generator generator = networks::load_generator(open_model(flags, flag), compute);
-  if (flags.is_given("class") && generator.architecture().image.label_dim == 0) {
-    std::cout << "Warning: this model has no classes, so --class is ignored.\n";
+  auto generator = networks::load_generator(open_model(flags, flag), compute);
+  if (flags.is_given("class") && generator->label_dim() == 0) {
+    std::cout << warning("this model has no classes, so --class is ignored.").shown() + "\n";
   }
   return generator;
 }

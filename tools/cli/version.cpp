@@ -1,5 +1,4 @@
-#include "tools/cli/version.h"
-
+// What --version prints about the computing libraries.
 #include <ATen/Context.h>
 
 #ifdef TOPGAN_WITH_CUDA
@@ -8,24 +7,25 @@
 #endif
 
 #include "base/text.h"
-#include "ops/runtime.h"
+#include "ops/implementation.h"
+#include "tools/cli/command.h"
 
 namespace topgan::tools {
 namespace {
 
 #ifdef TOPGAN_WITH_CUDA
 
-std::string cuda_release(int number) { return concat(number / 1000, '.', number % 1000 / 10); }
+std::string cuda_release(int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
 
 std::string describe_cuda() {
   int driver = 0;
   cudaDriverGetVersion(&driver);
   const int64_t cudnn = at::Context::versionCuDNN();
   const uint64_t nccl = torch::cuda::nccl::version();
-  return concat("CUDA ", cuda_release(CUDART_VERSION),
-                driver == 0 ? ", no driver" : ", driver for " + cuda_release(driver), "\ncuDNN ",
-                cudnn / 10000, '.', cudnn / 100 % 100, '.', cudnn % 100, "\nNCCL ", nccl >> 32, '.',
-                (nccl >> 16) & 0xFFFF, '.', nccl & 0xFFFF, "\nCUDA kernels: " TOPGAN_CUDA_ARCHITECTURES "\n");
+  return fmt::format("CUDA {}{}\ncuDNN {}.{}.{}\nNCCL {}.{}.{}{}", cuda_release(CUDART_VERSION),
+                     driver == 0 ? ", no driver" : ", driver for " + cuda_release(driver), cudnn / 10000,
+                     cudnn / 100 % 100, cudnn % 100, nccl >> 32, (nccl >> 16) & 0xFFFF, nccl & 0xFFFF,
+                     "\nCUDA kernels: " TOPGAN_CUDA_ARCHITECTURES "\n");
 }
 
 #else
@@ -39,7 +39,7 @@ std::string describe_cuda() {
 }  // namespace
 
 std::string describe_computing() {
-  return concat(describe_cuda(), "CPU kernels: ", ops::kernels_name(at::kCPU), '\n');
+  return fmt::format("{}CPU kernels: {}\n", describe_cuda(), ops::kernels_name(at::kCPU));
 }
 
 }  // namespace topgan::tools

@@ -17,9 +17,9 @@ Command closed_form_factorization_command() {
 
 int factorize(const Flags& flags) {
   const std::filesystem::path output = flags.get<std::string>("out");
-  check_spares_models(output, flags.get<std::string>("ckpt"));
+  refuse_replacing_model(output, flags.get<std::string>("ckpt"));
   const networks::Model model = open_model(flags, "ckpt");
-  const at::Tensor directions = inference::factorize(networks::load_generator(model, {}));
+  const at::Tensor directions = inference::factorize(*networks::load_generator(model, {}));
   io::make_folders(output.parent_path());
   inference::write_factors(output, model.source, directions);
   std::cout << "Wrote " << output.string() << ": " << directions.size(1)

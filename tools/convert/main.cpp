@@ -4,11 +4,10 @@
 
 #include "base/invocation.h"
 #include "io/files.h"
-#include "networks/weights/snapshot.h"
-#include "networks/weights/stripping.h"
+#include "job/folder/saved_state.h"
+#include "networks/checkpoint/snapshot.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
-#include "training/run/saved_state.h"
 
 namespace topgan::tools {
 namespace {
@@ -29,40 +28,44 @@ Command convert_command() {
 }
 
 std::string describe_blocks(const nlohmann::json& blocks) {
-  return concat(blocks.at("topology").get<std::string>(), ", channel base ", blocks.at("channel_base"),
-                ", at most ", blocks.at("channel_max"), " channels, ",
-                blocks.at("conv_clamp").is_null() ? "no clamp"
-                                                  : concat("clamp ", blocks.at("conv_clamp").get<double>()));
+  return fmt::format("{}, channel base {}, at most {} channels, {}", blocks.at("topology").get<std::string>(),
+                     blocks.at("channel_base").get<int64_t>(), blocks.at("channel_max").get<int64_t>(),
+                     blocks.at("conv_clamp").is_null()
+                         ? "no clamp"
+                         : fmt::format("clamp {}", blocks.at("conv_clamp").get<double>()));
 }
 
 std::string describe_tensors(const networks::NamedTensors& tensors) {
   std::map<std::string, int64_t> sizes;
   for (const auto& [name, tensor] : tensors) sizes[name.substr(0, name.find('.'))] += tensor.numel();
   std::vector<std::string> parts;
-  for (const auto& [network, size] : sizes) parts.push_back(concat(network, " (", size, " numbers)"));
+  for (const auto& [network, size] : sizes) parts.push_back(fmt::format("{} ({} numbers)", network, size));
   return join(parts, ", ");
 }
 
 void print_info(const networks::Model& model) {
-  const auto print = [](const char* label, const auto&... parts) {
-    std::cout << concat(formatted("%-15s", label), parts..., "\n");
+  const auto print = [](const char* label, const std::string& text) {
+    std::cout << fmt::format("{:<15}{}\n", label, text);
   };
   const auto& [image, generator, discriminator] = model.architecture;
   const nlohmann::json architecture = model.architecture;
   const auto origin = model.metadata.find(networks::kOriginKey);
   print("Trained with:", origin != model.metadata.end() ? origin->second : "topgan");
-  print("Pictures:", image.resolution, "x", image.resolution, image.channels == 1 ? " grey" : " RGB",
-        image.label_dim > 0 ? concat(", with labels of size ", image.label_dim) : ", without labels");
-  print("Generator:", describe_blocks(architecture.at("generator").at("blocks")), ", ",
-        generator.mapping.layers, " mapping layers, z of ", generator.z_dim, ", w of ", generator.w_dim);
+  print("Pictures:",
+        fmt::format("{0}x{0} {1}{2}", image.resolution, image.channels == 1 ? "grey" : "RGB",
+                    image.label_dim > 0 ? fmt::format(", with labels of size {}", image.label_dim)
+                                        : ", without labels"));
+  print("Generator:", fmt::format("{}, {} mapping layers, z of {}, w of {}",
+                                  describe_blocks(architecture.at("generator").at("blocks")),
+                                  generator.mapping.layers, generator.z_dim, generator.w_dim));
   print("Discriminator:",
         model.has_network("D") ? describe_blocks(architecture.at("discriminator").at("blocks")) : "none");
   print("Tensors:", describe_tensors(model.tensors));
-  if (training::has_saved_state(model.metadata)) {
-    const training::SavedState state = training::read_saved_state(model.metadata, model.source);
-    print("Progress:", static_cast<double>(state.context.images_seen) / 1000, " kimg, ADA strength ",
-          state.context.augment_p.item<double>());
-    print("Options:", training::command_text(invocation("train"), state.settings.given));
+  if (job::has_saved_state(model.metadata)) {
+    const job::SavedState state = job::read_saved_state(model.metadata, model.source);
+    print("Progress:", fmt::format("{} kimg, ADA strength {:g}", training::kimg_of(state.context.images_seen),
+                                   state.context.augment_p.item<double>()));
+    print("Options:", job::command_text(invocation("train"), state.settings.given));
     print("Good for:", "generating, fine-tuning, and continuing its run exactly");
   } else {
     print("Good for:",
@@ -77,7 +80,7 @@ void check_destination(const std::filesystem::path& path) {
         "--dest must end in .safetensors. For a .pkl, run scripts/snapshot_to_pickle.py in Python.");
   }
   if (std::error_code error; exists(path, error))
-    throw UserError(path.string(), " already exists. Remove it, or choose another name.");
+    throw UserError("{} already exists. Remove it, or choose another name.", path.string());
 }
 
 int convert(const Flags& flags) {

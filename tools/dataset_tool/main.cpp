@@ -2,9 +2,8 @@
 #include <csignal>
 #include <iostream>
 
-#include "io/dataset/pack.h"
+#include "data/pack.h"
 #include "tools/cli/command.h"
-#include "tools/cli/shown_progress.h"
 
 namespace topgan::tools {
 namespace {
@@ -40,8 +39,7 @@ Size parse_resolution(std::string_view text) {
   const auto side = [&](std::string_view part) {
     const int64_t value = parse_number<int64_t>(part).value_or(0);
     if (value < 1 || value > kLargestSide) {
-      throw UserError("--resolution must be like 256x256 or 256, up to ", kLargestSide, "; it is '", text,
-                      "'.");
+      throw UserError("--resolution must be like 256x256 or 256, up to {}; it is '{}'.", kLargestSide, text);
     }
     return value;
   };
@@ -60,16 +58,16 @@ std::optional<Size> size_of(const Flags& flags) {
   return Size{width ? *width : *height, height ? *height : *width};
 }
 
-io::PackOptions options_of(const Flags& flags) {
+data::PackOptions options_of(const Flags& flags) {
   const std::string transform = flags.find<std::string>("transform").value_or("");
   const bool wide = transform == "center-crop-wide";
-  io::PackOptions options{.framing = transform == "pad" ? io::Framing::kPad : io::Framing::kCrop,
-                          .filter = flags.get<std::string>("resize-filter") == "box"
-                                        ? io::ResizeFilter::kBox
-                                        : io::ResizeFilter::kLanczos,
-                          .max_images = flags.find<int64_t>("max-images"),
-                          .labelled = flags.get<bool>("cond"),
-                          .skip_bad = flags.get<bool>("skip-bad")};
+  data::PackOptions options{.framing = transform == "pad" ? io::Framing::kPad : io::Framing::kCrop,
+                            .filter = flags.get<std::string>("resize-filter") == "box"
+                                          ? io::ResizeFilter::kBox
+                                          : io::ResizeFilter::kLanczos,
+                            .max_images = flags.find<int64_t>("max-images"),
+                            .labelled = flags.get<bool>("cond"),
+                            .skip_bad = flags.get<bool>("skip-bad")};
   const std::optional<Size> size = size_of(flags);
   if (!size && wide)
     throw UserError("--transform=center-crop-wide needs a size, such as --resolution=512x384.");
@@ -77,12 +75,13 @@ io::PackOptions options_of(const Flags& flags) {
 
   const auto [width, height] = *size;
   if (width < 4 || !std::has_single_bit(static_cast<uint64_t>(width))) {
-    throw UserError("The width must be a power of two, such as 256, and at least 4; it is ", width, ".");
+    throw UserError("The width must be a power of two, such as 256, and at least 4; it is {}.", width);
   }
   if (height > width || (height < width && !wide)) {
-    throw UserError("The networks need square pictures, and ", width, "x", height,
-                    " is not. Give equal sides; or, for ",
-                    "a wide picture between black bars, a smaller height and --transform=center-crop-wide.");
+    throw UserError(
+        "The networks need square pictures, and {}x{} is not. Give equal sides; or, for a wide picture "
+        "between black bars, a smaller height and --transform=center-crop-wide.",
+        width, height);
   }
   options.side = width;
   options.frame_height = height;
@@ -105,15 +104,15 @@ void catch_stop_signals() {
 int pack(const Flags& flags) {
   const auto source = flags.get<std::string>("source");
   const auto destination = flags.get<std::string>("dest");
-  const io::PackOptions options = options_of(flags);
+  const data::PackOptions options = options_of(flags);
   catch_stop_signals();
   try {
-    const io::Progress progress = shown_progress();
-    const auto notes = io::pack_dataset(source, destination, options,
-                                        [&](std::string_view task, int64_t done, int64_t total) {
-                                          if (stop_signal != 0) throw Stopped();
-                                          progress(task, done, total);
-                                        });
+    const io::Progress progress = progress_bar();
+    const auto notes = data::pack_dataset(source, destination, options,
+                                          [&](std::string_view task, int64_t done, int64_t total) {
+                                            if (stop_signal != 0) throw Stopped();
+                                            progress(task, done, total);
+                                          });
     std::cout << join(notes, "\n") << "\n";
     return 0;
   } catch (const Stopped&) {

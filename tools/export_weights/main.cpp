@@ -1,7 +1,7 @@
-#include "base/file_url.h"
+#include "base/typed_path.h"
 #include "inference/rosinality.h"
+#include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
-#include "tools/cli/operands.h"
 
 namespace topgan::tools {
 namespace {
@@ -19,7 +19,7 @@ int export_weights(const Flags& flags, const Operands& operands) {
     throw UserError("Name the model and then the file to write, as in: model.safetensors model.pt");
   const std::string source = path_of_file_url(operands[0]);
   const std::string output = path_of_file_url(operands[1]);
-  check_spares_models(output, source);
+  refuse_replacing_model(output, source);
   const std::string settings = inference::export_rosinality(open_model_at(source, flags), output);
   std::cout << "Wrote " << output << "\n" << settings;
   return 0;
@@ -30,5 +30,5 @@ int export_weights(const Flags& flags, const Operands& operands) {
 
 int main(int argc, char** argv) {
   namespace tools = topgan::tools;
-  return tools::run_command_with_operands(tools::export_weights_command(), argc, argv, tools::export_weights);
+  return tools::run_command(tools::export_weights_command(), argc, argv, tools::export_weights);
 }

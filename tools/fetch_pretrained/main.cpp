@@ -1,16 +1,16 @@
 #include "io/download.h"
 #include "io/files.h"
-#include "launch/ending.h"
+#include "launch/exit_reason.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sampling.h"
-#include "tools/fetch_pretrained/checks.h"
+#include "tools/fetch_pretrained/smoke_tests.h"
 
 namespace topgan::tools {
 namespace {
 
-const std::map<std::string, metrics::DetectorKind>& detectors() {
-  static const std::map<std::string, metrics::DetectorKind> kinds = {
-      {"inception", metrics::DetectorKind::kInception}, {"vgg16", metrics::DetectorKind::kVgg16}};
+const std::map<std::string, networks::DetectorKind>& detectors() {
+  static const std::map<std::string, networks::DetectorKind> kinds = {
+      {"inception", networks::DetectorKind::kInception}, {"vgg16", networks::DetectorKind::kVgg16}};
   return kinds;
 }
 
@@ -40,7 +40,7 @@ std::vector<std::string> chosen_names(const Flags& flags) {
   std::istringstream list(flags.find<std::string>("names").value_or(join(known, ",")));
   for (std::string name; std::getline(list, name, ',');) {
     if (std::ranges::count(known, name) == 0) {
-      throw UserError("--names takes some of ", join(known, ","), ", and not \"", name, "\".");
+      throw UserError("--names takes some of {}, and not \"{}\".", join(known, ","), name);
     }
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
@@ -56,20 +56,18 @@ std::string try_model(const std::string& name, const Flags& flags, at::Device de
   return check.summary;
 }
 
-std::string try_detector(metrics::DetectorKind kind, const Flags& flags, at::Device device) {
-  const metrics::DetectorSource source{.cache_dir = flags.find<std::string>("cache-dir").value_or("")};
-  if (const auto url = metrics::pending_detector(kind, source)) {
-    std::cout << "Downloading " << *url << "\n" << std::flush;
-  }
-  return check_detector({metrics::fetch_detector(kind, source, shown_progress()), device}, kind, device);
+std::string try_detector(networks::DetectorKind kind, const Flags& flags, at::Device device) {
+  const networks::DetectorSource source{.cache_dir = cache_dir_of(flags)};
+  announce_download(networks::pending_detector(kind, source));
+  return check_detector({networks::fetch_detector(kind, source, progress_bar()), device}, kind, device);
 }
 
 // Empty if it could not be had.
 std::string line_with_file(const std::string& name, const Flags& flags) {
-  const std::string url = detectors().contains(name) ? metrics::published_url(detectors().at(name))
+  const std::string url = detectors().contains(name) ? networks::published_url(detectors().at(name))
                                                      : networks::published_models().at(name).url;
-  const auto file = io::find_download(url, flags.find<std::string>("cache-dir").value_or(""));
-  return file ? concat("  ", file->string(), "\n") : "";
+  const auto file = io::find_download(url, cache_dir_of(flags));
+  return file ? fmt::format("  {}\n", file->string()) : "";
 }
 
 int fetch_pretrained(const Flags& flags) {

@@ -1,7 +1,7 @@
-#include "inference/output.h"
+#include "inference/image_writers.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sampling.h"
-#include "tools/generate/request.h"
+#include "tools/generate/generate_options.h"
 
 namespace topgan::tools {
 namespace {
@@ -16,23 +16,22 @@ Command generate_command() {
 
 int generate(const Flags& flags) {
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
-  const Request request(flags);
-  const networks::Generator generator = open_generator(flags, "network");
-  const inference::Sampler sampler(generator, request.sampling());
-  const inference::Series series = request.series(sampler);
-  const inference::Naming name = [&](int64_t index) { return outdir / request.picture_name(index); };
+  const GenerateOptions options(flags);
+  const auto generator = open_generator(flags, "network");
+  const inference::Sampler sampler(*generator, options.sampling());
+  const inference::Sequence sequence = options.sequence(sampler);
+  const inference::Naming name = [&](int64_t index) { return outdir / options.picture_name(index); };
 
-  if (request.is_video()) {
-    const inference::FilmSpec film{outdir / request.video_name(), flags.get<int64_t>("fps"), name,
-                                   flags.get<bool>("save-frames")};
-    std::cout << write_film(sampler, series, film, shown_progress());
+  if (options.is_video()) {
+    const inference::VideoSpec video{outdir / options.video_name(), flags.get<int64_t>("fps"), name,
+                                     flags.get<bool>("save-frames")};
+    std::cout << write_video(sampler, sequence, video, progress_bar());
     return 0;
   }
-  sampler.paint(series, shown_progress(), [&](int64_t first, const at::Tensor& pictures) {
+  sampler.render(sequence, progress_bar(), [&](int64_t first, const at::Tensor& pictures) {
     inference::write_pngs(pictures, first, name);
   });
-  std::cout << "Wrote " << series.length << (series.length == 1 ? " picture" : " pictures") << " to "
-            << outdir.string() << "\n";
+  std::cout << "Wrote " << counted(sequence.length, "picture") << " to " << outdir.string() << "\n";
   return 0;
 }
 

@@ -20,40 +20,36 @@ Command projector_command() {
               {"detector", Flag::Path{"FILE"},
                "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
               {"dinov2", Flag::Path{"NAME"},
-               concat("Compare with DINOv2: a folder, or a name such as ", metrics::kDefaultDinov2)},
+               fmt::format("Compare with DINOv2: a folder, or a name such as {}", networks::kDefaultDinov2)},
           })};
 }
 
-void announce(const std::optional<std::string>& download) {
-  if (download) std::cout << "Downloading " << *download << "\n" << std::flush;
-}
-
-inference::Features open_vgg16(const Flags& flags, at::Device device) {
-  constexpr auto kKind = metrics::DetectorKind::kVgg16;
-  const metrics::DetectorSource source{flags.find<std::string>("detector").value_or(""),
-                                       flags.find<std::string>("cache-dir").value_or("")};
-  announce(metrics::pending_detector(kKind, source));
-  metrics::Detector detector(metrics::fetch_detector(kKind, source, shown_progress()), device);
+inference::PerceptualFeatures open_vgg16(const Flags& flags, at::Device device) {
+  constexpr auto kKind = networks::DetectorKind::kVgg16;
+  const networks::DetectorSource source{flags.find<std::string>("detector").value_or(""),
+                                        cache_dir_of(flags)};
+  announce_download(networks::pending_detector(kKind, source));
+  networks::Detector detector(networks::fetch_detector(kKind, source, progress_bar()), device);
   std::cout << "Comparing pictures with VGG-16.\n" << std::flush;
   return inference::vgg16_features(std::move(detector));
 }
 
-inference::Features open_dinov2(const std::string& source, at::Device device) {
-  announce(metrics::pending_dinov2(source));
-  metrics::Dinov2 model(metrics::fetch_dinov2(source, shown_progress()), device);
+inference::PerceptualFeatures open_dinov2(const std::string& source, at::Device device) {
+  announce_download(networks::pending_dinov2(source));
+  networks::Dinov2 model(networks::fetch_dinov2(source, progress_bar()), device);
   std::cout << "Comparing pictures with DINOv2.\n" << std::flush;
   return inference::dinov2_features(std::move(model));
 }
 
-inference::Features open_features(const Flags& flags, at::Device device) {
+inference::PerceptualFeatures open_features(const Flags& flags, at::Device device) {
   if (const auto source = flags.find<std::string>("dinov2")) return open_dinov2(*source, device);
   try {
     return open_vgg16(flags, device);
-  } catch (const UserError& error) {
+  } catch (const Error& error) {
     if (flags.is_given("detector")) throw;
     std::cout << error.what() << "\nDINOv2 takes the place of VGG-16. To go straight to it, give --dinov2="
-              << metrics::kDefaultDinov2 << "\n";
-    return open_dinov2(metrics::kDefaultDinov2, device);
+              << networks::kDefaultDinov2 << "\n";
+    return open_dinov2(networks::kDefaultDinov2, device);
   }
 }
 
@@ -62,25 +58,25 @@ int project(const Flags& flags) {
   const std::filesystem::path target_file = flags.get<std::string>("target");
   if (flags.is_given("detector") && flags.is_given("dinov2"))
     throw UserError("Give --detector or --dinov2, not both.");
-  for (const char* name : {"target.png", "proj.png"}) check_spares(outdir / name, target_file);
-  const networks::Generator generator = open_generator(flags, "network");
-  const inference::Sampler sampler(generator, {.label = flags.find<int64_t>("class")});
+  for (const char* name : {"target.png", "proj.png"}) refuse_replacing_input(outdir / name, target_file);
+  const auto generator = open_generator(flags, "network");
+  const inference::Sampler sampler(*generator, {.label = flags.find<int64_t>("class")});
   const io::Image target = inference::read_target(target_file, sampler);
-  const inference::Features features = open_features(flags, generator.parameters().compute().device);
+  const inference::PerceptualFeatures features = open_features(flags, generator->compute().device);
   // Before the search, which is long, so that a folder that can't be written costs nothing.
   io::make_folders(outdir);
   io::write_png(outdir / "target.png", target);
 
-  const inference::Search search{flags.get<int64_t>("num-steps"),
-                                 static_cast<uint64_t>(flags.get<int64_t>("seed"))};
-  const at::Tensor steps = inference::project(sampler, target, features, search, shown_progress());
+  const inference::ProjectionOptions options{flags.get<int64_t>("num-steps"),
+                                             static_cast<uint64_t>(flags.get<int64_t>("seed"))};
+  const at::Tensor steps = inference::project(sampler, target, features, options, progress_bar());
   const double difference = write_projection(sampler, target, steps[-1], outdir);
   std::cout << "Wrote proj.png and projected_w.npz to " << outdir.string()
-            << formatted(". The pixels differ from the target's by %.1f levels of 255 on average.\n",
-                         difference)
+            << fmt::format(". The pixels differ from the target's by {:.1f} levels of 255 on average.\n",
+                           difference)
             << std::flush;
   if (flags.get<bool>("save-video"))
-    std::cout << write_search_film(sampler, target, steps, outdir, shown_progress());
+    std::cout << write_projection_video(sampler, target, steps, outdir, progress_bar());
   return 0;
 }
 

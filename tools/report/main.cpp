@@ -3,8 +3,8 @@
 
 #include "base/invocation.h"
 #include "io/files.h"
-#include "tools/cli/operands.h"
-#include "training/report/page.h"
+#include "job/report/page.h"
+#include "tools/cli/command.h"
 
 namespace topgan::tools {
 namespace {
@@ -27,12 +27,14 @@ Command report_command() {
 std::vector<fs::path> runs_at(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> runs{fs::directory_iterator(folder, error), fs::directory_iterator()};
-  if (error) throw UserError("Cannot open the folder ", folder.string(), ": ", error.message(), ".");
-  if (training::is_run_folder(folder)) return {folder};
-  std::erase_if(runs, [](const fs::path& entry) { return !training::is_run_folder(entry); });
+  if (error)
+    rethrow_as(io::ReadError(folder, error), "Cannot open the folder {}: {}.", folder.string(),
+               error.message());
+  if (job::is_run_folder(folder)) return {folder};
+  std::erase_if(runs, [](const fs::path& entry) { return !job::is_run_folder(entry); });
   if (runs.empty()) {
-    throw UserError(folder.string(),
-                    " holds no run. Name a folder with a stats.jsonl, or the --outdir of train.");
+    throw UserError("{} holds no run. Name a folder with a stats.jsonl, or the --outdir of train.",
+                    folder.string());
   }
   std::ranges::sort(runs);
   return runs;
@@ -40,7 +42,7 @@ std::vector<fs::path> runs_at(const fs::path& folder) {
 
 int report(const Flags& flags, const Operands& named) {
   if (named.empty())
-    throw UserError("Name at least one run folder, as in: ", invocation(), " training-runs/00000-faces");
+    throw UserError("Name at least one run folder, as in: {} training-runs/00000-faces", invocation());
   std::vector<fs::path> folders;
   for (const std::string& name : named) {
     for (const fs::path& folder : runs_at(name)) {
@@ -49,19 +51,18 @@ int report(const Flags& flags, const Operands& named) {
     }
   }
   if (folders.size() > kMaxRuns) {
-    throw UserError("A page compares up to ", kMaxRuns, " runs, and these are ", folders.size(),
-                    ". Name fewer.");
+    throw UserError("A page compares up to {} runs, and these are {}. Name fewer.", kMaxRuns, folders.size());
   }
   const fs::path dest = flags.find<std::string>("dest").value_or(
-      folders.size() == 1 ? folders.front() / training::kReportName : "comparison.html");
+      folders.size() == 1 ? folders.front() / job::kReportName : "comparison.html");
   if (dest.extension() != ".html" && dest.extension() != ".htm") {
-    throw UserError("--dest must name an .html file, and ", dest.string(), " is none.");
+    throw UserError("--dest must name an .html file, and {} is none.", dest.string());
   }
 
-  std::vector<training::RunHistory> runs;
-  std::ranges::transform(folders, std::back_inserter(runs), training::read_history);
+  std::vector<job::RunHistory> runs;
+  std::ranges::transform(folders, std::back_inserter(runs), job::read_history);
   io::make_folders(dest.parent_path());
-  training::write_page(dest, runs);
+  job::write_page(dest, runs);
   std::cout << "Wrote " << dest.string() << "\n";
   return 0;
 }
@@ -70,6 +71,5 @@ int report(const Flags& flags, const Operands& named) {
 }  // namespace topgan::tools
 
 int main(int argc, char** argv) {
-  return topgan::tools::run_command_with_operands(topgan::tools::report_command(), argc, argv,
-                                                  topgan::tools::report);
+  return topgan::tools::run_command(topgan::tools::report_command(), argc, argv, topgan::tools::report);
 }

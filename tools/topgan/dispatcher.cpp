@@ -8,8 +8,8 @@
 #include <iostream>
 #include <vector>
 
+#include "base/errors.h"
 #include "base/printable.h"
-#include "base/user_error.h"
 
 namespace topgan::tools {
 namespace {
@@ -26,8 +26,7 @@ const std::vector<Entry> kCommands = {
 std::string usage() {
   std::string text =
       "Usage:\n  topgan COMMAND [FLAGS]\n  topgan COMMAND --help\n  topgan --version\n\nCommands:\n";
-  for (const Entry& entry : kCommands)
-    text += formatted("  %-26s %s\n", entry.name.c_str(), entry.summary.c_str());
+  for (const Entry& entry : kCommands) text += fmt::format("  {:<26} {}\n", entry.name, entry.summary);
   return text + "\nExample:\n  topgan train --data=photos --gpus=2 --auto-resume\n";
 }
 
@@ -37,19 +36,20 @@ std::string usage() {
   std::string command = typed;
   std::ranges::replace(command, '-', '_');
   if (std::ranges::find(kCommands, command, &Entry::name) == kCommands.end()) {
-    throw UserError("topgan has no command \"", typed, "\".\n\n", usage());
+    throw UserError("topgan has no command \"{}\".\n\n{}", typed, usage());
   }
   const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
   const auto program = prefix / TOPGAN_PRIVATE_FOLDER / command;
-  std::string name = concat(own_name, ' ', command);  // See base/invocation.h.
+  std::string name = fmt::format("{} {}", own_name, command);  // See base/invocation.h.
   std::vector<char*> words = {name.data()};
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
   execv(program.c_str(), words.data());
   const int error = errno;
   throw UserError(
-      "Cannot start ", program.string(), ": ", std::strerror(error),
-      ". Move the whole installation, or link to bin/topgan; a copy of that file alone can't work.\n");
+      "Cannot start {}: {}. Move the whole installation, or link to bin/topgan; a copy of that file alone "
+      "can't work.\n",
+      program.string(), std::strerror(error));
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ int main(int argc, char** argv) try {
   }
   if (first == "--version") topgan::tools::become("train", argv[0], {"--version"});
   topgan::tools::become(first, argv[0], {argv + 2, argv + argc});
-} catch (const topgan::UserError& error) {
+} catch (const topgan::Error& error) {
   std::cerr << "Error: " << topgan::printable_lines(error.what());
-  return topgan::UserError::kExitStatus;
+  return topgan::Error::kExitStatus;
 }

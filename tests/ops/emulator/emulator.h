@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ops/kernels.h"
+#include "ops/backend/backend.h"
 
 namespace topgan::ops::emulated {
 
 // The CUDA kernels, on memory of the host.
-extern const Kernels kKernels;
+extern const Backend kBackend;
 
 }  // namespace topgan::ops::emulated

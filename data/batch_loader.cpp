@@ -1,0 +1,119 @@
+#include "data/batch_loader.h"
+
+#include <c10/core/Event.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <limits>
+
+#include "data/data_order.h"
+#include "io/prefetcher.h"
+
+namespace topgan::data {
+namespace {
+
+struct RawBatch {
+  at::Tensor pixels;  // [n, R, R, C]
+  at::Tensor items;   // [n]
+};
+
+// Copies on a stream of its own. The host runs ahead of the device, so a copy overlaps the previous
+// iteration.
+class Uploader {
+ public:
+  explicit Uploader(at::Device device)
+      : backend_(device.type()), stream_(backend_.getNewStream(device)), copied_(device.type()) {}
+
+  RawBatch upload(const RawBatch& pinned) {
+    RawBatch batch;
+    {
+      const c10::StreamGuard guard(stream_);
+      const auto copy = [&](const at::Tensor& host) {
+        return host.to(stream_.device(), host.scalar_type(), /*non_blocking=*/true);
+      };
+      batch = {copy(pinned.pixels), copy(pinned.items)};
+      copied_.record(stream_);
+    }
+    const c10::Stream user = backend_.getStream(stream_.device());
+    copied_.block(user);
+    // Or the allocator would give their memory to the next copy while the iteration still reads it.
+    for (const at::Tensor& tensor : {batch.pixels, batch.items}) {
+      backend_.recordDataPtrOnStream(tensor.storage().data_ptr(), user);
+    }
+    return batch;
+  }
+
+ private:
+  c10::impl::VirtualGuardImpl backend_;
+  c10::Stream stream_;
+  c10::Event copied_;
+};
+
+}  // namespace
+
+// The workers only fill buffers. All allocation and every call to the device stay on the loop's thread, so
+// that none can fall into the middle of a graph capture.
+class BatchLoader::Pipeline {
+ public:
+  Pipeline(const TrainingSet& set, const LoaderOptions& options)
+      : set_(set),
+        options_(options),
+        share_(options.batch / options.processes),
+        order_(set.size(), options.seed),
+        labels_(set.labels(options.device)) {
+    if (!options.device.is_cpu()) uploader_.emplace(options.device);
+    const int64_t workers = std::max<int64_t>(options.workers, 1);
+    const int64_t window = workers + 1;
+    // One buffer more than the window, so that none is written while next() replaces it.
+    for (int64_t i = 0; i <= window; ++i) buffers_.push_back(allocate());
+    filled_.emplace(std::numeric_limits<int64_t>::max(), workers, window,
+                    [this](int64_t batch) { return fill(batch); });
+  }
+
+  RealBatch next() {
+    // A fresh buffer each time: the allocator of pinned memory knows when a copy from the old one has
+    // finished.
+    RawBatch batch = std::exchange(*filled_->next(), allocate());
+    if (uploader_) batch = uploader_->upload(batch);
+    return {batch.pixels.permute({0, 3, 1, 2}), labels_.lookup(batch.items, at::kFloat)};
+  }
+
+ private:
+  RawBatch allocate() const {
+    const ImageSpec& image = set_.image_spec();
+    const auto host = at::TensorOptions().pinned_memory(uploader_.has_value());
+    return {at::empty({share_, image.resolution, image.resolution, image.channels}, host.dtype(at::kByte)),
+            at::empty({share_}, host.dtype(at::kLong))};
+  }
+
+  RawBatch* fill(int64_t batch) {
+    RawBatch& buffer = buffers_[batch % buffers_.size()];
+    const int64_t first = options_.images_seen + (batch * options_.batch) + (options_.rank * share_);
+    auto* pixels = buffer.pixels.data_ptr<uint8_t>();
+    for (int64_t i = 0; i < share_; ++i) {
+      const int64_t item = order_.item_at(first + i);
+      buffer.items.data_ptr<int64_t>()[i] = item;
+      const io::Image image = set_.read(item);
+      pixels = std::ranges::copy(image.pixels, pixels).out;
+    }
+    return &buffer;
+  }
+
+  const TrainingSet& set_;
+  LoaderOptions options_;
+  int64_t share_;
+  DataOrder order_;
+  LabelTable labels_;
+  std::optional<Uploader> uploader_;
+  std::vector<RawBatch> buffers_;
+  std::optional<io::Prefetcher<RawBatch*>> filled_;  // Last, so that its threads end first.
+};
+
+BatchLoader::BatchLoader(const TrainingSet& set, const LoaderOptions& options)
+    : pipeline_(std::make_unique<Pipeline>(set, options)) {}
+
+BatchLoader::~BatchLoader() = default;
+
+RealBatch BatchLoader::next() { return pipeline_->next(); }
+
+}  // namespace topgan::data

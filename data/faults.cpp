@@ -1,0 +1,30 @@
+#include "data/faults.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/printable.h"
+
+namespace topgan::data {
+
+void Faults::add(std::string_view name, std::string_view reason) {
+  lines_.push_back(printable(fmt::format("  {}: {}", name, reason)));
+}
+
+void Faults::settle(std::string_view data_name, bool skip_bad, size_t usable,
+                    std::vector<std::string>& notes) const {
+  if (lines_.empty()) return;
+  std::vector<std::string> lines = lines_;
+  std::ranges::sort(lines);
+  const std::string list = join(lines, "\n");
+  const std::string files = counted(std::ssize(lines), "file");
+  if (usable == 0) throw UserError("No picture of {} can be used:\n{}", data_name, list);
+  if (!skip_bad) {
+    throw UserError(
+        "{} of {} cannot be used:\n{}\nMend or remove them, or add --skip-bad to go on without them.", files,
+        data_name, list);
+  }
+  notes.push_back(fmt::format("Skipped {} that cannot be used:\n{}", files, list));
+}
+
+}  // namespace topgan::data

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace topgan::data {
+
+// The files and labels of a data set that cannot be used, gathered so that the user learns of all at once.
+class Faults {
+ public:
+  void add(std::string_view name, std::string_view reason);
+
+  // Throws a UserError that names them all, unless they may be skipped and some usable pictures remain: then
+  // it adds them to the notes.
+  void settle(std::string_view data_name, bool skip_bad, size_t usable,
+              std::vector<std::string>& notes) const;
+
+ private:
+  std::vector<std::string> lines_;
+};
+
+}  // namespace topgan::data

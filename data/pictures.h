@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "data/labels.h"
+#include "io/hash.h"
+#include "io/image.h"
+#include "io/progress.h"
+
+namespace topgan::data {
+
+// Square pictures of one shape, read one at a time.
+class Pictures {
+ public:
+  struct Summary {
+    int64_t count = 0;
+    io::ImageShape shape;
+    std::vector<Label> labels;  // One for each picture, or none.
+    int64_t label_dim = 0;
+    io::Digest contents;             // Of the original files, in their order. Their names do not count.
+    std::vector<std::string> notes;  // For the user.
+  };
+
+  virtual ~Pictures() = default;
+  virtual const Summary& summary() const = 0;
+
+  // Thread-safe. Throws Error, naming the file, if it has changed or can no longer be read.
+  virtual io::Image read(int64_t index) const = 0;
+};
+
+struct PictureOptions {
+  std::optional<int64_t> side;  // By default, what suits the pictures.
+  std::optional<int64_t> channels;
+  bool labelled = false;
+  bool skip_bad = false;
+  std::filesystem::path cache_dir;  // Empty for the default.
+};
+
+// Opens a folder or a zip of any pictures, cropped to their centre and resized where needed. Every picture is
+// checked first, and large ones are fitted once, into the cache. Throws Error with all that is wrong.
+std::unique_ptr<Pictures> open_pictures(const std::filesystem::path& path, const PictureOptions& options,
+                                        const io::Progress& progress = {});
+
+}  // namespace topgan::data

@@ -1,0 +1,122 @@
+#include "data/training_set.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/errors.h"
+#include "base/random.h"
+#include "data/demo_set.h"
+
+namespace topgan::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::unique_ptr<Pictures> open(const DataOptions& options, const io::Progress& progress) {
+  const int64_t side = options.resolution.value_or(4);
+  if (side < 4 || !std::has_single_bit(static_cast<uint64_t>(side))) {
+    throw UserError("--resolution must be a power of two, such as 256, and at least 4; it is {}.", side);
+  }
+  const PictureOptions wanted{.side = options.resolution,
+                              .channels = options.channels,
+                              .labelled = options.cond,
+                              .skip_bad = options.skip_bad,
+                              .cache_dir = options.cache_dir};
+  return options.path.empty() ? make_demo_set(wanted) : open_pictures(options.path, wanted, progress);
+}
+
+std::string name_of(const fs::path& path) {
+  if (path.empty()) return "demo";
+  const fs::path whole = fs::absolute(path).lexically_normal();
+  if (!fs::is_directory(path)) return whole.stem();
+  return (whole.has_filename() ? whole : whole.parent_path()).filename();
+}
+
+std::vector<int64_t> choose(int64_t count, const DataOptions& options) {
+  const int64_t kept = options.subset.value_or(count);
+  if (kept < 1 || kept > count) {
+    throw UserError("--subset must be from 1 to {}, the number of pictures; it is {}.", count, kept);
+  }
+  std::vector<int64_t> chosen = random_permutation(count, random_key(options.seed, "subset"));
+  chosen.resize(kept);
+  std::ranges::sort(chosen);
+  return chosen;
+}
+
+void flip_left_right(io::Image& image) {
+  for (int64_t y = 0; y < image.height; ++y) {
+    for (int64_t x = 0; x < image.width / 2; ++x) {
+      std::swap_ranges(image.at(x, y), image.at(x + 1, y), image.at(image.width - 1 - x, y));
+    }
+  }
+}
+
+void flip_upside_down(io::Image& image) {
+  for (int64_t y = 0; y < image.height / 2; ++y) {
+    std::swap_ranges(image.at(0, y), image.at(0, y + 1), image.at(0, image.height - 1 - y));
+  }
+}
+
+}  // namespace
+
+TrainingSet::TrainingSet(const DataOptions& options, const io::Progress& progress)
+    : pictures_(open(options, progress)),
+      chosen_(choose(pictures_->summary().count, options)),
+      name_(name_of(options.path)),
+      image_spec_{.resolution = pictures_->summary().shape.width,
+                  .channels = pictures_->summary().shape.channels,
+                  .label_dim = pictures_->summary().label_dim},
+      mirror_(options.mirror),
+      mirrory_(options.mirrory) {}
+
+int64_t TrainingSet::size() const { return std::ssize(chosen_) * (mirror_ ? 2 : 1) * (mirrory_ ? 2 : 1); }
+
+std::string TrainingSet::fingerprint() const {
+  io::Hasher hasher;
+  hasher.add(pictures_->summary().contents);
+  for (const Label& label : pictures_->summary().labels) {
+    if (const auto* number = std::get_if<int64_t>(&label)) {
+      hasher.add(*number);
+    } else {
+      hasher.add(std::as_bytes(std::span(std::get<std::vector<float>>(label))));
+    }
+  }
+  return hasher.digest().hex();
+}
+
+const std::vector<std::string>& TrainingSet::notes() const { return pictures_->summary().notes; }
+
+LabelTable TrainingSet::labels(at::Device device) const {
+  const std::vector<Label>& all = pictures_->summary().labels;
+  if (all.empty()) return {};
+  const int64_t dim = image_spec_.label_dim;
+  const bool classes = std::holds_alternative<int64_t>(all.front());
+  const at::Tensor values = classes ? at::empty({size()}, at::kLong) : at::empty({size(), dim}, at::kFloat);
+  for (int64_t item = 0; item < size(); ++item) {
+    const Label& label = all[chosen_[item % chosen_.size()]];
+    if (classes) {
+      values.data_ptr<int64_t>()[item] = std::get<int64_t>(label);
+    } else {
+      std::ranges::copy(std::get<std::vector<float>>(label), values.data_ptr<float>() + (item * dim));
+    }
+  }
+  return {values.to(device), dim};
+}
+
+TrainingSet TrainingSet::whole(bool mirrored) const {
+  TrainingSet set = *this;
+  set.chosen_ = choose(pictures_->summary().count, {});
+  set.mirror_ &= mirrored;
+  set.mirrory_ &= mirrored;
+  return set;
+}
+
+io::Image TrainingSet::read(int64_t item) const {
+  io::Image image = pictures_->read(chosen_[item % chosen_.size()]);
+  const int64_t copy = item / std::ssize(chosen_);
+  if (mirror_ && copy % 2 == 1) flip_left_right(image);
+  if (copy >= (mirror_ ? 2 : 1)) flip_upside_down(image);
+  return image;
+}
+
+}  // namespace topgan::data

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/image_spec.h"
+#include "data/batch.h"
+#include "io/image.h"
+#include "io/progress.h"
+
+namespace topgan::data {
+
+class Pictures;
+
+struct DataOptions {
+  std::filesystem::path path;  // A folder or a zip; empty for the built-in demo set.
+
+  // What the pictures are fitted to. By default, what suits them.
+  std::optional<int64_t> resolution;
+  std::optional<int64_t> channels;
+
+  bool cond = false;
+  std::optional<int64_t> subset;
+  uint64_t seed = 0;  // Chooses the subset.
+  bool mirror = false;
+  bool mirrory = false;
+
+  bool skip_bad = false;
+  std::filesystem::path cache_dir;  // Empty for the default.
+
+  bool operator==(const DataOptions&) const = default;
+};
+
+// The items that training draws from: a subset of the pictures, then their mirror images.
+class TrainingSet {
+ public:
+  // Checks every picture and label, and throws UserError with all that is wrong. What it learns is cached,
+  // so opening the same data again, as each worker does, is quick.
+  explicit TrainingSet(const DataOptions& options, const io::Progress& progress = {});
+
+  const std::string& name() const { return name_; }  // For the run folder's name.
+  const ImageSpec& image_spec() const { return image_spec_; }
+  int64_t size() const;  // With the mirror images.
+
+  // Tells data apart by the contents of its files, whatever their path and packing, and by the labels in use.
+  std::string fingerprint() const;
+
+  // Lines for the user on what was converted, enlarged or ignored. Usually none for a prepared set.
+  const std::vector<std::string>& notes() const;
+
+  LabelTable labels(at::Device device) const;
+
+  // The same data without its subset, and without its mirror images unless they are asked for.
+  TrainingSet whole(bool mirrored) const;
+
+  // Thread-safe. Throws Error, naming the file, if it can no longer be read.
+  io::Image read(int64_t item) const;
+
+ private:
+  std::shared_ptr<const Pictures> pictures_;
+  std::vector<int64_t> chosen_;  // The pictures of the subset, in their order.
+  std::string name_;
+  ImageSpec image_spec_;
+  bool mirror_;
+  bool mirrory_;
+};
+
+}  // namespace topgan::data

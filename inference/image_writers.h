@@ -1,0 +1,61 @@
+// Pictures, as bytes [N, H, W, C] on the host, into files, grids and videos.
+#pragma once
+
+#include <filesystem>
+
+#include "inference/sampler.h"
+#include "io/video.h"
+
+namespace topgan::inference {
+
+using Naming = std::function<std::filesystem::path(int64_t index)>;
+
+// The pictures have the indices from `first` on. Makes their folder, which is the same for all.
+void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name);
+
+inline constexpr int64_t kMaxGridSide = 1'000'000;  // libpng takes no more.
+
+// Pictures side by side, on black.
+class ImageGrid {
+ public:
+  // `gap` pixels lie between and around the cells.
+  ImageGrid(int64_t rows, int64_t columns, const io::ImageShape& cell, int64_t gap);
+
+  // Into the cells from `first` on, row by row.
+  void put(int64_t first, const at::Tensor& pictures);
+
+  const io::Image& image() const { return image_; }
+
+ private:
+  int64_t columns_;
+  int64_t gap_;
+  io::Image image_;
+};
+
+struct VideoSpec {
+  std::filesystem::path path;
+  int64_t fps = 24;
+  Naming frame_name;
+  bool save_frames = true;  // Without ffmpeg they are saved in any case.
+};
+
+class VideoWriter {
+ public:
+  VideoWriter(VideoSpec spec, const io::ImageShape& frame);
+
+  void add(const at::Tensor& frames);
+
+  // Returns lines that tell the user what was written.
+  std::string finish();
+
+ private:
+  VideoSpec spec_;
+  std::unique_ptr<io::VideoEncoder> encoder_;
+  int64_t frames_ = 0;
+};
+
+// Renders the whole sequence into one video.
+std::string write_video(const Sampler& sampler, const Sequence& sequence, const VideoSpec& spec,
+                        const io::Progress& progress);
+
+}  // namespace topgan::inference

@@ -1,0 +1,27 @@
+// Latent traversals: pictures and videos of seeds that are moved along the directions of factors.h.
+#pragma once
+
+#include <filesystem>
+
+#include "inference/sampler.h"
+
+namespace topgan::inference {
+
+struct Traversal {
+  at::Tensor directions;
+  std::vector<uint32_t> seeds;
+  std::optional<std::vector<uint32_t>> indices;  // Of the directions to show; by default all.
+  double degree = 0;                             // How far to move each way.
+  std::string degree_name;                       // That number in the names of files.
+  bool moves_z = false;                          // Or else w.
+  std::optional<double> video_increment;         // The move from frame to frame, if there are to be videos.
+  std::filesystem::path folder;
+};
+
+// For each seed, a grid with a row for each direction: moved back, unmoved, moved on. Then a video of each
+// row. `tell` gets lines for the user. Throws UserError before it writes anything, if the traversal can't be
+// made.
+void write_traversal(const Sampler& sampler, const Traversal& traversal, const io::Progress& progress,
+                     const std::function<void(const std::string&)>& tell);
+
+}  // namespace topgan::inference

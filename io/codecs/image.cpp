@@ -1,0 +1,131 @@
+#include "io/image.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "io/codecs/codecs.h"
+#include "io/files.h"
+
+namespace topgan::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Format {
+  std::string_view signature;  // '?' stands for any byte.
+  std::string_view name;
+  codecs::Stored (*decode)(std::string_view, const codecs::Request&) = nullptr;
+};
+
+constexpr auto kFormats = std::to_array<Format>({
+    {"\x89PNG", "PNG", codecs::decode_png},
+    {"\xFF\xD8\xFF", "JPEG", codecs::decode_jpeg},
+    {"RIFF????WEBP", "WebP", codecs::decode_webp},
+    {"GIF8?a", "GIF", codecs::decode_with_stb},
+    {"BM?????????????\0\0\0"sv, "BMP", codecs::decode_with_stb},
+    {"II*\0????CR"sv, "camera raw"},
+    {"II*\0"sv, "TIFF", codecs::decode_tiff},
+    {"MM\0*"sv, "TIFF", codecs::decode_tiff},
+    {"II+\0"sv, "TIFF", codecs::decode_tiff},
+    {"MM\0+"sv, "TIFF", codecs::decode_tiff},
+    {"????ftyphei", "HEIC"},
+    {"????ftypmif1", "HEIC"},
+    {"????ftypavi", "AVIF"},
+    {"????ftypcrx", "camera raw"},
+    {"\xFF\x0A", "JPEG XL"},
+    {"\0\0\0\x0CJXL "sv, "JPEG XL"},
+    {"\0\0\0\x0CjP  "sv, "JPEG 2000"},
+    {"P5\n", "PGM"},
+    {"P6\n", "PPM"},
+    {"8BPS", "Photoshop"},
+    {"v/1\x01", "OpenEXR"},
+});
+
+const Format* format_of(std::string_view contents) {
+  const auto* const found = std::ranges::find_if(kFormats, [&](const Format& format) {
+    return std::ranges::equal(format.signature, contents.substr(0, format.signature.size()),
+                              [](char wanted, char byte) { return wanted == '?' || wanted == byte; });
+  });
+  return found == kFormats.end() ? nullptr : found;
+}
+
+codecs::Stored decode_stored(std::string_view contents, const codecs::Request& request) {
+  if (contents.empty()) throw UserError("it is empty");
+  const Format* format = format_of(contents);
+  if (format == nullptr) {
+    if (contents.starts_with('<'))
+      throw UserError("it is a web page or a drawing, not pixels; save the picture itself");
+    throw UserError(
+        "it is not a PNG, JPEG, WebP, GIF, BMP or TIFF picture; convert it to one, or get it again");
+  }
+  if (format->decode == nullptr) {
+    throw UserError(
+        "{} pictures cannot be read; convert it to JPEG or PNG, as `mogrify -format jpg FILE` does",
+        format->name);
+  }
+  return format->decode(contents, request);
+}
+
+bool swaps_axes(int orientation) { return orientation >= 5 && orientation <= 8; }
+int64_t without_alpha(int64_t channels) { return channels <= 2 ? 1 : 3; }
+
+Image over_white(Image image) {
+  const int64_t colours = without_alpha(image.channels);
+  if (colours == image.channels) return image;
+  Image flat({image.width, image.height, colours});
+  const uint8_t* in = image.pixels.data();
+  for (uint8_t* out = flat.pixels.data(); out != flat.pixels.data() + flat.bytes(); in += image.channels) {
+    const int alpha = in[colours];
+    for (int64_t c = 0; c < colours; ++c)
+      *out++ = static_cast<uint8_t>(((in[c] * alpha) + (255 * (255 - alpha)) + 127) / 255);
+  }
+  return flat;
+}
+
+Image upright(Image image, int orientation) {
+  if (orientation < 2 || orientation > 8) return image;
+  const bool swapped = swaps_axes(orientation);
+  const bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Image turned(swapped ? ImageShape{image.height, image.width, image.channels} : image.shape());
+  for (int64_t y = 0; y < turned.height; ++y) {
+    for (int64_t x = 0; x < turned.width; ++x) {
+      const int64_t column = swapped ? y : x;
+      const int64_t row = swapped ? x : y;
+      const uint8_t* in = image.at(from_right ? image.width - 1 - column : column,
+                                   from_bottom ? image.height - 1 - row : row);
+      std::copy_n(in, image.channels, turned.at(x, y));
+    }
+  }
+  return turned;
+}
+
+}  // namespace
+
+Image decode_image(std::string_view contents, int64_t enough_side) {
+  codecs::Stored stored = decode_stored(contents, {.enough_side = enough_side});
+  return upright(over_white(std::move(stored.image)), stored.orientation);
+}
+
+ImageShape probe_image(std::string_view contents) {
+  const codecs::Stored stored = decode_stored(contents, {.pixels = false});
+  ImageShape shape{stored.image.width, stored.image.height, without_alpha(stored.image.channels)};
+  if (swaps_axes(stored.orientation)) std::swap(shape.width, shape.height);
+  return shape;
+}
+
+bool has_image_signature(std::string_view head) { return format_of(head) != nullptr; }
+
+Image read_image(const std::filesystem::path& path) {
+  const MappedFile file(path);
+  try {
+    return decode_image(file.contents());
+  } catch (const Error& error) {
+    rethrow_as(error, "Cannot use {}: {}.", path.string(), error.what());
+  }
+}
+
+void write_png(const std::filesystem::path& path, const Image& image) { write_file(path, encode_png(image)); }
+
+}  // namespace topgan::io

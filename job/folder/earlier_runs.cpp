@@ -1,0 +1,234 @@
+#include "job/folder/earlier_runs.h"
+
+#include "base/invocation.h"
+#include "base/printable.h"
+#include "io/files.h"
+#include "job/folder/folder_name.h"
+#include "job/folder/plan.h"
+#include "job/options/hyperparameters.h"
+#include "job/report/history.h"
+#include "training/schedule.h"
+
+namespace topgan::job {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMostUnfinishedRunsNamed = 3;
+
+bool is_same_place(const TrainFlags& first, const TrainFlags& second) {
+  const auto& one = first->data;
+  const auto& other = second->data;
+  std::error_code missing;
+  return one && other ? fs::equivalent(*one, *other, missing) : one == other;
+}
+
+// A run knows of a rename that it has followed, or been continued after. Any other that takes away its number
+// takes it out of --auto-resume's reach.
+bool is_set_aside(const RunFolder& folder) {
+  return !folder.number() &&
+         read_resume_note(folder.path()).folder_name != printable(folder.path().filename().string());
+}
+
+// A path is spelt differently from another working folder.
+std::string resumed_name(const TrainFlags& flags) {
+  return (fs::path(flags->resume.value_or("")) / "").parent_path().filename();
+}
+
+std::string command_to_continue(const RunFolder& folder, const Settings& other, const Settings& fresh,
+                                const std::string& program) {
+  TrainFlags flags =
+      other.given.with_roles({Role::kLength, Role::kLogging, Role::kExecution, Role::kPlacement});
+  flags.override_with(fresh.given.with_roles({Role::kFiles}));
+  flags.erase({&RunConfig::outdir});
+  return fmt::format("{} {}", command_text(program, flags), continue_flag(folder.path()));
+}
+
+// Whether the folder may hold a run of this trainer, but does not say which.
+std::optional<std::string> why_unreadable(const RunFolder& folder) {
+  std::error_code unlisted;
+  const fs::directory_iterator entries(folder.path(), unlisted);
+  if (unlisted) return unlisted.message();
+  if (folder.read_settings()) return std::nullopt;
+  const bool has_trained = exists(folder.lock_path(), unlisted) &&
+                           read_history(folder.path()).statistics["Progress/kimg"].size() > 1;
+  if (!has_trained && folder.snapshots().empty()) return std::nullopt;
+  return fmt::format("neither its {} nor any snapshot can be read", kSettingsName);
+}
+
+}  // namespace
+
+std::vector<RunFolder> list_runs(const fs::path& outdir) {
+  std::error_code unlisted;
+  std::vector<RunFolder> folders = RunFolder::list(outdir, unlisted);
+  if (!unlisted) return folders;
+  throw IoError("{} Earlier runs may be in it. Make it readable, or choose another --outdir.",
+                io::ReadError(outdir, unlisted.message()).what());
+}
+
+std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const TrainFlags& typed,
+                                      DataOpener& data) {
+  const TrainFlags job = job_of(typed);
+  const auto has_same_data = [&](const Settings& earlier) {
+    // The resumed model may be gone by now, but this run knows what data and resolution came with it.
+    const bool resumes = typed->resume.has_value();
+    const auto resolution = resumes ? std::optional(earlier.architecture.image.resolution) : std::nullopt;
+    return data.open(resumes ? *continued_settings(typed, earlier).given : *typed, resolution)
+               .fingerprint() == earlier.data_fingerprint;
+  };
+  std::vector<RunFolder> matches;
+  std::optional<RunFolder> on_changed_data;
+  for (const RunFolder& folder : folders) {
+    const std::optional<Settings> recorded = folder.read_settings();
+    if (!recorded || is_set_aside(folder)) continue;
+    const bool is_data_there = (typed->resume && !typed->data) || is_same_place(typed, recorded->given);
+    if (!is_data_there && recorded->job.by_name().given() != job.by_name().given()) continue;
+
+    // training_options.json may have been edited, so the snapshot decides. Only data that was accepted since
+    // the last save is in the file alone.
+    const Settings saved = folder.read_saved_settings().value_or(*recorded);
+    if (saved.job.by_name().given() != job.by_name().given()) continue;
+    if (has_same_data(saved) || has_same_data(*recorded)) {
+      matches.push_back(folder);
+    } else if (!on_changed_data && is_data_there) {
+      on_changed_data = folder;
+    }
+  }
+  if (!matches.empty() || !on_changed_data) return matches;
+  if (typed->resume_mode == ResumeMode::kContinue) return {*on_changed_data};
+  throw UserError(
+      "The data has changed since {} trained on it. Add --resume-mode=continue to carry that run on with the "
+      "new data, or leave out --auto-resume to start another.",
+      on_changed_data->path().string());
+}
+
+Settings settings_to_continue(const RunFolder& folder, const TrainFlags& typed) {
+  const std::string name = folder.path().string();
+  if (std::error_code unknown; !exists(folder.path(), unknown) && !unknown) {
+    throw UserError(
+        "There is no {} to continue. If the run has been moved, give its new path. To start afresh, leave "
+        "out --continue and --auto-resume.",
+        name);
+  }
+  if (!is_directory(folder.path()))
+    throw UserError("--continue takes a run's folder. For a snapshot, use --resume.");
+  std::optional<Settings> settings = folder.read_saved_settings();
+  if (!settings) settings = folder.read_settings();
+  if (!settings) {
+    throw UserError("{} can't be continued: {}. --continue takes the folder that has the run's {}.", name,
+                    why_unreadable(folder).value_or("it holds no run of topgan"), kSettingsName);
+  }
+  TrainFlags changed = settings->flags();
+  changed.override_with(typed.with_roles({Role::kJob}));
+  if (const auto changes = differences(settings->flags(), changed); !changes.empty()) {
+    throw UserError(
+        "--continue can't change what {} trains ({}). Use --resume={} instead, which goes on from there in a "
+        "new folder.",
+        name, join(changes, "; "), shell_word(name));
+  }
+  if (typed->resume && resumed_name(typed) != resumed_name(settings->job)) {
+    throw UserError(
+        "{} did not begin from --resume={}. Leave out --resume to continue that run, or --continue to begin "
+        "one from this model.",
+        name, typed->resume.value());
+  }
+  // With --auto-resume the flags are the whole job, as in a printed command. Another may have its folder's
+  // name by now.
+  const TrainFlags job = settings->job.with_roles({Role::kJob});
+  for (const auto& [flag, value] : job.by_name().given()) {
+    if (!typed->auto_resume || typed.by_name().value(flag) == value) continue;
+    throw UserError(
+        "{} holds another job than this command's, one with {}. If the run has been moved, give its new "
+        "path. To continue this one, leave out --auto-resume.",
+        name, flag_argument(flag, value));
+  }
+  return *std::move(settings);
+}
+
+void check_nothing_to_lose(const RunFolder& folder, const Messages& notes, const std::string& program) {
+  const RunHistory history = read_history(folder.path());
+  const std::vector<SnapshotFile> snapshots = folder.snapshots();
+  const int64_t reached =
+      std::max({training::images_of(history.kimg), snapshots.empty() ? 0 : snapshots.front().images_seen,
+                history.grids.empty() ? 0 : training::images_of(history.grids.rbegin()->first)});
+  if (const std::optional<Settings> settings = folder.read_settings()) {
+    // Tick 0 is one iteration. A run that went on from another's snapshot begins with a whole tick.
+    const TrainFlags flags = settings->flags();
+    const int64_t origin = training::images_of(flags->start_kimg);
+    const int64_t start = std::max(origin, training::images_of(history.note.start_kimg));
+    const int64_t first_tick = flags->batch.value() + (start > origin ? schedule_of(*flags).tick_images : 0);
+    if (reached <= start + first_tick) return;
+  } else if (history.statistics.empty() && snapshots.empty()) {
+    return;
+  }
+  std::string damage;
+  for (const Message& message : notes) damage += message.shown() + '\n';
+  throw UserError(
+      "{}This job has reached {} kimg in {}, but {}. Nothing has been changed.\n  To continue it, put a "
+      "snapshot back there, or type: {} --resume=SNAPSHOT\n  To start afresh in a new folder, leave out "
+      "--auto-resume and --continue.",
+      damage, training::kimg_of(reached), folder.path().string(),
+      snapshots.empty() ? "no snapshot is there" : "no snapshot there can be used", program);
+}
+
+Messages check_readable(const std::vector<RunFolder>& folders, const std::string& data_name) {
+  Messages warnings;
+  for (const RunFolder& folder : folders) {
+    const std::optional<std::string> reason = why_unreadable(folder);
+    if (!reason) continue;
+    const std::string fault = io::ReadError(folder.path(), *reason).what();
+    if (is_named_after(folder.path().filename(), data_name)) {
+      throw IoError(
+          "{} It may hold this job, so nothing has been started.\n  To continue it, make it readable "
+          "again.\n  To go on without it, move it out of --outdir, or leave out --auto-resume.",
+          fault);
+    }
+    warnings.push_back(warning("{} Going by its name, it holds another job.", fault));
+  }
+  return warnings;
+}
+
+Messages describe_repeated_part(const RunFolder& folder, int64_t images_seen) {
+  const double logged = read_history(folder.path()).kimg;
+  if (training::images_of(logged) <= images_seen) return {};
+  return {
+      warning("the logs reach {} kimg, but no later snapshot is there to use, so that part is trained "
+              "again. Its old lines move to {}. If you have a later snapshot, stop, and put it back.",
+              logged, folder.rewound_path().filename().string())};
+}
+
+Messages describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen) {
+  Messages notes;
+  for (const RunFolder& folder : folders) {
+    const std::vector<SnapshotFile> snapshots = folder.snapshots();
+    if (snapshots.empty() || snapshots.front().images_seen <= images_seen) continue;
+    notes.push_back(
+        warning("another run of this job is further along, at {} kimg. To continue that one, add {}",
+                training::kimg_of(snapshots.front().images_seen), continue_flag(folder.path())));
+  }
+  return notes;
+}
+
+Messages describe_unfinished(const std::vector<RunFolder>& folders, const Settings& fresh,
+                             const std::string& program) {
+  Messages notes;
+  for (const RunFolder& folder : folders) {
+    const std::optional<Settings> other = folder.read_settings();
+    if (!other || other->data_fingerprint != fresh.data_fingerprint) continue;
+    const std::vector<SnapshotFile> snapshots = folder.snapshots();
+    const int64_t total = schedule_of(*other->flags()).total_images;
+    if (snapshots.empty() || snapshots.front().images_seen >= total) continue;
+
+    const std::vector<std::string> changes = differences(other->job, fresh.job);
+    notes.push_back(note(
+        "{} is an unfinished run on the same data, at {} of {} kimg. {}. To continue that one:\n  {}",
+        folder.path().string(), training::kimg_of(snapshots.front().images_seen), training::kimg_of(total),
+        changes.empty() ? "It is the same job, which --auto-resume would have continued"
+                        : "This run differs from it in " + join(changes, "; "),
+        command_to_continue(folder, *other, fresh, program)));
+    if (notes.size() == kMostUnfinishedRunsNamed) break;
+  }
+  return notes;
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,44 @@
+// What the run folders under --outdir have to do with a new command.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/message.h"
+#include "job/folder/run_folder.h"
+#include "job/options/data_opener.h"
+
+namespace topgan::job {
+
+// Newest first. Throws IoError if `outdir` can't be read.
+std::vector<RunFolder> list_runs(const std::filesystem::path& outdir);
+
+// Those of the folders that hold the typed command's job, in the same order. Throws UserError if the job's
+// data has changed where it lies, unless --resume-mode=continue accepts that.
+std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const TrainFlags& typed,
+                                      DataOpener& data);
+
+// The settings of the run that --continue names. Throws UserError if there is none, or if the typed flags
+// would change what it trains.
+Settings settings_to_continue(const RunFolder& folder, const TrainFlags& typed);
+
+// For a folder of the job that has no snapshot to continue. Throws UserError if starting again in it would
+// wipe more than its first tick. `notes` tell of its damaged snapshots.
+void check_nothing_to_lose(const RunFolder& folder, const Messages& notes, const std::string& program);
+
+// Throws IoError if one of the folders can't be read and is named after this data, for it may hold the job.
+// Returns a warning for each other one that can't be read.
+Messages check_readable(const std::vector<RunFolder>& folders, const std::string& data_name);
+
+// A warning if the folder's logs go on past the snapshot that it is continued from.
+Messages describe_repeated_part(const RunFolder& folder, int64_t images_seen);
+
+// A warning for each of the folders that has a snapshot past `images_seen`.
+Messages describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen);
+
+// For a run that starts afresh: the newest few unfinished runs on its data, how each differs from it, and the
+// command that continues each.
+Messages describe_unfinished(const std::vector<RunFolder>& folders, const Settings& fresh,
+                             const std::string& program);
+
+}  // namespace topgan::job

@@ -1,0 +1,47 @@
+#include "job/folder/folder_name.h"
+
+#include <algorithm>
+
+#include "base/printable.h"
+
+namespace topgan::job {
+namespace {
+
+constexpr size_t kLongestDataName = 80;
+constexpr size_t kLongestDescription = 240;  // With its number, a folder's name may have 255 bytes.
+
+// The start of the name, in whole and printable characters.
+std::string clipped(const std::string& data_name, size_t most_bytes) {
+  std::string name = printable(data_name);
+  if (name != data_name) std::ranges::replace(name, '\\', '_');
+  size_t length = std::min(name.size(), most_bytes);
+  while (length > 0 && (name[length] & 0xC0) == 0x80) --length;
+  return name.substr(0, length);
+}
+
+}  // namespace
+
+std::string folder_description(const Settings& settings, const std::string& data_name, int processes) {
+  const TrainFlags& flags = settings.given;
+  std::string text;
+  for (const Field field :
+       std::initializer_list<Field>{&RunConfig::cond, &RunConfig::mirror, &RunConfig::mirrory}) {
+    if (!flags.is_default(field)) text += "-" + field.flag_name();
+  }
+  text += fmt::format("-{}{}", flags->preset, processes);
+  for (const Field field : std::initializer_list<Field>{&RunConfig::subset, &RunConfig::r1_gamma,
+                                                        &RunConfig::batch, &RunConfig::topk_gamma}) {
+    if (const auto value = flags.value(field))
+      text += fmt::format("-{}{}", field.flag_name(), flag_text(*value));
+  }
+  if (flags->resume) text += settings.fine_tuning ? "-finetune" : "-resume";
+  if (const auto& name = flags->name) text += "-" + *name;
+  return clipped(data_name, std::min(kLongestDataName, kLongestDescription - text.size())) + text;
+}
+
+bool is_named_after(const std::string& folder_name, const std::string& data_name) {
+  constexpr size_t kTellingBytes = 20;
+  return folder_name.find("-" + clipped(data_name, kTellingBytes)) != std::string::npos;
+}
+
+}  // namespace topgan::job

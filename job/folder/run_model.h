@@ -1,0 +1,26 @@
+// A run folder serves wherever a model does.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/message.h"
+#include "job/folder/run_folder.h"
+#include "networks/checkpoint/model.h"
+
+namespace topgan::job {
+
+// Adds a note for each damaged one that it passes over. Throws IoError for one that can't be read at all.
+std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder, Messages& notes);
+
+// Whether --network or --resume names a run's folder, this trainer's or the Python one's.
+bool names_run_folder(const std::string& source);
+
+// For a run folder, the path of its newest sound snapshot. Any other source is returned as it is. Throws
+// UserError if the folder has none.
+std::string snapshot_to_resume(const std::string& source, Messages& notes);
+
+// The same, but its best snapshot comes first.
+std::string snapshot_to_use(const std::string& source, Messages& notes);
+
+}  // namespace topgan::job

@@ -1,0 +1,23 @@
+// What a snapshot's metadata says about the run that wrote it.
+#pragma once
+
+#include "job/options/settings.h"
+#include "networks/checkpoint/model.h"
+#include "training/loop.h"
+
+namespace topgan::job {
+
+struct SavedState {
+  Settings settings;
+  training::LoopContext context{at::kCPU};
+  training::SnapshotKind kind = training::SnapshotKind::kRegular;
+};
+
+networks::Metadata to_metadata(const SavedState& state);
+
+bool has_saved_state(const networks::Metadata& metadata);
+
+// Throws UserError, which names `source`.
+SavedState read_saved_state(const networks::Metadata& metadata, const std::string& source);
+
+}  // namespace topgan::job

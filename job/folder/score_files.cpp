@@ -1,0 +1,75 @@
+#include "job/folder/score_files.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/machine.h"
+#include "base/progress_bar.h"
+#include "io/json.h"
+#include "job/console/log_file.h"
+#include "job/report/history.h"
+
+namespace topgan::job {
+namespace {
+
+// Those of the runs that this one continues too.
+std::vector<BestSnapshot> scored_snapshots(const RunFolder& folder, const std::string& key) {
+  RunHistory history = read_history(folder.path());
+  std::vector<BestSnapshot> scored;
+  for (const auto& [kimg, value] : history.scores[key]) {
+    if (const auto file = history.snapshots.find(kimg); file != history.snapshots.end())
+      scored.push_back({file->second.lexically_proximate(history.folder), key, value, kimg});
+  }
+  return scored;
+}
+
+}  // namespace
+
+std::string score_line(const metrics::Result& result, const ScoreContext& context) {
+  nlohmann::ordered_json line;
+  const std::vector<std::string> keys = result.metric.keys();
+  for (size_t i = 0; i < keys.size(); ++i) line["results"][keys[i]] = result.values.at(i);
+  line["metric"] = result.metric.name;
+  line["total_time"] = result.seconds;
+  line["total_time_str"] = duration_text(result.seconds);
+  line["num_gpus"] = context.processes;
+  line["snapshot_pkl"] =
+      context.snapshot ? nlohmann::ordered_json(*context.snapshot) : nlohmann::ordered_json();
+  line["timestamp"] = wall_clock();
+  if (context.kimg) line["kimg"] = *context.kimg;
+  if (context.has_other_data) line[kOtherDataKey] = true;
+  return io::json_text<nlohmann::ordered_json>(line);
+}
+
+void rewind_scores(const RunFolder& folder, double kimg) {
+  for (const std::filesystem::path& file : folder.score_files()) {
+    const std::vector<std::string> removed = remove_lines(file, [&](const std::string& text) {
+      const auto line = nlohmann::json::parse(text, nullptr, false);
+      return line.contains("kimg") && line["kimg"].is_number() && line["kimg"].get<double>() > kimg;
+    });
+    if (!removed.empty()) LogFile(folder.rewound_path()).append(join(removed, "\n"));
+  }
+  std::vector<BestSnapshot> marks = read_best_snapshots(folder.path());
+  if (std::erase_if(marks, [&](const BestSnapshot& mark) { return mark.kimg > kimg; }) > 0)
+    write_best_snapshots(folder.path(), marks);
+}
+
+bool mark_best(const RunFolder& folder, const metrics::Metric& metric,
+               const std::optional<BestSnapshot>& candidate) {
+  const std::vector<BestSnapshot> before = read_best_snapshots(folder.path());
+  std::vector<BestSnapshot> marks;
+  std::vector<BestSnapshot> rivals;
+  for (const BestSnapshot& mark : before) {
+    if (std::error_code missing; exists(folder.path() / mark.snapshot, missing))
+      (mark.metric == metric.keys()[0] ? rivals : marks).push_back(mark);
+  }
+  if (rivals.empty()) rivals = scored_snapshots(folder, metric.keys()[0]);
+  if (candidate) rivals.push_back(*candidate);
+  const auto best = std::ranges::min_element(rivals, {}, [&](const BestSnapshot& rival) {
+    return metric.is_lower_better() ? rival.value : -rival.value;
+  });
+  if (best != rivals.end()) marks.insert(marks.begin(), *best);
+  if (marks != before) write_best_snapshots(folder.path(), marks);
+  return candidate && marks.front() == *candidate;
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,141 @@
+#include "job/monitors/grid.h"
+
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <future>
+#include <map>
+#include <thread>
+
+#include "base/random.h"
+#include "io/resize.h"
+
+namespace topgan::job {
+namespace {
+
+constexpr int64_t kMaxDiversitySamples = 16;
+constexpr int64_t kPreviewSide = 1024;
+constexpr int64_t kFewestPreviewCells = 4;
+
+// An 8K screen's worth of large pictures would take a CPU minutes.
+int64_t cells_across(int64_t screen_pixels, int64_t fewest, const networks::Generator& generator) {
+  const bool on_cpu = generator.compute().device.is_cpu();
+  return std::clamp<int64_t>((on_cpu ? 1024 : screen_pixels) / generator.resolution(), fewest, 32);
+}
+
+std::vector<int64_t> choose_items(const data::TrainingSet& set, int64_t columns, int64_t rows,
+                                  uint64_t seed) {
+  const at::Tensor labels = set.labels(at::kCPU).values;
+  const int64_t* classes = labels.defined() && labels.dim() == 1 ? labels.const_data_ptr<int64_t>() : nullptr;
+  std::map<int64_t, std::vector<int64_t>> by_class;
+  for (const int64_t item : random_permutation(set.size(), random_key(seed, "grid items"))) {
+    by_class[classes != nullptr ? classes[item] : 0].push_back(item);
+  }
+  std::vector<int64_t> items;
+  auto group = by_class.begin();
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t first = row / std::ssize(by_class) * columns;
+    for (int64_t column = 0; column < columns; ++column) {
+      items.push_back(group->second[(first + column) % group->second.size()]);
+    }
+    if (++group == by_class.end()) group = by_class.begin();
+  }
+  return items;
+}
+
+// The standard deviation over the samples, in pixel levels, averaged over the picture.
+double spread(const at::Tensor& pixels) { return pixels.to(at::kFloat).std(0).mean().item<double>(); }
+
+}  // namespace
+
+Grid::Grid(const data::TrainingSet& set, const networks::Generator& generator, uint64_t seed)
+    : set_(set),
+      generator_(generator),
+      columns_(cells_across(7680, 7, generator)),
+      rows_(cells_across(4320, 4, generator)),
+      items_(choose_items(set, columns_, rows_, seed)),
+      real_spread_(spread(real_pixels(0, std::min(columns_, kMaxDiversitySamples)))) {
+  const networks::Compute& compute = generator.compute();
+  z_ = at::randn({columns_ * rows_, generator.z_dim()},
+                 at::detail::createCPUGenerator(random_key(seed, "grid latents")))
+           .to(compute.options());
+  labels_ = set.labels(compute.device).lookup(at::tensor(items_).to(compute.device), compute.real);
+}
+
+std::optional<io::Image> Grid::reals(const std::function<bool()>& should_stop) const {
+  std::vector<at::Tensor> cells;
+  for (int64_t cell = 0; cell < columns_ * rows_; ++cell) {
+    if (should_stop()) return std::nullopt;
+    cells.push_back(real_pixels(cell, 1));
+  }
+  return tiled(at::cat(cells));
+}
+
+std::optional<io::Image> Grid::fakes(const std::function<bool()>& should_stop) const {
+  const int64_t batch = std::clamp<int64_t>(1024 / set_.image_spec().resolution, 1, 64);
+  std::vector<at::Tensor> parts;
+  for (int64_t first = 0; first < z_.size(0); first += batch) {
+    if (should_stop()) return std::nullopt;
+    parts.push_back(networks::to_pixels(generate(first, std::min(batch, z_.size(0) - first))));
+  }
+  return tiled(at::cat(parts));
+}
+
+double Grid::diversity() const {
+  const at::Tensor images = generate(0, std::min(columns_, kMaxDiversitySamples));
+  if (!images.isfinite().all().item<bool>()) return std::numeric_limits<double>::quiet_NaN();
+  return spread(networks::to_pixels(images)) / std::max(real_spread_, 1.0);
+}
+
+io::Image Grid::preview(const io::Image& grid) const {
+  const int64_t side = preview_cells() * set_.image_spec().resolution;
+  io::Image corner({side, side, grid.channels});
+  for (int64_t y = 0; y < side; ++y) std::copy_n(grid.at(0, y), side * grid.channels, corner.at(0, y));
+  return io::fit_image(std::move(corner), {.side = std::min(side, kPreviewSide), .channels = grid.channels});
+}
+
+int64_t Grid::bytes() const {
+  const ImageSpec& image = set_.image_spec();
+  const int64_t preview_side = std::min(preview_cells() * image.resolution, kPreviewSide);
+  return ((columns_ * rows_ * image.resolution * image.resolution) + (preview_side * preview_side)) *
+         image.channels;
+}
+
+int64_t Grid::preview_cells() const {
+  return std::clamp(kPreviewSide / set_.image_spec().resolution, kFewestPreviewCells, rows_);
+}
+
+at::Tensor Grid::real_pixels(int64_t first, int64_t count) const {
+  const ImageSpec& image = set_.image_spec();
+  at::Tensor pixels = at::empty({count, image.resolution, image.resolution, image.channels}, at::kByte);
+  for (int64_t cell = 0; cell < count; ++cell) {
+    std::ranges::copy(set_.read(items_[first + cell]).pixels, pixels[cell].mutable_data_ptr<uint8_t>());
+  }
+  return pixels;
+}
+
+at::Tensor Grid::generate(int64_t first, int64_t count) const {
+  const at::NoGradGuard no_grad;
+  const at::Tensor labels = labels_.defined() ? labels_.narrow(0, first, count) : labels_;
+  return generator_.synthesize(generator_.broadcast(generator_.map(z_.narrow(0, first, count), labels)));
+}
+
+io::Image Grid::tiled(const at::Tensor& pixels) const {
+  const int64_t side = pixels.size(1);
+  return networks::to_image(pixels.view({rows_, columns_, side, side, -1})
+                                .transpose(1, 2)
+                                .reshape({rows_ * side, columns_ * side, -1}));
+}
+
+std::optional<std::string> encode_grid(io::Image grid, const std::function<bool()>& should_stop) {
+  // The encoder can't be interrupted, so it is left behind.
+  std::packaged_task<std::string()> encode([image = std::move(grid)] { return io::encode_png(image); });
+  std::future<std::string> png = encode.get_future();
+  std::thread(std::move(encode)).detach();
+  while (!should_stop()) {
+    if (png.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) return png.get();
+  }
+  return std::nullopt;
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,73 @@
+#include "job/monitors/grid_monitor.h"
+
+#include "io/files.h"
+#include "job/options/hyperparameters.h"
+#include "launch/signals.h"
+
+namespace topgan::job {
+namespace {
+
+// A stop must not wait for a grid.
+bool is_stopping() { return launch::stop_signal() != 0; }
+
+std::string reals_name() { return fmt::format("{}.png", kRealsStem); }
+
+}  // namespace
+
+GridMonitor::GridMonitor(const Plan& plan, Grid grid, bool has_earlier_logs, OutputFolder& folder,
+                         const training::Monitors& listeners, Console& console)
+    : grid_(std::move(grid)),
+      schedule_(schedule_of(*plan.settings.flags())),
+      has_first_grids_(plan.start == Start::kContinueInPlace),
+      has_earlier_logs_(has_earlier_logs),
+      folder_(folder),
+      listeners_(listeners),
+      console_(console),
+      drawn_images_(plan.context.images_seen) {}
+
+void GridMonitor::on_start(const training::LoopContext& context) {
+  if (has_first_grids_) return;
+  const auto reals = write(reals_name(), grid_.reals(is_stopping));
+  const auto fakes = write(fmt::format("{}.png", kFirstFakesStem), grid_.fakes(is_stopping));
+  if (has_earlier_logs_) return;
+  announce(context, "reals", reals);
+  announce(context, "fakes", fakes);
+}
+
+void GridMonitor::add_measurements(training::TickReport& report) {
+  report.set("Progress/diversity", grid_.diversity());
+}
+
+void GridMonitor::on_tick(const training::LoopContext& context, const training::TickReport& report) {
+  if (report.is_complete && schedule_.has_grid(context.tick)) draw_fakes(context);
+}
+
+void GridMonitor::restore_reals() {
+  if (!exists(folder_.last_seen().path() / reals_name())) write(reals_name(), grid_.reals(is_stopping));
+}
+
+void GridMonitor::draw_fakes(const training::LoopContext& context) {
+  if (std::exchange(drawn_images_, context.images_seen) == context.images_seen) return;
+  const std::string file_name = folder_.last_seen().grid_path(context.images_seen).filename();
+  announce(context, "fakes", write(file_name, grid_.fakes(is_stopping)));
+}
+
+std::optional<io::Image> GridMonitor::write(const std::string& file_name, std::optional<io::Image> image) {
+  if (!image) return std::nullopt;
+  io::Image preview = grid_.preview(*image);
+  const std::optional<std::string> png = encode_grid(*std::move(image), is_stopping);
+  if (!png) return std::nullopt;
+  try {
+    folder_.write([&](const RunFolder& folder) { io::write_file(folder.path() / file_name, *png); });
+  } catch (const io::WriteError& error) {
+    console_.warn(error.what());
+  }
+  return preview;
+}
+
+void GridMonitor::announce(const training::LoopContext& context, const char* name,
+                           const std::optional<io::Image>& preview) const {
+  if (preview) listeners_.notify(&training::Monitor::on_picture, context, name, *preview);
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,81 @@
+#include "job/monitors/health.h"
+
+#include <cmath>
+
+#include "training/divergence.h"
+
+namespace topgan::job {
+namespace {
+
+// Half precision overflows now and then in a healthy run, but not in a third of this many updates.
+constexpr double kNonFiniteShare = 1.0 / 3;
+constexpr int64_t kNonFiniteUpdates = 16;
+
+constexpr int64_t kTicksBeforeWarning = 3;
+constexpr double kCollapsedDiversity = 0.1;
+
+// True once per episode, when the condition has held for long enough.
+bool has_just_lasted(bool holds, int64_t& ticks) {
+  ticks = holds ? ticks + 1 : 0;
+  return ticks == kTicksBeforeWarning;
+}
+
+class HealthMonitor final : public training::Monitor {
+ public:
+  HealthMonitor(const training::Trainer& trainer, const std::optional<training::AdaSpec>& ada,
+                Console& console)
+      : trainer_(trainer), watch_(ada), console_(console) {}
+
+  void on_tick(const training::LoopContext& context, const training::TickReport& report) override {
+    training::check_not_diverged(trainer_.state_dict().tensors, context);
+    console_.say(watch_.review(report));
+  }
+
+ private:
+  const training::Trainer& trainer_;
+  HealthWatch watch_;
+  Console& console_;
+};
+
+}  // namespace
+
+Messages HealthWatch::review(const training::TickReport& report) {
+  const double diversity = report.mean("Progress/diversity");
+  if (!std::isfinite(diversity)) throw training::Diverged("the generator's pictures are non-finite");
+  review_gradients(report.values.at("Gradients/non_finite"));
+
+  Messages warnings;
+  // The controller steps down and up again even while it presses against its limit.
+  if (ada_ && has_just_lasted(report.mean("Progress/augment") >= 0.99 * ada_->p_max, ticks_at_p_max_)) {
+    warnings.push_back(
+        warning("ADA's strength stays at its limit, --p-max={}: the discriminator still overfits. More "
+                "data, --mirror, a higher --gamma or fine-tuning a trained model may help.",
+                ada_->p_max));
+  }
+  if (has_just_lasted(diversity < kCollapsedDiversity, ticks_collapsed_)) {
+    warnings.push_back(
+        warning("The generator's pictures have only {:.0f}% of the real ones' diversity. If they stay "
+                "alike, it has collapsed: go back to an earlier snapshot with a higher --gamma.",
+                100 * diversity));
+  }
+  return warnings;
+}
+
+void HealthWatch::review_gradients(const training::Moments& non_finite) {
+  // By Cauchy–Schwarz, at least this share of the tick's updates had a count above 0.
+  const double square = non_finite.mean * non_finite.mean;
+  const double share = square > 0 ? square / (square + (non_finite.deviation * non_finite.deviation)) : 0;
+  non_finite_updates_ = share >= kNonFiniteShare ? non_finite_updates_ + non_finite.count : 0;
+  if (non_finite_updates_ >= kNonFiniteUpdates) {
+    throw training::Diverged(
+        fmt::format("gradients were non-finite time and again in the last {} updates", non_finite_updates_));
+  }
+}
+
+std::unique_ptr<training::Monitor> make_health_monitor(const training::Trainer& trainer,
+                                                       const std::optional<training::AdaSpec>& ada,
+                                                       Console& console) {
+  return std::make_unique<HealthMonitor>(trainer, ada, console);
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,110 @@
+#include "job/monitors/scorer.h"
+
+#include "job/folder/score_files.h"
+#include "job/options/hyperparameters.h"
+#include "job/options/metric_choice.h"
+#include "training/schedule.h"
+
+namespace topgan::job {
+namespace {
+
+// Precision or the Inception Score alone would reward a generator that has collapsed.
+const metrics::Metric& deciding_metric(const std::vector<metrics::Metric>& chosen) {
+  const auto distance = std::ranges::find_if(chosen, [](const metrics::Metric& metric) {
+    return metric.score == metrics::Score::kFrechet || metric.score == metrics::Score::kKernel;
+  });
+  return distance != chosen.end() ? *distance : chosen.front();
+}
+
+}  // namespace
+
+Scorer::Scorer(const Plan& plan, OutputFolder* folder, const TrainFlags& flags, const data::TrainingSet& set,
+               const networks::Generator& generator, launch::Communicator& communicator,
+               std::function<bool()> should_stop, const training::Monitors& listeners, Console& console)
+    : folder_(folder),
+      generator_(generator),
+      communicator_(communicator),
+      should_stop_(std::move(should_stop)),
+      listeners_(listeners),
+      console_(console),
+      schedule_(schedule_of(*plan.settings.flags())),
+      sources_(metric_sources(*flags)) {
+  // The plan was checked on process 0's machine. Others may have neither its files nor a way to get them.
+  const MetricChoice choice =
+      confirm_metrics(plan.metrics, /*is_default=*/!flags->metrics, [&](const auto& wanted) {
+        metrics::ShardedWork(communicator, at::kCPU).attempt([&] {
+          if (communicator.rank() != 0)
+            metrics::check_networks(wanted, sources_, set.image_spec(), [](auto&) {}, {});
+        });
+      });
+  for (const Message& message : choice.notes) say(message);
+  metrics_ = metrics::parse_metrics(choice.names);
+  if (!metrics_.empty()) reals_ = reals_of(set, data_options_of(*flags));
+  if (communicator.rank() != 0) return;
+  warn_if_failing([&] { rewind_scores(folder_->get(), training::kimg_of(plan.context.images_seen)); });
+  if (!metrics_.empty()) warn_if_failing([&] { mark_best(folder_->get(), deciding_metric(metrics_), {}); });
+}
+
+void Scorer::on_tick(const training::LoopContext& context, const training::TickReport& report) {
+  is_due_ = report.is_complete && schedule_.has_scores(context.tick) && would_score(context);
+}
+
+void Scorer::on_save(const training::LoopContext& context) {
+  if (std::exchange(is_due_, false))
+    listeners_.notify(&training::Monitor::on_scores, context, score(context));
+}
+
+training::NamedScores Scorer::score(const training::LoopContext& context) {
+  training::NamedScores scores;
+  const auto warn = [&](const Message& message) { say(message); };
+  const auto take = [&](const metrics::Result& result) {
+    if (!result.fault.empty())
+      return say(warning("{} is left out this time. {}", result.metric.name, result.fault));
+    for (size_t i = 0; i < result.values.size(); ++i) scores[result.metric.keys()[i]] = result.values[i];
+    if (communicator_.rank() == 0) record(result, context);
+  };
+  say(note("Scoring the network of {} kimg.", training::kimg_of(context.images_seen)));
+  try {
+    metrics::ShardedWork work(communicator_, generator_.compute().device,
+                              communicator_.rank() == 0 ? console_.progress() : io::Progress(), should_stop_);
+    metrics::evaluate(work, metrics_, {.generator = &generator_}, reals_, sources_, warn, take);
+  } catch (const metrics::Interrupted&) {
+    say(note("Scoring has given way to the stop. calc_metrics can make up for it."));
+  }
+  return scores;
+}
+
+void Scorer::record(const metrics::Result& result, const training::LoopContext& context) {
+  const metrics::Metric& metric = result.metric;
+  const std::vector<std::string> keys = metric.keys();
+  std::string line;
+  for (size_t i = 0; i < keys.size(); ++i) line += fmt::format("{} {:<10.5g} ", keys[i], result.values[i]);
+  line += "time " + duration_text(result.seconds);
+
+  const RunFolder folder = folder_->last_seen();
+  const std::filesystem::path snapshot = folder.snapshot_path(context.images_seen);
+  const double kimg = training::kimg_of(context.images_seen);
+  ScoreContext score_context{.processes = communicator_.size(), .kimg = kimg};
+  if (std::error_code unsaved; is_regular_file(snapshot, unsaved))
+    score_context.snapshot = snapshot.filename();
+  if (score_context.snapshot && metric.name == deciding_metric(metrics_).name) {
+    const BestSnapshot candidate{*score_context.snapshot, keys[0], result.values[0], kimg};
+    warn_if_failing([&] { line += mark_best(folder, metric, candidate) ? "  best so far" : ""; });
+  }
+  folder_->append(folder.scores_path(metric.name).filename(), score_line(result, score_context));
+  console_.say(line);
+}
+
+void Scorer::warn_if_failing(const std::function<void()>& bookkeeping) const {
+  try {
+    bookkeeping();
+  } catch (const std::exception& error) {
+    console_.warn(error.what());
+  }
+}
+
+void Scorer::say(const Message& message) const {
+  if (communicator_.rank() == 0) console_.say(message);
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,203 @@
+#include "job/options/flag_table.h"
+
+#include <algorithm>
+
+#include "job/options/presets.h"
+#include "launch/placement_flags.h"
+#include "metrics/extractor.h"
+#include "networks/precision.h"
+#include "training/augment/presets.h"
+#include "training/losses/hinge.h"
+
+namespace topgan::job {
+namespace {
+
+using Choice = Flag::Choice;
+using Integer = Flag::Integer;
+using Path = Flag::Path;
+using Real = Flag::Real;
+using Text = Flag::Text;
+
+constexpr Flag::Switch kSwitch;
+constexpr Integer kCount{.min = 1};
+constexpr Integer kBatch{.min = 1, .max = 65536};
+constexpr Real kPositive{.excludes_min = true};
+constexpr Real kFraction{.max = 1, .excludes_min = true};
+constexpr Real kKimg{.min = 0.001, .max = 1e9};
+
+Choice one_of(const std::vector<std::string_view>& names) { return {{names.begin(), names.end()}}; }
+
+// T, from either T or std::optional<T>.
+template <class T>
+using ValueType = decltype(std::optional(std::declval<T>()))::value_type;
+
+// Ties a flag to its field.
+struct Binding {
+  template <class T>
+  Binding(T RunConfig::* member, Flag described)
+      : field(member),
+        flag(std::move(described)),
+        assign([member](RunConfig& config, const FlagValue& value) {
+          config.*member = std::get<ValueType<T>>(value);
+        }) {}
+
+  // For a flag whose words stand for values of any type.
+  template <class T>
+  Binding(T RunConfig::* member, const char* name,
+          const std::vector<std::pair<std::string, ValueType<T>>>& choices, const char* help,
+          const char* fallback = "")
+      : field(member),
+        flag{name, Choice{}, help, fallback},
+        assign([member, choices](RunConfig& config, const FlagValue& value) {
+          for (const auto& [word, meaning] : choices) {
+            if (word == std::get<std::string>(value)) config.*member = meaning;
+          }
+        }) {
+    for (const auto& choice : choices) std::get<Choice>(flag.type).names.push_back(choice.first);
+  }
+
+  Field field;
+  Flag flag;
+  std::function<void(RunConfig&, const FlagValue&)> assign;
+};
+
+struct Section {
+  Role role;
+  std::string heading;
+  std::vector<Binding> bindings;
+};
+
+std::vector<Section> sections() {
+  using C = RunConfig;
+  using training::TopkSelection;
+  // clang-format off
+  return {
+    {Role::kFiles, "File", {
+      {&C::data, {"data", Path{"PATH"}, "A folder or zip of pictures (default: a built-in demo)"}},
+      {&C::outdir, {"outdir", Path{"DIR"}, "Where run folders go", "training-runs"}},
+      {&C::cache_dir, {"cache-dir", Path{"DIR"}, "Where downloads and resized photos are kept (default: ~/.cache/topgan)"}},
+      {&C::skip_bad, {"skip-bad", kSwitch, "Go on without the pictures that can't be used"}},
+      {&C::detector, metrics::detector_flag()},
+      {&C::dinov2, metrics::dinov2_flag()},
+    }},
+    {Role::kJob, "Data", {
+      {&C::resolution, {"resolution", Integer{.min = 4, .max = 8192}, "Fit the pictures to this (default: the model's, or their own)"}},
+      {&C::cond, {"cond", kSwitch, "Train on the labels too: those of dataset.json, or else the subfolders"}},
+      {&C::subset, {"subset", kCount, "Use only this many pictures"}},
+      {&C::mirror, {"mirror", kSwitch, "Add left-right mirror images"}},
+      {&C::mirrory, {"mirrory", kSwitch, "Add upside-down mirror images"}},
+    }},
+    {Role::kJob, "Training", {
+      {&C::name, {"name", Text{"TEXT"}, "Ends the run folder's name, and tells this job from others with the same flags"}},
+      {&C::preset, {"cfg", one_of(preset_names()), "The preset that fills in what is not given", "auto"}},
+      {&C::seed, {"seed", Integer{.max = INT64_MAX}, "Of every random number", "0"}},
+      {&C::batch, {"batch", kBatch, "Images per iteration, over all processes"}},
+      {&C::learning_rate, {"lrate", kPositive, "Learning rate of both networks"}},
+      {&C::loss, "loss", {{"logistic", training::kLogisticLoss}, {"hinge", training::kHingeLoss}}, "The adversarial loss", "logistic"},
+      {&C::r1_gamma, {"gamma", Real{}, "Weight of the R1 penalty"}},
+      {&C::lecam_weight, {"lecam", Real{}, "Weight of the LeCam penalty, which reins in D on a small set", "0"}},
+      {&C::ema_kimg, {"ema-kimg", Real{}, "Half-life of the averaged generator"}},
+      {&C::start_kimg, {"nkimg", Real{.max = 1e9}, "Start the count of images here, in thousands", "0"}},
+      {&C::topk_gamma, {"topk", kFraction, "Turn top-k on: k shrinks by this factor per epoch"}},
+      {&C::topk_min_fraction, {"topk-min", kFraction, "The least share of the batch that top-k keeps", "0.5"}},
+      {&C::topk_epoch_kimg, {"topk-epoch-kimg", kPositive, "Top-k's epoch (default: 1% of --kimg, or 10 when fine-tuning without it)"}},
+      {&C::topk_selection, "topk-select", {{"top", TopkSelection::kTop}, {"bottom", TopkSelection::kBottom}, {"random", TopkSelection::kRandom}}, "Which k samples G learns from, by D's scores", "top"},
+    }},
+    {Role::kJob, "Network", {
+      {&C::channel_base, {"cbase", Integer{.min = 1, .max = 1 << 24}, "Channels at resolution r are this / r"}},
+      {&C::channel_max, {"cmax", Integer{.min = 1, .max = 8192}, "The most channels at any resolution"}},
+      {&C::mapping_layers, {"map-depth", Integer{.min = 1, .max = 64}, "Layers of the mapping network"}},
+      {&C::frozen_d_layers, {"freezed", Integer{}, "Freeze this many of the discriminator's first layers", "0"}},
+      {&C::fp32, {"fp32", kSwitch, "Use neither half precision nor the clamping that it needs"}},
+    }},
+    {Role::kJob, "Augmentation", {
+      {&C::augmentation, "aug", {{"ada", AugmentationMode::kAda}, {"fixed", AugmentationMode::kFixed}, {"noaug", AugmentationMode::kNone}}, "How its strength is set", "ada"},
+      {&C::augment_pipeline, {"augpipe", one_of(training::augment_preset_names()), "Its transforms", "bgc"}},
+      {&C::ada_target, {"target", Real{.max = 1}, "The mean sign of real scores that ADA steers to", "0.6"}},
+      {&C::ada_initial_p, {"initstrength", Real{}, "The strength that ADA starts from", "0"}},
+      {&C::ada_max_p, {"p-max", Real{}, "The strength that ADA stops at", "1"}},
+      {&C::fixed_p, {"p", Real{.max = 1}, "The strength for --aug=fixed"}},
+    }},
+    {Role::kLength, "Training", {
+      {&C::total_kimg, {"kimg", kKimg, "Train until this many thousand images have been seen"}},
+    }},
+    {Role::kStart, "Starting", {
+      {&C::resume, {"resume", Path{"MODEL"}, "Go on from a snapshot or a run in a new folder, or fine-tune a .pkl, a URL or an alias such as ffhq256"}},
+      {&C::resume_mode, "resume-mode", {{"continue", ResumeMode::kContinue}, {"finetune", ResumeMode::kFineTune}}, "What to do with a snapshot, even on other data"},
+      {&C::auto_resume, {"auto-resume", kSwitch, "Continue this job's newest snapshot under --outdir, if there is one"}},
+      {&C::continued_folder, {"continue", Path{"DIR"}, "Continue the run in this folder, and no other"}},
+      {&C::config_file, {"config", Path{"FILE"}, "Read flags from JSON, such as a run's training_options.json"}},
+      {&C::dry_run, {"dry-run", kSwitch, "Check everything and print the settings, but start no run", "", 'n'}},
+      {&C::download, {"download", kSwitch, "Let a dry run download, to fill the cache for an offline machine"}},
+    }},
+    {Role::kLogging, "Output", {
+      {&C::tick_kimg, {"tick", kKimg, "Thousands of images per line of the log", "4"}},
+      {&C::snapshot_ticks, {"snap", kCount, "Ticks between snapshots", "50"}},
+      {&C::grid_ticks, {"image-snap", kCount, "Ticks between grids (default: 5, and at each snapshot)"}},
+      {&C::save_minutes, {"save-minutes", Real{.max = 1e6}, "Time between rolling snapshots, or 0 for none", "15"}},
+      {&C::kept_snapshots, {"keep", kCount, "Keep only this many of the other snapshots (default: all)"}},
+      {&C::metrics, {"metrics", Text{"NAMES"}, "Such as fid5k,kd_dinov2_2k, or none (default: fid50k_full on a GPU, fd_pixels on a CPU)"}},
+      {&C::score_ticks, {"metrics-snap", kCount, "Ticks between scores (default: at each snapshot)"}},
+    }},
+    {Role::kPlacement, "Hardware", {
+      {&C::gpus, launch::gpus_flag()},
+      {&C::device, launch::device_flag()},
+      {&C::backend, launch::backend_flag()},
+      {&C::threads, launch::threads_flag()},
+      {&C::batch_gpu, {"batch-gpu", kBatch, "Images that a process works on at once; fewer need less memory"}},
+      {&C::max_hours, {"max-hours", Real{.max = 1e5, .excludes_min = true}, "Save and stop within this time"}},
+      {&C::timeout_seconds, {"timeout", Real{.min = 1, .max = 86400}, "Seconds that a worker may stay frozen", "300"}},
+      {&C::max_restarts, {"max-restarts", Integer{}, "Restart failed workers this many times", "0"}},
+    }},
+    {Role::kExecution, "Computation", {
+      {&C::mbstd_group, {"mbstd-group", kBatch, "Images that share the discriminator's minibatch statistic"}},
+      {&C::precision, networks::precision_flag()},
+      {&C::implementation, "ops", {{"fast", ops::Implementation::kFast}, {"reference", ops::Implementation::kReference}}, "The project's kernels, or plain LibTorch", "fast"},
+      {&C::cuda_graphs, {"cuda-graphs", kSwitch, "Replay each phase from CUDA graphs, which saves the host's time"}},
+      {&C::deterministic, {"deterministic", kSwitch, "Fix cuDNN's algorithms, so that GPU runs repeat bit for bit"}},
+      {&C::no_cudnn_benchmark, {"nobench", kSwitch, "Don't let cuDNN time its algorithms"}},
+      {&C::allow_tf32, {"allow-tf32", kSwitch, "Let float32 layers round to TF32"}},
+      {&C::nhwc, {"nhwc", kSwitch, "No effect: features are always channels-last"}},
+      {&C::loader_threads, {"workers", Integer{.max = 256}, "Threads per process that read pictures", "3"}},
+    }},
+  };
+  // clang-format on
+}
+
+}  // namespace
+
+const RunConfig& Field::prototype() {
+  static const RunConfig config;
+  return config;
+}
+
+const std::string& Field::flag_name() const {
+  const auto row = std::ranges::find(flag_table(), *this, &FlagRow::field);
+  if (row == flag_table().end()) throw std::logic_error("A field of RunConfig has no row in the flag table.");
+  return row->flag.name;
+}
+
+const std::vector<FlagRow>& flag_table() {
+  static const std::vector<FlagRow> table = [] {
+    std::vector<FlagRow> rows;
+    for (const Section& section : sections()) {
+      for (const auto& [field, flag, assign] : section.bindings) {
+        rows.push_back({field, flag, assign, section.role});
+        rows.back().flag.heading = section.heading;
+      }
+    }
+    return rows;
+  }();
+  return table;
+}
+
+const std::vector<Flag>& train_flags() {
+  static const std::vector<Flag> flags = [] {
+    std::vector<Flag> all;
+    for (const FlagRow& row : flag_table()) all.push_back(row.flag);
+    return all;
+  }();
+  return flags;
+}
+
+}  // namespace topgan::job

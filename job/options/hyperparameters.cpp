@@ -1,0 +1,84 @@
+#include "job/options/hyperparameters.h"
+
+#include "job/options/batch_split.h"
+#include "job/options/presets.h"
+
+namespace topgan::job {
+namespace {
+
+// A trained discriminator overfits new data at once, so the augmentation must catch up sooner.
+constexpr double kFineTuningAdaKimg = 100;
+
+}  // namespace
+
+training::Hyperparameters hyperparameters_of(const Settings& settings, int processes) {
+  const RunConfig config = *settings.flags();
+  const Preset preset = choose_preset(config, settings.architecture.image.resolution, processes);
+  training::Hyperparameters hparams{.architecture = settings.architecture,
+                                    .seed = static_cast<uint64_t>(config.seed),
+                                    .batch = config.batch.value(),
+                                    .mbstd_group = config.mbstd_group.value(),
+                                    .learning_rate = config.learning_rate.value(),
+                                    .frozen_d_layers = config.frozen_d_layers,
+                                    .loss = config.loss,
+                                    .r1_gamma = config.r1_gamma.value(),
+                                    .lecam_weight = config.lecam_weight,
+                                    .topk = {.gamma = config.topk_gamma.value_or(1),
+                                             .min_fraction = config.topk_min_fraction,
+                                             .selection = config.topk_selection},
+                                    .ema_kimg = config.ema_kimg.value(),
+                                    .ema_rampup = settings.fine_tuning ? std::nullopt : preset.ema_rampup};
+
+  // A preset's batch is sized for its own number of GPUs; fewer make up for it in micro-batches.
+  const int64_t share = hparams.batch / processes;
+  const int64_t fitting = settings.given->batch.has_value() ? share : preset.batch_gpu;
+  hparams.batch_gpu = config.batch_gpu.value_or(largest_micro_batch(share, hparams.mbstd_group, fitting));
+  check_split(split_of(hparams, processes));
+
+  if (preset.is_cifar_tuned) hparams.pl_weight = hparams.style_mixing_prob = 0;
+  if (config.augmentation != AugmentationMode::kNone)
+    hparams.augment = training::augment_preset(config.augment_pipeline);
+  if (config.augmentation == AugmentationMode::kAda) {
+    hparams.ada = {.target = config.ada_target, .p_max = config.ada_max_p};
+    if (settings.fine_tuning) hparams.ada->kimg = kFineTuningAdaKimg;
+  }
+  return hparams;
+}
+
+data::DataOptions data_options_of(const RunConfig& config) {
+  return {.path = config.data.value_or(""),
+          .resolution = config.resolution,
+          .cond = config.cond,
+          .subset = config.subset,
+          .seed = static_cast<uint64_t>(config.seed),
+          .mirror = config.mirror,
+          .mirrory = config.mirrory,
+          .skip_bad = config.skip_bad,
+          .cache_dir = config.cache_dir.value_or("")};
+}
+
+training::Schedule schedule_of(const RunConfig& config) {
+  return {.total_images = training::images_of(config.total_kimg.value()),
+          .tick_images = training::images_of(config.tick_kimg),
+          .snapshot_ticks = config.snapshot_ticks,
+          .grid_ticks = config.grid_ticks,
+          .score_ticks = config.score_ticks.value_or(config.snapshot_ticks)};
+}
+
+training::LoopContext first_context(const RunConfig& config) {
+  training::LoopContext context(at::kCPU, config.fixed_p.value_or(config.ada_initial_p));
+  context.images_seen = context.tick_start_images = training::images_of(config.start_kimg);
+  context.topk_epoch_images = config.topk_epoch_kimg.value() * 1000;
+  return context;
+}
+
+void amend_context(training::LoopContext& context, const RunConfig& before, const RunConfig& now) {
+  const training::LoopContext first = first_context(now);
+  context.topk_epoch_images = first.topk_epoch_images;
+  if (now.start_kimg != before.start_kimg)
+    context.images_seen = context.tick_start_images = first.images_seen;
+  if (now.ada_initial_p != before.ada_initial_p || now.augmentation != AugmentationMode::kAda)
+    context.augment_p = first.augment_p;
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,62 @@
+#include "job/options/metric_choice.h"
+
+namespace topgan::job {
+namespace {
+
+metrics::PictureSeries series_of(const data::TrainingSet& set, const std::string& mirrors) {
+  const ImageSpec& image = set.image_spec();
+  return metrics::stored_pictures(
+      set.size(), image.resolution,
+      fmt::format("{} at {}x{} {}", set.fingerprint(), image.resolution, image.channels, mirrors),
+      [set](int64_t item) { return set.read(item); });
+}
+
+}  // namespace
+
+MetricChoice confirm_metrics(const std::string& wanted, bool is_default,
+                             const std::function<void(const std::vector<metrics::Metric>&)>& check) {
+  try {
+    check(metrics::parse_metrics(wanted));
+    return {wanted};
+  } catch (const Error& error) {
+    if (!is_default)
+      rethrow_as(error, "{}\n--metrics={} needs no network.", error.what(), metrics::kPixelMetric);
+    return {metrics::kPixelMetric,
+            {warning("{}\nScoring by {} instead.", error.what(), metrics::kPixelMetric)}};
+  }
+}
+
+MetricChoice choose_metrics(const std::optional<std::string>& names, const metrics::Sources& sources,
+                            const MetricCircumstances& circumstances, const MessageSink& announce,
+                            const io::Progress& progress) {
+  Messages notes;
+  const auto check = [&](std::vector<metrics::Metric> wanted) {
+    std::erase_if(wanted, [&](const metrics::Metric& metric) {
+      const auto source = metrics::pending_download(metric.features, sources);
+      if (!source || circumstances.may_download) return false;
+      notes.push_back(note("{} needs {}, which is not in the cache. Add --download to fetch it in a dry run.",
+                           metric.name, *source));
+      return true;
+    });
+    append(notes, metrics::check_networks(wanted, sources, circumstances.image, announce, progress));
+  };
+  MetricChoice choice =
+      confirm_metrics(names.value_or(metrics::default_metric(circumstances.on_gpu)), !names, check);
+
+  metrics::check_counts(metrics::parse_metrics(choice.names), circumstances.reals);
+  append(choice.notes, notes);
+  return choice;
+}
+
+metrics::Reals reals_of(const data::TrainingSet& set, const data::DataOptions& options) {
+  const data::TrainingSet plain = set.whole(/*mirrored=*/false);
+  const auto lookup = [table = plain.labels(at::kCPU)](const at::Tensor& items) {
+    return table.lookup(items, at::kFloat);
+  };
+  return {series_of(plain, ""),
+          series_of(set.whole(/*mirrored=*/true),
+                    fmt::format("{}{}", options.mirror ? "x" : "", options.mirrory ? "y" : "")),
+          metrics::stored_labels(plain.size(), lookup)};
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,39 @@
+// Which metrics are computed, and against what. `train` and `calc_metrics` have the flags in common.
+#pragma once
+
+#include "data/training_set.h"
+#include "job/options/run_config.h"
+#include "metrics/evaluation.h"
+
+namespace topgan::job {
+
+struct MetricChoice {
+  std::string names;  // As --metrics takes them.
+  Messages notes;
+};
+
+// Has `check` try the wanted metrics. If it throws Error, metrics that --metrics names are refused, and
+// a default gives way to fd_pixels.
+MetricChoice confirm_metrics(const std::string& wanted, bool is_default,
+                             const std::function<void(const std::vector<metrics::Metric>&)>& check);
+
+struct MetricCircumstances {
+  ImageSpec image;
+  int64_t reals = 0;
+  bool on_gpu = false;
+  bool may_download = true;
+};
+
+// Those of --metrics, or the device's default, with their networks fetched and tried. Throws Error.
+MetricChoice choose_metrics(const std::optional<std::string>& names, const metrics::Sources& sources,
+                            const MetricCircumstances& circumstances, const MessageSink& announce,
+                            const io::Progress& progress);
+
+// All of the set's pictures, whatever its subset. `options` are those that it was opened with.
+metrics::Reals reals_of(const data::TrainingSet& set, const data::DataOptions& options);
+
+inline metrics::Sources metric_sources(const RunConfig& config) {
+  return {.detector = {config.detector.value_or(""), config.cache_dir.value_or("")}, .dinov2 = config.dinov2};
+}
+
+}  // namespace topgan::job

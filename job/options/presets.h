@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "job/options/train_flags.h"
+
+namespace topgan::job {
+
+// The settings that --cfg names.
+struct Preset {
+  std::string_view name;
+  int64_t batch = 0;
+  int64_t batch_gpu = 0;  // What fits the GPUs that it was written for.
+  int64_t mbstd_group = 0;
+  int64_t channel_base = 0;
+  double learning_rate = 0;
+  double r1_gamma = 0;
+  double ema_kimg = 0;
+  int64_t map_depth = 8;
+  std::optional<double> ema_rampup;
+  double kimg = 25000;
+  bool is_cifar_tuned = false;  // No path length, no style mixing, and a discriminator without residuals.
+};
+
+std::vector<std::string_view> preset_names();
+
+// The preset that the flags name. `auto` is worked out from the resolution and --batch, or without that
+// from the number of processes.
+Preset choose_preset(const RunConfig& config, int64_t resolution, int processes);
+
+// The flags of the run that `train` makes without --data, and how many processes it uses.
+TrainFlags demo_flags();
+inline constexpr int kDemoProcesses = 2;
+
+}  // namespace topgan::job

@@ -1,0 +1,50 @@
+// From flags as they were typed to settings with nothing left open.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <optional>
+
+#include "job/options/train_flags.h"
+#include "networks/architecture.h"
+
+namespace topgan::job {
+
+// What a run's training_options.json and its snapshots record.
+struct Settings {
+  TrainFlags job;      // By which --auto-resume knows the command again.
+  TrainFlags given;    // The typed flags, over those of the run that this one continues.
+  TrainFlags derived;  // Values for flags that were not given, settled when training first began.
+  networks::Architecture architecture;
+  bool fine_tuning = false;
+  std::string data_fingerprint;
+
+  // The given flags over the derived ones.
+  TrainFlags flags() const;
+};
+
+void to_json(nlohmann::json& json, const Settings& settings);
+void from_json(const nlohmann::json& json, Settings& settings);
+
+// So that a run can be continued from any working folder. --resume stays as typed, being part of the job.
+void make_paths_absolute(TrainFlags& flags);
+
+// The first step, which tells what data to open. A run starts from nothing or from a model's weights, or it
+// continues an earlier one.
+Settings new_settings(const TrainFlags& typed, const std::optional<networks::Architecture>& fine_tuned);
+Settings continued_settings(const TrainFlags& typed, const Settings& earlier);
+
+struct Circumstances {
+  ImageSpec image;
+  int processes = 1;
+  bool on_gpu = false;
+};
+
+// The second step: derives all that is still open. Throws UserError for flags that contradict one another,
+// the data or the model.
+void settle(Settings& settings, const Circumstances& circumstances);
+
+// "fp32", "bf16" or "fp16".
+std::string precision(const RunConfig& config, bool on_gpu);
+
+}  // namespace topgan::job

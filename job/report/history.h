@@ -1,0 +1,49 @@
+// All that a run folder tells about its run. Folders of the Python trainer can be read too.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "job/report/best_snapshot.h"
+#include "job/report/resume_note.h"
+
+namespace topgan::job {
+
+using Curve = std::map<double, double>;  // Finite values by kimg.
+
+// True in a line of scores that compares a snapshot with other pictures than its run's.
+inline constexpr auto kOtherDataKey = "other_data";
+
+struct RunOption {
+  std::string value;
+  bool is_derived = false;
+};
+
+struct RunHistory {
+  std::filesystem::path folder;  // Canonical, as are the other paths.
+  ResumeNote note;
+  std::map<std::string, RunOption> options;
+  std::optional<BestSnapshot> best;
+  std::filesystem::path newest_snapshot;
+  std::filesystem::path reals;
+
+  // These reach back through the runs that this one continues, as far as their folders are still there.
+  std::map<std::string, Curve> statistics;  // The means, by their names in stats.jsonl.
+  std::map<std::string, Curve> scores;      // By their keys in metric-NAME.jsonl.
+  std::map<double, std::filesystem::path> grids;
+  std::map<double, std::filesystem::path> snapshots;
+  double kimg = 0;
+  double training_seconds = 0;
+  double last_tick_time = 0;  // In seconds since 1970.
+  int64_t damaged_lines = 0;
+  int64_t non_finite_values = 0;
+};
+
+bool is_run_folder(const std::filesystem::path& folder);
+
+// What is missing or damaged is left out, so the folder may be one that a run is writing to.
+RunHistory read_history(const std::filesystem::path& folder);
+
+}  // namespace topgan::job

@@ -1,0 +1,83 @@
+#include "job/report/page.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cctype>
+
+#include "base/progress_bar.h"
+#include "io/files.h"
+#include "io/json.h"
+#include "job/report/charts.h"
+#include "job/report/page_text.h"
+
+namespace topgan::job {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr std::string_view kDataMark = "{{data}}";
+
+// Relative, so that the page and the run folders can move together.
+std::string link_to(const fs::path& file, const fs::path& page_folder) {
+  std::string link;
+  for (const unsigned char byte : file.lexically_relative(page_folder).string()) {
+    const bool is_plain = std::isalnum(byte) != 0 || std::string_view("/.-_").find(byte) != std::string::npos;
+    link += is_plain ? std::string(1, byte) : fmt::format("%{:02X}", byte);
+  }
+  return link;
+}
+
+json describe_run(const RunHistory& run, const fs::path& page_folder) {
+  json described = {{"name", run.folder.filename().string()},
+                    {"folder", run.folder.string()},
+                    {"kimg", run.kimg},
+                    {"training_time", duration_text(run.training_seconds)},
+                    {"last_tick_time", run.last_tick_time},
+                    {"start_kimg", run.note.start_kimg},
+                    {"earlier_run", fs::path(run.note.earlier_folder).filename().string()},
+                    {"command", run.note.command},
+                    {"working_folder", run.note.working_folder},
+                    {"newest_snapshot", run.newest_snapshot.string()},
+                    {"reals", link_to(run.reals, page_folder)},
+                    {"damaged_lines", run.damaged_lines},
+                    {"non_finite_values", run.non_finite_values},
+                    {"grids", json::array()},
+                    {"options", json::array()}};
+  for (const auto& [kimg, file] : run.grids) {
+    described["grids"].push_back({{"kimg", kimg}, {"link", link_to(file, page_folder)}});
+  }
+  for (const auto& [name, option] : run.options) {
+    described["options"].push_back(
+        {{"name", name}, {"value", option.value}, {"is_derived", option.is_derived}});
+  }
+  if (run.best) {
+    described["best"] = {{"snapshot", (run.folder / run.best->snapshot).lexically_normal().string()},
+                         {"metric", run.best->metric},
+                         {"value", run.best->value},
+                         {"kimg", run.best->kimg}};
+  }
+  return described;
+}
+
+// Without a "<", no text can end the element that holds it. The scripts only ever show it as text.
+std::string script_text(const json& data) {
+  std::string text;
+  for (const char letter : io::json_text(data)) {
+    text += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  }
+  return text;
+}
+
+}  // namespace
+
+void write_page(const fs::path& path, const std::vector<RunHistory>& runs) {
+  const fs::path page_folder = weakly_canonical(absolute(path).parent_path());
+  json data = {{"charts", charts_of(runs)}};
+  for (const RunHistory& run : runs) data["runs"].push_back(describe_run(run, page_folder));
+  std::string page(page_text());
+  page.replace(page.find(kDataMark), kDataMark.size(), script_text(data));
+  io::write_file(path, page, io::Durability::kCache);
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,25 @@
+// resume.json: where a run folder's history comes from, and how to carry it on.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace topgan::job {
+
+struct ResumeNote {
+  double start_kimg = 0;
+  std::string earlier_folder;  // Of the run that this one continues, relative to its own; or empty.
+  std::string command;
+  std::string working_folder;   // Where that command is typed.
+  int64_t images_per_step = 0;  // Of TensorBoard's axis, which a history keeps from its start.
+  std::string folder_name;      // As the run last knew it, in printable form.
+};
+
+// An empty note if the file is missing or damaged.
+ResumeNote read_resume_note(const std::filesystem::path& folder);
+
+// Throws io::WriteError.
+void write_resume_note(const std::filesystem::path& folder, const ResumeNote& note);
+
+}  // namespace topgan::job

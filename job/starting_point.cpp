@@ -1,0 +1,122 @@
+#include "job/starting_point.h"
+
+#include "job/folder/environment.h"
+#include "job/folder/saved_state.h"
+#include "job/options/hyperparameters.h"
+#include "networks/checkpoint/model_file.h"
+
+namespace topgan::job {
+namespace {
+
+void settle_on(StartingPoint& point, const launch::Placement& placement, const data::TrainingSet& set) {
+  Settings& settings = point.plan.settings;
+  point.set = &set;
+  settings.data_fingerprint = set.fingerprint();
+  settle(settings,
+         {.image = set.image_spec(), .processes = placement.processes, .on_gpu = placement.gpus > 0});
+  hyperparameters_of(settings, placement.processes);  // For its checks.
+}
+
+void start_counters(StartingPoint& point) {
+  const TrainFlags flags = point.plan.settings.flags();
+  point.plan.context = first_context(*flags);
+  if (point.is_finished()) {
+    throw UserError(
+        "--nkimg starts the count at or past the run's end, --kimg={}. Raise --kimg, which counts from 0.",
+        flags->total_kimg.value());
+  }
+}
+
+}  // namespace
+
+bool StartingPoint::is_finished() const {
+  return plan.context.images_seen >= schedule_of(*plan.settings.flags()).total_images;
+}
+
+StartingPoint start_afresh(const StartRequest& request) {
+  const TrainFlags& typed = request.typed;
+  StartingPoint point;
+  point.plan.settings = new_settings(typed, std::nullopt);
+  settle_on(point, request.placement, request.data.open(*point.plan.settings.given));
+  start_counters(point);
+  point.notes.push_back({.text = typed->auto_resume
+                                     ? "Starting afresh: this job has no snapshot to continue yet."
+                                     : "Starting afresh."});
+  return point;
+}
+
+StartingPoint fine_tune(const StartRequest& request, const networks::Model& model) {
+  const TrainFlags& typed = request.typed;
+  StartingPoint point;
+  if (!model.has_network("G") || !model.has_network("D")) {
+    throw UserError(
+        "{} lacks the network {}, so it can generate pictures but can't be trained. Resume a full snapshot.",
+        model.source, model.has_network("G") ? "D" : "G");
+  }
+  point.plan.start = Start::kFineTune;
+  point.plan.model = model.source;
+  point.model_checksum = model_checksum(model);
+  point.plan.settings = new_settings(typed, model.architecture);
+  settle_on(point, request.placement,
+            request.data.open(*point.plan.settings.given, model.architecture.image.resolution));
+  start_counters(point);
+  point.notes.push_back(note("Fine-tuning {}: its weights, with new counters and optimisers.", model.source));
+  if (const auto run = networks::describe_python_run(model)) point.notes.push_back({.text = *run});
+  return point;
+}
+
+StartingPoint carry_on(const StartRequest& request, const networks::Model& model, Start start) {
+  const TrainFlags& typed = request.typed;
+  StartingPoint point;
+  const SavedState saved = read_saved_state(model.metadata, model.source);
+  Plan& plan = point.plan;
+  plan = {.settings = continued_settings(typed, saved.settings),
+          .start = start,
+          .model = model.source,
+          .context = saved.context};
+  point.model_checksum = model_checksum(model);
+
+  const ImageSpec& image = model.architecture.image;
+  const data::TrainingSet& set = request.data.open(*plan.settings.given, image.resolution, image.channels);
+  const bool is_other_data = set.fingerprint() != saved.settings.data_fingerprint;
+  if (is_other_data && start == Start::kContinue && !typed->resume_mode) {
+    throw UserError(
+        "{} was trained on other data. Add --resume-mode=continue to carry its run on with this data, or "
+        "--resume-mode=finetune to start a new run from its weights.",
+        model.source);
+  }
+  if (is_other_data && typed->continued_folder && typed->resume_mode != ResumeMode::kContinue) {
+    throw UserError(
+        "The data has changed since {} was trained on it. Put it back as it was, or add "
+        "--resume-mode=continue to carry the run on with the new data.",
+        model.source);
+  }
+  if (set.image_spec() != image) {
+    throw UserError(
+        "{} was trained with another resolution or number of classes, so its run can't be continued. "
+        "--resume-mode=finetune starts a new run from the weights that fit.",
+        model.source);
+  }
+  try {
+    settle_on(point, request.placement, set);
+  } catch (const Error& error) {
+    if (start != Start::kContinueInPlace) throw;
+    rethrow_as(
+        error,
+        "{}\nA flag that changes the training, as --batch does, makes another job for --auto-resume. To "
+        "continue this one with such a flag, use --resume={}.",
+        error.what(), model.source);
+  }
+
+  amend_context(plan.context, *saved.settings.flags(), *plan.settings.flags());
+  point.notes.push_back(
+      note("Continuing from {}, at {} kimg.", model.source, training::kimg_of(saved.context.images_seen)));
+  if (is_other_data) point.notes.push_back(note("  Changed: the data"));
+  for (const std::string& change :
+       differences(saved.settings.flags().inheritable(), plan.settings.flags().inheritable())) {
+    point.notes.push_back(note("  Changed {}", change));
+  }
+  return point;
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,173 @@
+#include "job/summary.h"
+
+#include <cmath>
+
+#include "base/printable.h"
+#include "job/options/hyperparameters.h"
+#include "metrics/metric.h"
+#include "training/losses/topk.h"
+#include "training/schedule.h"
+
+namespace topgan::job {
+namespace {
+
+std::string describe_data(const TrainFlags& flags, const data::TrainingSet& set) {
+  const ImageSpec& image = set.image_spec();
+  const bool mirrored = flags->mirror || flags->mirrory;
+  return fmt::format("{}: {}{} pictures of {}x{}{}{}",
+                     printable(flags->data.value_or("the built-in demo set, as no --data was given")),
+                     set.size(), image.channels == 1 ? " grey" : " RGB", image.resolution, image.resolution,
+                     mirrored ? ", mirror images included" : "",
+                     image.label_dim > 0 ? fmt::format(", with labels of size {}", image.label_dim) : "");
+}
+
+std::string describe_batch(const training::Hyperparameters& hparams, int processes) {
+  return fmt::format("{}, or {} per process, {} at a time, in groups of {}", hparams.batch,
+                     hparams.batch / processes, hparams.batch_gpu, hparams.mbstd_group);
+}
+
+std::string describe_saving(const Plan& plan) {
+  const TrainFlags flags = plan.settings.flags();
+  const training::Schedule schedule = schedule_of(*flags);
+  const training::LoopContext& context = plan.context;
+  const auto batch = flags->batch.value();
+  const auto whole_batches = [&](int64_t images) {
+    return std::max<int64_t>((images + batch - 1) / batch, 1) * batch;
+  };
+  const int64_t tick_images = whole_batches(schedule.tick_images);
+  const auto ticks_until = [&](int64_t interval) {
+    return (interval - (context.tick % interval)) % interval;
+  };
+
+  // A folder's first tick always ends with a save.
+  int64_t ticks = plan.start == Start::kContinueInPlace ? ticks_until(schedule.snapshot_ticks) : 0;
+  if (!metrics::parse_metrics(plan.metrics).empty())
+    ticks = std::min(ticks, ticks_until(schedule.score_ticks));
+  const int64_t this_tick =
+      context.tick == 0
+          ? batch
+          : whole_batches(context.tick_start_images + schedule.tick_images - context.images_seen);
+  const double next_kimg =
+      training::kimg_of(context.images_seen) +
+      std::min(training::kimg_of(this_tick) + (static_cast<double>(ticks) * training::kimg_of(tick_images)),
+               training::kimg_of(whole_batches(schedule.total_images - context.images_seen)));
+  const auto minutes = flags->save_minutes;
+  return fmt::format("next at {:.10g} kimg{}; a lasting snapshot every {:.10g} kimg, and a save at any stop",
+                     next_kimg, minutes > 0 ? fmt::format(", and at least every {} minutes", minutes) : "",
+                     static_cast<double>(schedule.snapshot_ticks) * training::kimg_of(tick_images));
+}
+
+std::string describe_repeating(const Settings& settings, bool on_gpu) {
+  const bool batch_follows_gpus = !settings.given->batch && settings.given->preset == "auto";
+  return fmt::format(
+      "{}{}{}",
+      batch_follows_gpus ? "a new run with another --gpus needs "
+                         : "the training is the same with any --gpus",
+      batch_follows_gpus ? fmt::format("--batch={} to be the same training", settings.flags()->batch.value())
+                         : "",
+      on_gpu && !settings.given->deterministic ? "; a resume is bit-exact only with --deterministic"
+                                               : "; a resume on the same hardware is bit-exact");
+}
+
+Messages describe_risks(const training::Hyperparameters& hparams, double strength) {
+  Messages warnings;
+  if (hparams.mbstd_group == 1 && hparams.architecture.discriminator.mbstd_channels > 0) {
+    warnings.push_back(warning(
+        "in groups of one image the minibatch standard deviation is constant, so the discriminator can't see "
+        "a collapse. If memory allows, use --mbstd-group=4, with a --batch that 4 divides."));
+  }
+  if (hparams.augment && std::max(strength, hparams.ada ? hparams.ada->p_max : 0) > 1) {
+    warnings.push_back(
+        warning("the augmentation strength may pass 1. From 1 on no picture is left as it is, so the "
+                "generator may learn the augmentations too. Keep --initstrength and --p-max at 1 or less."));
+  }
+  return warnings;
+}
+
+std::string describe_augmentation(const TrainFlags& flags, const training::Hyperparameters& hparams,
+                                  double strength) {
+  if (!hparams.augment) return "none";
+  const std::string& pipe = flags->augment_pipeline;
+  if (!hparams.ada) return fmt::format("{} at a fixed strength of {}", pipe, strength);
+  return fmt::format("{}, with ADA steering from {:g} to a target of {}", pipe, strength,
+                     hparams.ada->target);
+}
+
+std::string describe_metrics(const std::vector<metrics::Metric>& chosen, const training::Schedule& schedule) {
+  if (chosen.empty()) return "none";
+  std::string names;
+  for (const metrics::Metric& metric : chosen) names += metric.name + ", ";
+  return fmt::format("{}every {:.10g} kimg and at the end", names,
+                     training::kimg_of(schedule.tick_images) * static_cast<double>(schedule.score_ticks));
+}
+
+}  // namespace
+
+Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch::Placement& placement) {
+  const TrainFlags flags = plan.settings.flags();
+  const training::Hyperparameters hparams = hyperparameters_of(plan.settings, placement.processes);
+  const networks::GeneratorSpec& generator = hparams.architecture.generator;
+  const auto kimg = flags->total_kimg.value();
+
+  Messages lines;
+  for (const std::string& text : set.notes()) lines.push_back({.text = text});
+  const auto add = [&](const char* label, const std::string& text) {
+    lines.push_back(note("{:<14}{}", label, text));
+  };
+  add("Data:", describe_data(flags, set));
+  add("Hardware:", placement.description);
+  add("Networks:", fmt::format("channel base {}, at most {} channels, mapping depth {}, {}",
+                               generator.blocks.channel_base, generator.blocks.channel_max,
+                               generator.mapping.layers, precision(*flags, placement.gpus > 0)));
+  add("Batch:", describe_batch(hparams, placement.processes));
+  add("Training:",
+      fmt::format("to {} kimg, {} loss, learning rate {:g}, R1 gamma {:g}, EMA half-life {:g} kimg", kimg,
+                  flag_text(flags.value(&RunConfig::loss).value()), hparams.learning_rate, hparams.r1_gamma,
+                  hparams.ema_kimg));
+  add("Augmentation:", describe_augmentation(flags, hparams, plan.context.augment_p.item<double>()));
+  if (flags->topk_gamma) {
+    const Messages topk = summarise_topk(hparams.topk, hparams.batch, flags->topk_epoch_kimg.value(), kimg);
+    const std::string selection = flag_text(flags.value(&RunConfig::topk_selection).value());
+    add("Top-k:",
+        topk.front().text +
+            (flags.is_default(&RunConfig::topk_selection) ? "" : "; G learns from the " + selection + " k"));
+    lines.insert(lines.end(), topk.begin() + 1, topk.end());
+  }
+  const std::vector<metrics::Metric> chosen = metrics::parse_metrics(plan.metrics);
+  add("Metrics:", describe_metrics(chosen, schedule_of(*flags)));
+  append(lines, metrics::suggest_cheaper(chosen, set.whole(/*mirrored=*/false).size(), placement.gpus > 0));
+  add("Saving:", describe_saving(plan));
+  add("Repeating:", describe_repeating(plan.settings, placement.gpus > 0));
+  append(lines, describe_risks(hparams, plan.context.augment_p.item<double>()));
+  return lines;
+}
+
+Messages summarise_topk(const training::TopkSpec& spec, int64_t batch, double epoch_kimg, double total_kimg) {
+  const int64_t floor = training::topk_count({.gamma = 0, .min_fraction = spec.min_fraction}, batch, 1);
+  if (floor == batch) {
+    return {note("k stays at {}", batch),
+            warning("k can't drop with --topk-min={} and a batch of {}. Try --topk-min=0.5 and "
+                    "a batch of 2 or more.",
+                    spec.min_fraction, batch)};
+  }
+  const auto kimg_reaching = [&](int64_t k) {
+    return training::topk_epoch_reaching(spec, batch, k) * epoch_kimg;
+  };
+  Messages lines = {
+      spec.gamma == 1
+          ? note("k stays at {}", batch)
+          : note("k first drops below {} at {:.5g} kimg, and reaches its floor of {} at {:.5g} kimg", batch,
+                 kimg_reaching(batch - 1), floor, kimg_reaching(floor))};
+
+  const double epochs = total_kimg / epoch_kimg;
+  const int64_t last = training::topk_count(spec, batch, epochs);
+  if (4 * (batch - last) <= batch - floor) {
+    lines.push_back(
+        warning("k would hardly drop, being {} of {} at the end. Try --topk={:.6g}, which "
+                "reaches the floor halfway through.",
+                last, batch, std::pow(spec.min_fraction, 2 / epochs)));
+  }
+  return lines;
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,161 @@
+#include "job/worker.h"
+
+#include <nlohmann/json.hpp>
+#include <torch/version.h>
+
+#include "data/batch_loader.h"
+#include "io/files.h"
+#include "io/hash.h"
+#include "job/compute.h"
+#include "job/folder/checkpoints.h"
+#include "job/monitors/reporting.h"
+#include "job/monitors/scorer.h"
+#include "job/options/batch_split.h"
+#include "job/options/data_opener.h"
+#include "job/options/hyperparameters.h"
+#include "job/report/best_snapshot.h"
+#include "launch/signals.h"
+#include "networks/checkpoint/model_file.h"
+#include "networks/checkpoint/transfer.h"
+#include "ops/device.h"
+#include "training/loop.h"
+#include "training/replicas.h"
+
+namespace topgan::job {
+namespace {
+
+std::string build_identity() {
+  const io::MappedFile program("/proc/self/exe");
+  return io::digest_of(program.contents()).hex().substr(0, 12) + " with LibTorch " TORCH_VERSION;
+}
+
+// Paths and hardware may differ between machines. Nothing else may.
+std::map<std::string, std::string> facts_of(const data::TrainingSet& set,
+                                            const std::optional<TrainFlags>& typed) {
+  std::map<std::string, std::string> facts = {{"the build", build_identity()},
+                                              {"the data", set.fingerprint()}};
+  const TrainFlags shared =
+      typed.value_or(TrainFlags()).with_roles({Role::kJob, Role::kLength, Role::kLogging, Role::kExecution});
+  for (const FlagRow& row : flag_table()) {
+    const auto value = shared.value(row.field);
+    facts["--" + row.flag.name] = value ? flag_text(*value) : "not given";
+  }
+  return facts;
+}
+
+void load_model(const Plan& plan, OutputFolder& folder, networks::NamedTensors state, Console& console) {
+  const std::string source =
+      plan.start == Start::kContinueInPlace
+          ? (folder.get().path() / std::filesystem::path(plan.model).filename()).string()
+          : plan.model;
+  networks::Model model = networks::open_model(source, data_options_of(*plan.settings.given).cache_dir);
+  const auto is_not_weight = [](const auto& entry) {
+    return !entry.first.starts_with("G.") && !entry.first.starts_with("D.") &&
+           !entry.first.starts_with("G_ema.");
+  };
+  if (plan.start == Start::kFineTune) {
+    std::erase_if(state, is_not_weight);
+    std::erase_if(model.tensors, is_not_weight);
+  }
+  for (const std::string& line : networks::transfer_weights(model, state)) console.say(line);
+}
+
+int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop,
+                 const training::LoopContext& context, const std::string& snapshot, Console& console) {
+  for (const std::string& name : output.flush_logs())
+    console.say(warning("{} lacks its last lines, for which there was never room.", name));
+  const RunFolder folder = output.last_seen();
+  const double kimg = training::kimg_of(context.images_seen);
+  if (!stop) {
+    console.say(fmt::format("Finished at {} kimg.\nSnapshot: {}", kimg, snapshot));
+    if (const auto marks = read_best_snapshots(folder.path()); !marks.empty()) {
+      const BestSnapshot& best = marks.front();
+      console.say(fmt::format("Best:     {}, with {} {:.5g}",
+                              (folder.path() / best.snapshot).lexically_normal().string(), best.metric,
+                              best.value));
+    }
+    const std::filesystem::path grid = folder.grid_path(context.images_seen);
+    if (exists(grid)) console.say("Pictures: " + grid.string());
+    return 0;
+  }
+  const std::string ending = fmt::format(
+      " at {} kimg. {}. To continue:\n  {}", kimg,
+      snapshot.empty() ? "There was nothing to save yet" : "Saved in " + snapshot, output.continue_command());
+  if (const auto& fault = stop->data_fault) {
+    const std::string message = fmt::format("{}\nStopped{}", fault->message, ending);
+    throw_error(fault->is_transient, message);
+  }
+  console.say(fmt::format("Stopped by {}{}",
+                          stop->signal != 0 ? launch::signal_name(stop->signal) : "--max-hours", ending));
+  return stop->signal != 0 ? launch::stopped_status(stop->signal) : 0;
+}
+
+int train(const Plan& plan, const training::Hyperparameters& hparams, const TrainFlags& local_flags,
+          const data::TrainingSet& set, launch::Communicator& communicator, at::Device device) {
+  const RunConfig config = *plan.settings.flags();
+  const bool is_first = communicator.rank() == 0;
+  Console console;
+  const auto folder = is_first ? std::make_unique<OutputFolder>(plan, console) : nullptr;
+
+  training::Trainer trainer(hparams, choose_compute(config, device, communicator, console), communicator,
+                            set.labels(device));
+  choose_replay(config, device, trainer, console);
+  if (is_first && plan.start != Start::kAfresh)
+    load_model(plan, *folder, trainer.state_dict().tensors, console);
+  // Even initial weights, whose last bits may depend on a machine's maths library.
+  training::share_state(communicator, trainer.state_dict().tensors);
+  training::LoopContext& context = trainer.context();
+  from_json(nlohmann::json(plan.context), context);
+
+  data::BatchLoader loader(set, {.seed = hparams.seed,
+                                 .images_seen = context.images_seen,
+                                 .batch = hparams.batch,
+                                 .rank = communicator.rank(),
+                                 .processes = communicator.size(),
+                                 .workers = config.loader_threads,
+                                 .device = device});
+  training::Monitors monitors;
+  Checkpoints& checkpoints =
+      monitors.add(std::make_unique<Checkpoints>(plan, folder.get(), trainer, communicator, console));
+  training::StopCondition stop_condition(communicator, plan.deadline,
+                                         [&] { return checkpoints.last_save_duration().count(); });
+  monitors.add(std::make_unique<Scorer>(
+      plan, folder.get(), local_flags, set, trainer.averaged_generator(), communicator,
+      [&] { return stop_condition.should_stop(); }, monitors, console));
+  if (is_first) add_reporting(monitors, plan, hparams, trainer, set, *folder, console);
+
+  const std::optional<training::Stop> stop = training::run_loop({.schedule = schedule_of(config),
+                                                                 .trainer = trainer,
+                                                                 .next_batch = [&] { return loader.next(); },
+                                                                 .stop_condition = stop_condition,
+                                                                 .checkpointer = checkpoints,
+                                                                 .monitors = monitors});
+  return is_first ? say_farewell(*folder, stop, context, checkpoints.newest(), console) : 0;
+}
+
+}  // namespace
+
+int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device device,
+              const std::optional<TrainFlags>& typed) {
+  TrainFlags local_flags = plan.settings.given;
+  if (typed) local_flags.override_with(typed->with_roles({Role::kFiles}));
+  const ImageSpec& image = plan.settings.architecture.image;
+  DataOpener data;
+  const data::TrainingSet& set = data.open(*local_flags, image.resolution, image.channels);
+  training::confirm_agreement(communicator, facts_of(set, typed));
+  if (set.fingerprint() != plan.settings.data_fingerprint) {
+    throw UserError("The data has changed since this job started. Let it come to rest, then start again.");
+  }
+
+  const training::Hyperparameters hparams = hyperparameters_of(plan.settings, communicator.size());
+  try {
+    return train(plan, hparams, local_flags, set, communicator, device);
+  } catch (const std::exception& error) {
+    const auto shortage = ops::describe_out_of_memory(error, device);
+    if (!shortage) throw;
+    throw UserError("Process {} {}. {}", communicator.rank(), *shortage,
+                    less_memory_advice(split_of(hparams, communicator.size())));
+  }
+}
+
+}  // namespace topgan::job

@@ -1,0 +1,101 @@
+#include "launch/rendezvous.h"
+
+#include <c10/util/Logging.h>
+#include <c10/util/ScopeExit.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+#include <torch/version.h>
+
+#include <cerrno>
+#include <regex>
+#include <system_error>
+#include <utility>
+
+#include "base/errors.h"
+#include "launch/exit_reason.h"
+
+namespace topgan::launch {
+namespace {
+
+// Left to itself, the store listens on every interface.
+int loopback_socket(uint16_t port) {
+  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int on = 1;
+  const sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+      bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) {
+    throw std::system_error(errno, std::generic_category());
+  }
+  return listener;
+}
+
+// torchrun's store is up before its workers. Before PyTorch 2.5 it hangs up on LibTorch's greeting, which the
+// client takes for a busy server and tries again until its timeout.
+void check_torchruns_store(const RankInfo& rank_info) {
+  constexpr std::chrono::seconds kPatience{3};
+  // The client would log its timeout, with a stack trace.
+  const auto restore = c10::make_scope_exit(
+      [level = std::exchange(FLAGS_caffe2_log_level, c10::GLOG_FATAL)] { FLAGS_caffe2_log_level = level; });
+  try {
+    const c10d::TCPStore probe(
+        rank_info.host,
+        {.port = static_cast<uint16_t>(rank_info.port), .waitWorkers = false, .timeout = kPatience});
+  } catch (const c10::DistError& error) {
+    // Any other failure may pass, and is left to the connection that waits longer.
+    if (!std::regex_search(message_of(error), std::regex("got 0 bytes|reset by peer|Broken pipe"))) return;
+    throw UserError(
+        "This torchrun is too old: its store, at port {} of {}, hangs up on LibTorch {}, as those before "
+        "PyTorch 2.5 do. Use a newer torchrun, or srun, or on one machine --gpus without either.",
+        rank_info.port, rank_info.host, TORCH_VERSION);
+  }
+}
+
+c10::intrusive_ptr<c10d::Store> open_tcp_store(const RankInfo& rank_info, Seconds timeout) {
+  if (rank_info.starter_serves_port) check_torchruns_store(rank_info);
+  const bool on_loopback = rank_info.one_machine && !rank_info.starter_serves_port;
+  const std::string host = on_loopback ? "127.0.0.1" : rank_info.host;
+  c10d::TCPStoreOptions options{.port = static_cast<uint16_t>(rank_info.port),
+                                .isServer = rank_info.rank == 0 && !rank_info.starter_serves_port,
+                                .waitWorkers = false,
+                                .timeout = milliseconds(timeout)};
+  try {
+    if (options.isServer && on_loopback) options.masterListenFd = loopback_socket(options.port);
+    return c10::make_intrusive<c10d::TCPStore>(host, options);
+  } catch (const std::exception& error) {
+    if (!options.isServer) throw;
+    throw IoError("Port {} of {} can't be served ({}). Set MASTER_PORT to a free port.", rank_info.port, host,
+                  message_of(error));
+  }
+}
+
+// As in watchdog.cpp, every release spells the keys alike.
+std::string ticket_key(int rank) { return fmt::format("ticket/{}", rank); }
+std::string admission_key(const std::string& ticket) { return "welcome/" + ticket; }
+
+}  // namespace
+
+Rendezvous::Rendezvous(const RankInfo& rank_info, Seconds timeout)
+    : store_(c10::make_intrusive<c10d::PrefixStore>("topgan", open_tcp_store(rank_info, timeout))) {
+  if (rank_info.rank == 0) {
+    attempt_ = store_->add("attempts", 1) - 1;
+  } else {
+    const std::string ticket = std::to_string(store_->add("tickets", 1));
+    store_->set(ticket_key(rank_info.rank), ticket);
+    attempt_ = std::stoll(store_->get_to_str(admission_key(ticket)));
+  }
+}
+
+void Rendezvous::admit(int rank) {
+  if (store_->check({ticket_key(rank)})) {
+    store_->set(admission_key(store_->get_to_str(ticket_key(rank))), std::to_string(attempt_));
+  }
+}
+
+c10::intrusive_ptr<c10d::Store> Rendezvous::open_store() const {
+  return c10::make_intrusive<c10d::PrefixStore>(fmt::format("attempt/{}", attempt_), store_->clone());
+}
+
+}  // namespace topgan::launch

@@ -1,0 +1,115 @@
+#include "networks/checkpoint/snapshot.h"
+
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <optional>
+
+#include "io/files.h"
+#include "io/hash.h"
+#include "io/json.h"
+#include "io/safetensors.h"
+#include "networks/checkpoint/tensor_bytes.h"
+
+namespace topgan::networks {
+namespace {
+
+constexpr auto kVersionKey = "format_version";
+constexpr auto kArchitectureKey = "architecture";
+constexpr auto kChecksumKey = "checksum";
+
+// Only ever appended to, since a migration's place is its number.
+constexpr std::array<Migration, 0> kMigrations{};
+
+std::string checksum(const io::ArrayFile& file) {
+  io::Hasher hasher;
+  for (const auto& [key, value] : file.metadata) {
+    if (key != kChecksumKey) hasher.add(key).add(value);
+  }
+  for (const auto& [name, array] : file.arrays) {
+    hasher.add(name).add(io::name_of(array.type)).add(join(array.shape, ","));
+    hasher.add(array.bytes);
+  }
+  return hasher.digest().hex();
+}
+
+UserError damaged(const std::filesystem::path& path, std::string_view sign) {
+  return UserError("{} is damaged: {}. Copy it again, or use an earlier snapshot.", path.string(), sign);
+}
+
+size_t newest_version(std::span<const Migration> migrations) { return migrations.size() + 1; }
+
+// Those that the file has yet to go through, or nothing if its version is none of theirs.
+std::optional<std::span<const Migration>> pending_migrations(const Metadata& metadata,
+                                                             std::span<const Migration> migrations) {
+  const auto stored = metadata.find(kVersionKey);
+  if (stored == metadata.end()) return std::nullopt;
+  for (size_t version = 1; version <= newest_version(migrations); ++version) {
+    if (stored->second == std::to_string(version)) return migrations.subspan(version - 1);
+  }
+  return std::nullopt;
+}
+
+void migrate(const std::filesystem::path& path, std::span<const Migration> pending, Metadata& metadata,
+             NamedTensors& tensors) {
+  try {
+    for (const Migration migration : pending) migration(metadata, tensors);
+  } catch (const std::exception& error) {
+    throw damaged(path, fmt::format("it is not as its format version should be ({})", error.what()));
+  }
+}
+
+}  // namespace
+
+std::span<const Migration> snapshot_migrations() { return kMigrations; }
+
+void write_snapshot(const std::filesystem::path& path, const Model& model) {
+  io::ArrayFile file{.metadata = model.metadata};
+  std::vector<at::Tensor> owners;
+  for (const auto& [name, tensor] : model.tensors) {
+    file.arrays[name] = array_of(owners.emplace_back(stored_form(tensor)));
+  }
+  file.metadata[kVersionKey] = std::to_string(newest_version(kMigrations));
+  file.metadata[kArchitectureKey] = nlohmann::json(model.architecture).dump();
+  file.metadata[kChecksumKey] = checksum(file);
+  io::write_safetensors(path, file);
+}
+
+Model read_snapshot(const std::filesystem::path& path, std::span<const Migration> migrations) {
+  const io::ArrayFile file = io::read_safetensors(path);
+  // Before the version, which may be the very thing that is damaged.
+  if (file.metadata.contains(kChecksumKey) && file.metadata.at(kChecksumKey) != checksum(file)) {
+    throw damaged(path, "its contents don't match its checksum");
+  }
+  if (!file.metadata.contains(kVersionKey) || !file.metadata.contains(kArchitectureKey)) {
+    throw UserError(
+        "{} is a safetensors file, but not a topgan snapshot. Give one of the network-snapshot-*.safetensors "
+        "files of a run folder.",
+        path.string());
+  }
+  const auto pending = pending_migrations(file.metadata, migrations);
+  if (!pending) {
+    throw NewerSnapshot("{} has format version {}, and this build reads up to version {}. Update topgan.",
+                        path.string(), file.metadata.at(kVersionKey), newest_version(migrations));
+  }
+
+  Model model{.source = path.string(), .metadata = file.metadata};
+  for (const auto& [name, array] : file.arrays) model.tensors[name] = tensor_of(array);
+  migrate(path, *pending, model.metadata, model.tensors);
+  try {
+    io::parse_json(model.metadata.at(kArchitectureKey), model.source).get_to(model.architecture);
+  } catch (const std::exception& error) {
+    throw damaged(path, fmt::format("its architecture can't be read ({})", error.what()));
+  }
+  for (const char* key : {kVersionKey, kArchitectureKey, kChecksumKey}) model.metadata.erase(key);
+  return model;
+}
+
+Metadata read_snapshot_metadata(const std::filesystem::path& path, std::span<const Migration> migrations) {
+  Metadata metadata = io::read_safetensors(path).metadata;
+  NamedTensors none;
+  if (const auto pending = pending_migrations(metadata, migrations)) migrate(path, *pending, metadata, none);
+  return metadata;
+}
+
+}  // namespace topgan::networks

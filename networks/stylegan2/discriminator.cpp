@@ -1,0 +1,130 @@
+#include "networks/stylegan2/discriminator.h"
+
+#include "base/random.h"
+#include "base/text.h"
+
+namespace topgan::networks::stylegan2 {
+namespace {
+
+// Counts `frozen_layers` down by the layers that it makes.
+DiscriminatorBlock make_discriminator_block(Parameters& parameters, const Architecture& architecture,
+                                            int64_t resolution, int64_t& frozen_layers) {
+  const BlocksSpec& blocks = architecture.discriminator.blocks;
+  const std::string name = fmt::format("b{}", resolution);
+  const int64_t inputs = blocks.channels(resolution);
+  const int64_t outputs = blocks.channels(resolution / 2);
+  const bool residual = blocks.topology == Topology::kResnet;
+  const auto conv = [&](const char* layer, Conv2dSpec spec) {
+    spec.clamp = blocks.conv_clamp;
+    if (frozen_layers-- > 0) spec.role = Parameters::Role::kFixed;
+    return Conv2d(parameters, fmt::format("{}.{}", name, layer), spec);
+  };
+
+  add_resample_filter(parameters, name);
+  std::optional<Conv2d> fromrgb;
+  if (resolution == architecture.image.resolution || blocks.topology == Topology::kSkip) {
+    fromrgb = conv("fromrgb", {architecture.image.channels, inputs, 1});
+  }
+  DiscriminatorBlock block{
+      block_type(parameters.compute(), blocks, resolution, architecture.image.resolution), std::move(fromrgb),
+      conv("conv0", {inputs, inputs, 3}),
+      conv("conv1",
+           {.inputs = inputs, .outputs = outputs, .kernel = 3, .down = 2, .gain = residual ? kSqrtHalf : 1})};
+  if (residual) {
+    block.skip = conv("skip", {.inputs = inputs,
+                               .outputs = outputs,
+                               .kernel = 1,
+                               .down = 2,
+                               .activated = false,
+                               .gain = kSqrtHalf});
+  }
+  return block;
+}
+
+std::vector<DiscriminatorBlock> make_discriminator_blocks(Parameters& parameters,
+                                                          const Architecture& architecture,
+                                                          int64_t frozen_layers) {
+  std::vector<DiscriminatorBlock> blocks;
+  for (int64_t resolution = architecture.image.resolution; resolution > 4; resolution /= 2) {
+    blocks.push_back(make_discriminator_block(parameters, architecture, resolution, frozen_layers));
+  }
+  return blocks;
+}
+
+// The logit itself, or the vector that the mapped labels are projected on.
+int64_t epilogue_outputs(const Architecture& architecture) {
+  const DiscriminatorSpec& spec = architecture.discriminator;
+  return architecture.image.label_dim > 0 ? spec.cmap_dim.value_or(spec.blocks.channels(4)) : 1;
+}
+
+Epilogue make_epilogue(Parameters& parameters, const Architecture& architecture) {
+  const DiscriminatorSpec& spec = architecture.discriminator;
+  const int64_t channels = spec.blocks.channels(4);
+  std::optional<Conv2d> fromrgb;
+  if (spec.blocks.topology == Topology::kSkip || architecture.image.resolution == 4) {
+    fromrgb.emplace(parameters, "b4.fromrgb", Conv2dSpec{architecture.image.channels, channels, 1});
+  }
+  return {std::move(fromrgb),
+          {parameters,
+           "b4.conv",
+           {.inputs = channels + spec.mbstd_channels,
+            .outputs = channels,
+            .kernel = 3,
+            .clamp = spec.blocks.conv_clamp}},
+          {parameters, "b4.fc", {16 * channels, channels}},
+          {parameters, "b4.out", {channels, epilogue_outputs(architecture), false}}};
+}
+
+// Appends, as `statistics` constant maps, how much the features vary within each group of samples.
+at::Tensor minibatch_stddev(const at::Tensor& x, int64_t group, int64_t statistics) {
+  TORCH_CHECK(x.size(0) % group == 0, "a batch of ", x.size(0), " can't be cut into groups of ", group);
+  const int64_t groups = x.size(0) / group;
+  const at::Tensor pixels = x.permute({0, 2, 3, 1}).reshape({groups, group, 16, x.size(1)});
+  const at::Tensor deviation = ((pixels - pixels.mean(1, true)).square().mean(1, true) + 1e-8).sqrt();
+  const at::Tensor maps = deviation.unflatten(3, {statistics, -1}).mean({2, 4}).unsqueeze(2);
+  return at::cat({pixels, maps.expand({-1, group, 16, -1})}, 3)
+      .view({x.size(0), 4, 4, -1})
+      .permute({0, 3, 1, 2});
+}
+
+at::Tensor plus_image(const at::Tensor& x, const Conv2d& fromrgb, const at::Tensor& image) {
+  return x.defined() ? x + fromrgb(image) : fromrgb(image);
+}
+
+}  // namespace
+
+Discriminator::Discriminator(const Architecture& architecture, const Compute& compute, uint64_t seed,
+                             int64_t frozen_layers)
+    : architecture_(architecture),
+      parameters_(compute, random_key(seed, "discriminator")),
+      blocks_(make_discriminator_blocks(parameters_, architecture, frozen_layers)),
+      epilogue_(make_epilogue(parameters_, architecture)) {
+  if (const int64_t label_dim = architecture.image.label_dim; label_dim > 0) {
+    mapping_.emplace(parameters_, architecture.discriminator.mapping, 0, label_dim,
+                     epilogue_outputs(architecture));
+  }
+  parameters_.pack();
+}
+
+at::Tensor Discriminator::score(const at::Tensor& images, const at::Tensor& labels,
+                                int64_t mbstd_group) const {
+  const DiscriminatorSpec& spec = architecture_.discriminator;
+  at::Tensor image = images;
+  at::Tensor x;
+  for (const DiscriminatorBlock& block : blocks_) {
+    if (x.defined()) x = x.to(block.type);
+    if (block.fromrgb) x = plus_image(x, *block.fromrgb, image.to(block.type));
+    if (spec.blocks.topology == Topology::kSkip) image = ops::downsample2d(image, resample_filter());
+    const at::Tensor branch = block.conv1(block.conv0(x));
+    x = block.skip ? (*block.skip)(x).add_(branch) : branch;
+  }
+
+  if (x.defined()) x = x.to(images.scalar_type());
+  if (epilogue_.fromrgb) x = plus_image(x, *epilogue_.fromrgb, image);
+  x = epilogue_.conv(minibatch_stddev(x, mbstd_group, spec.mbstd_channels));
+  x = epilogue_.out(epilogue_.fc(x.flatten(1)));
+  if (!mapping_) return x.squeeze(1);
+  return (x * (*mapping_)({}, labels)).sum(1) / std::sqrt(static_cast<double>(x.size(1)));
+}
+
+}  // namespace topgan::networks::stylegan2

@@ -1,0 +1,85 @@
+// The layers that both networks use. Weights are stored with unit variance and scaled where they are used,
+// which equalises their learning rates.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/image.h"
+#include "networks/architecture.h"
+#include "networks/parameters.h"
+#include "ops/activation.h"
+#include "ops/conv2d_resample.h"
+
+namespace topgan::networks::stylegan2 {
+
+inline constexpr double kSqrtHalf = 1 / ops::kSqrt2;  // The gain of each branch of a residual block.
+
+inline io::ImageShape square_shape(const ImageSpec& image) {
+  return {.width = image.resolution, .height = image.resolution, .channels = image.channels};
+}
+
+// The low-pass filter of every change of resolution.
+const ops::Filter& resample_filter();
+
+// Snapshots list that filter under every block and convolution, as the Python trainer's do.
+void add_resample_filter(Parameters& parameters, const std::string& owner);
+
+// For a square kernel that keeps the size, apart from the given factors.
+ops::Resampling resampling(int64_t kernel, int64_t up, int64_t down);
+
+ops::Activation leaky_relu(double gain = 1, std::optional<double> clamp = {});
+
+// The type of the features at one resolution of a network.
+at::ScalarType block_type(const Compute& compute, const BlocksSpec& blocks, int64_t resolution,
+                          int64_t image_resolution);
+
+struct LinearSpec {
+  int64_t inputs, outputs;
+  bool activated = true;
+  double lr_multiplier = 1;
+};
+
+class Linear {
+ public:
+  Linear(Parameters& parameters, const std::string& name, const LinearSpec& spec);
+  at::Tensor operator()(const at::Tensor& x) const;
+
+ private:
+  at::Tensor weight_, bias_;
+  ops::Activation activation_;
+};
+
+struct Conv2dSpec {
+  int64_t inputs, outputs, kernel;
+  int64_t up = 1, down = 1;
+  bool activated = true;  // If not, it has no bias and no clamp either.
+  double gain = 1;
+  std::optional<double> clamp;
+  Parameters::Role role = Parameters::Role::kTrained;
+};
+
+class Conv2d {
+ public:
+  Conv2d(Parameters& parameters, const std::string& name, const Conv2dSpec& spec);
+  at::Tensor operator()(const at::Tensor& x) const;
+
+ private:
+  at::Tensor weight_, bias_;
+  ops::Resampling resampling_;
+  double weight_gain_;
+  ops::Activation activation_;
+};
+
+// Latents, labels or both to one vector.
+class Mapping {
+ public:
+  Mapping(Parameters& parameters, const MappingSpec& spec, int64_t z_dim, int64_t label_dim, int64_t outputs);
+  at::Tensor operator()(const at::Tensor& z, const at::Tensor& labels) const;
+
+ private:
+  std::optional<Linear> embed_;
+  std::vector<Linear> layers_;
+};
+
+}  // namespace topgan::networks::stylegan2

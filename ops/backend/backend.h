@@ -1,0 +1,61 @@
+// The boundary between LibTorch and the kernels. For each op, a header of this folder has its arguments as a
+// plain struct, and the arithmetic that its CPU and CUDA kernels share. Kernels see nothing else, so they
+// compile in seconds, once per instruction set, and under the tests' CUDA emulator.
+#pragma once
+
+#include "ops/backend/adam.h"
+#include "ops/backend/augment_parameters.h"
+#include "ops/backend/bias_act.h"
+#include "ops/backend/conv2d.h"
+#include "ops/backend/random.h"
+#include "ops/backend/upfirdn2d.h"
+#include "ops/backend/warp.h"
+
+namespace topgan::ops {
+
+using Stream = void*;  // A cudaStream_t. CPU kernels ignore it.
+
+// The kernels of one kind of processor.
+struct Backend {
+  const char* name;
+  int64_t (*bias_act_chunks)(int64_t samples, int64_t pixels, int64_t channels);
+  void (*bias_act_forward)(const BiasActForward&, Stream);
+  void (*bias_act_backward)(const BiasActBackward&, Stream);
+  void (*upfirdn2d)(const Upfirdn2d&, Stream);
+  void (*warp)(const Warp&, Stream);
+  void (*random_fill)(const RandomFill&, Stream);
+  void (*adam_update)(const AdamUpdate&, Stream);
+  void (*augment_parameters)(const AugmentParameters&, Stream);
+  void (*convolution)(const Convolution&, Stream);  // Null where a library does better.
+};
+
+namespace plain {
+extern const Backend kBackend;
+}
+namespace avx2 {
+extern const Backend kBackend;
+}
+namespace avx512 {
+extern const Backend kBackend;
+}
+namespace cuda {
+extern const Backend kBackend;
+}
+
+// The build defines this for the sources of a backend, as the backend's namespace.
+#ifdef TOPGAN_BACKEND
+namespace TOPGAN_BACKEND {
+
+int64_t bias_act_chunks(int64_t samples, int64_t pixels, int64_t channels);
+void bias_act_forward(const BiasActForward& args, Stream stream);
+void bias_act_backward(const BiasActBackward& args, Stream stream);
+void upfirdn2d(const Upfirdn2d& args, Stream stream);
+void warp(const Warp& args, Stream stream);
+void convolution(const Convolution& conv, Stream stream);
+
+extern const Backend kBackend;
+
+}  // namespace TOPGAN_BACKEND
+#endif
+
+}  // namespace topgan::ops

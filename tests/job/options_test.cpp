@@ -1,0 +1,254 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "io/files.h"
+#include "job/options/batch_split.h"
+#include "job/options/flags_json.h"
+#include "job/options/hyperparameters.h"
+#include "job/options/memory_need.h"
+#include "job/options/presets.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "training/losses/hinge.h"
+
+namespace topgan::job {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+// Takes every --name=value in the text.
+TrainFlags flags_in(const std::string& text) {
+  Flags flags = no_flags();
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    const size_t equals = word.find('=');
+    if (word.starts_with("--") && equals != std::string::npos)
+      flags.set(word.substr(2, equals - 2), word.substr(equals + 1));
+  }
+  return TrainFlags(flags);
+}
+
+Settings settled(const std::string& text, int64_t resolution = 256, int processes = 1,
+                 const std::optional<networks::Architecture>& fine_tuned = std::nullopt) {
+  Settings settings = new_settings(flags_in("--data=x " + text), fine_tuned);
+  settle(settings, {.image = {.resolution = resolution}, .processes = processes});
+  return settings;
+}
+
+training::Hyperparameters hparams(const std::string& text, int64_t resolution = 256, int processes = 1) {
+  return hyperparameters_of(settled(text, resolution, processes), processes);
+}
+
+Settings continued(const Settings& earlier, const std::string& text, int processes = 1) {
+  Settings settings = continued_settings(flags_in(text), nlohmann::json(earlier).get<Settings>());
+  settle(settings, {.image = earlier.architecture.image, .processes = processes});
+  return settings;
+}
+
+auto split_of(const training::Hyperparameters& hparams) {
+  return std::tuple(hparams.batch, hparams.batch_gpu, hparams.mbstd_group);
+}
+
+TEST(Options, WhatIsFarBeyondTheMemoryIsRefusedWithAdviceThatFits) {
+  const auto refusal = [](const std::string& flags, bool on_gpu = false) -> std::string {
+    try {
+      check_memory(hparams(flags, 1024), {.on_gpu = on_gpu, .host_bytes = 16e9});
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  EXPECT_EQ(refusal(""), "");
+  EXPECT_THAT(refusal("--cbase=4194304 --cmax=8192"), HasSubstr("smaller network"));
+  EXPECT_THAT(refusal("--batch=65536", true), HasSubstr("smaller --batch "));
+  EXPECT_EQ(refusal("--batch=512", true), "");
+  const std::string advice = refusal("--batch=512");
+  EXPECT_THAT(advice, HasSubstr("gives it 16.0 GB. Add --batch-gpu=4 "));
+  EXPECT_EQ(refusal("--batch=512 " + advice), "");
+}
+
+TEST(Options, AutoFollowsTheResolutionAndTheProcesses) {
+  const training::Hyperparameters small = hparams("", 256, 2);
+  EXPECT_EQ(split_of(small), std::tuple(32, 16, 4));
+  EXPECT_DOUBLE_EQ(small.r1_gamma, 0.4096);
+  EXPECT_EQ(small.ema_kimg, 10);
+  EXPECT_EQ(small.ema_rampup, 0.05);
+  EXPECT_EQ(small.learning_rate, 0.0025);
+  EXPECT_EQ(small.architecture.generator.mapping.layers, 2);
+  EXPECT_EQ(small.architecture.discriminator.blocks.channel_base, 16384);
+
+  const training::Hyperparameters large = hparams("", 1024, 8);
+  EXPECT_EQ(split_of(large), std::tuple(32, 4, 4));
+  EXPECT_EQ(large.learning_rate, 0.002);
+  EXPECT_EQ(large.architecture.generator.blocks.channel_base, 32768);
+
+  EXPECT_EQ(split_of(hparams("", 32, 3)), std::tuple(60, 20, 4));
+  for (int64_t resolution = 4; resolution <= 8192; resolution *= 2) {
+    for (int processes = 1; processes <= 40; ++processes) EXPECT_NO_THROW(hparams("", resolution, processes));
+  }
+}
+
+TEST(Options, WithABatchTheProcessesChangeOnlyTheMicroBatch) {
+  const Settings alone = settled("--batch=24", 256, 1);
+  EXPECT_EQ(nlohmann::json(alone), nlohmann::json(settled("--batch=24", 256, 3)));
+  EXPECT_DOUBLE_EQ(hyperparameters_of(alone, 1).r1_gamma, 0.0002 * 256 * 256 / 24);
+  EXPECT_EQ(split_of(hyperparameters_of(alone, 3)), std::tuple(24, 8, 4));
+  EXPECT_EQ(split_of(hparams("--batch=6")), std::tuple(6, 6, 3));
+}
+
+TEST(Options, APresetKeepsItsBatchOnFewerProcesses) {
+  for (const std::string_view name : preset_names())
+    EXPECT_NO_THROW(hparams(fmt::format("--cfg={}", name))) << name;
+  EXPECT_EQ(split_of(hparams("--cfg=paper256", 256, 2)), std::tuple(64, 8, 8));
+  EXPECT_EQ(hparams("--cfg=paper256 --batch=16").r1_gamma, 1);
+
+  const training::Hyperparameters cifar = hparams("--cfg=cifar", 32);
+  EXPECT_EQ(cifar.pl_weight, 0);
+  EXPECT_EQ(cifar.style_mixing_prob, 0);
+  EXPECT_EQ(cifar.architecture.discriminator.blocks.topology, networks::Topology::kOrig);
+  EXPECT_EQ(hparams("--cfg=cifarbaseline", 32).pl_weight, 2);
+}
+
+TEST(Options, AugmentationAndPrecisionFlagsMustAgree) {
+  EXPECT_FALSE(hparams("--aug=noaug --initstrength=0").augment);
+  EXPECT_FALSE(hparams("--aug=fixed --p=0.2").ada);
+  EXPECT_EQ(hparams("--target=0.7").ada->target, 0.7);
+  EXPECT_EQ(hparams("").architecture.generator.blocks.conv_clamp, 256);
+  EXPECT_EQ(hparams("--fp32=1").architecture.discriminator.blocks.conv_clamp, std::nullopt);
+  EXPECT_EQ(precision(*TrainFlags(), true), "fp16");
+  EXPECT_EQ(precision(*flags_in("--fp32=1"), true), "fp32");
+  for (const char* text :
+       {"--aug=fixed", "--p=0.2", "--aug=noaug --augpipe=blit", "--aug=fixed --p=0 --target=0.5",
+        "--initstrength=2", "--fp32=1 --precision=bf16", "--cbase=128"}) {
+    EXPECT_THROW(hparams(text), UserError) << text;
+  }
+}
+
+TEST(Options, FineTuningTakesTheModelsShapeAndAFasterAda) {
+  const networks::Architecture source = settled("--cfg=paper512", 512).architecture;
+  const Settings settings = settled("", 512, 1, source);
+  EXPECT_EQ(settings.architecture, source);
+  EXPECT_EQ(hyperparameters_of(settings, 1).ada->kimg, 100);
+  EXPECT_EQ(hyperparameters_of(settings, 1).ema_rampup, std::nullopt);
+  EXPECT_EQ(first_context(*settings.flags()).topk_epoch_images, 10'000);
+  EXPECT_EQ(first_context(*settled("--kimg=200", 512, 1, source).flags()).topk_epoch_images, 2'000);
+  EXPECT_THAT([&] { settled("--map-depth=2", 512, 1, source); },
+              ThrowsMessage<UserError>(HasSubstr("which has 8")));
+}
+
+TEST(Options, ContinuingKeepsWhatWasDerivedButNotWhereItRan) {
+  const Settings first = settled("--kimg=100 --gpus=2 --batch-gpu=4 --snap=3 --aug=fixed --p=0.3", 256, 2);
+  const Settings longer = continued(first, "--kimg=900");
+  EXPECT_EQ(longer.derived.by_name().given(), first.derived.by_name().given());
+  EXPECT_EQ(longer.given->snapshot_ticks, 3);
+  EXPECT_EQ(split_of(hyperparameters_of(longer, 1)), std::tuple(32, 16, 4));
+  EXPECT_EQ(hyperparameters_of(longer, 1).ema_rampup, 0.05);
+
+  EXPECT_EQ(split_of(hyperparameters_of(continued(first, "--batch=6"), 1)), std::tuple(6, 6, 3));
+  EXPECT_TRUE(hyperparameters_of(continued(first, "--aug=ada"), 1).ada);
+
+  training::LoopContext context = first_context(*first.flags());
+  amend_context(context, *first.flags(), *continued(first, "--p=0.5 --kimg=900").flags());
+  EXPECT_EQ(context.augment_p.item<double>(), 0.5);
+  EXPECT_EQ(context.topk_epoch_images, 1000);
+}
+
+TEST(Options, AJobIsWhatIsTrainedAndNotHow) {
+  const auto job = [](const char* text) { return job_of(flags_in(text)).by_name().given(); };
+  EXPECT_EQ(job("--gamma=1"),
+            job("--gamma=1.0 --seed=0 --data=b --gpus=3 --kimg=9 --snap=1 --mbstd-group=2"));
+  EXPECT_NE(job("--gamma=1"), job("--gamma=1 --seed=1"));
+  EXPECT_EQ(job("--resume=a"), job("--resume=a --resume-mode=continue"));
+  EXPECT_NE(job("--resume=a"), job("--resume=a --resume-mode=finetune"));
+  EXPECT_NE(job("--resume=a"), job("--resume=b"));
+}
+
+TEST(Options, EveryAdviceOnTheBatchWorks) {
+  std::mt19937 random(1);
+  int remedies = 0;
+  int shrunk = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const int processes = 1 + static_cast<int>(random() % 8);
+    std::string text = random() % 2 == 0 ? "" : "--cfg=paper256";
+    if (random() % 4 > 0) text += fmt::format(" --batch={}", 1 + (random() % 96));
+    if (random() % 2 > 0) text += fmt::format(" --batch-gpu={}", 1 + (random() % 16));
+    if (random() % 2 > 0) text += fmt::format(" --mbstd-group={}", 1 + (random() % 8));
+    training::Hyperparameters fine;
+    try {
+      fine = hparams(text, 64, processes);
+    } catch (const Error& error) {
+      std::istringstream lines(error.what());
+      std::string line;
+      std::getline(lines, line);
+      ASSERT_FALSE(lines.eof()) << line;
+      for (; std::getline(lines, line); ++remedies) {
+        EXPECT_NO_THROW(hparams(text + line, 64, processes)) << line;
+      }
+      continue;
+    }
+    if (fine.batch_gpu == 1) continue;
+    const std::string advice = less_memory_advice({fine.batch, processes, fine.batch_gpu, fine.mbstd_group});
+    const training::Hyperparameters smaller =
+        hyperparameters_of(continued(settled(text, 64, processes), advice, processes), processes);
+    EXPECT_EQ(smaller.batch, fine.batch);
+    EXPECT_LE(2 * smaller.batch_gpu, fine.batch_gpu) << text << advice;
+    EXPECT_NO_THROW(hparams(text + " " + advice, 64, processes)) << text << advice;
+    ++shrunk;
+  }
+  EXPECT_GT(remedies, 100);
+  EXPECT_GT(shrunk, 100);
+}
+
+// So no two flags share a field, and each field has the type of its flag.
+TEST(Options, EveryFlagHasAFieldOfItsOwn) {
+  for (const FlagRow& row : flag_table()) {
+    EXPECT_EQ(row.field.flag_name(), row.flag.name);
+    const auto* choice = std::get_if<Flag::Choice>(&row.flag.type);
+    const bool is_resolution = row.field == &RunConfig::resolution;
+    const std::string text = choice != nullptr ? choice->names.back() : (is_resolution ? "4" : "1");
+    EXPECT_TRUE(flags_in(fmt::format("--{}={}", row.flag.name, text)).is_given(row.field)) << row.flag.name;
+  }
+}
+
+TEST(Options, TheLossAndTheSelectionReachTheTrainerAndAreKeptByAContinuedRun) {
+  EXPECT_EQ(hparams("").loss.generator, training::kLogisticLoss.generator);
+  EXPECT_EQ(hparams("--topk=0.9").topk.selection, training::TopkSelection::kTop);
+  EXPECT_EQ(hparams("--topk=0.9 --topk-select=random").topk.selection, training::TopkSelection::kRandom);
+
+  const Settings first = settled("--loss=hinge --topk=0.9 --topk-select=bottom");
+  const training::Hyperparameters later = hyperparameters_of(continued(first, "--kimg=9"), 1);
+  EXPECT_EQ(later.loss.generator, training::kHingeLoss.generator);
+  EXPECT_EQ(later.topk.selection, training::TopkSelection::kBottom);
+  EXPECT_THAT(differences(settled("--topk=0.9").job, first.job),
+              ::testing::ElementsAre("--loss: logistic -> hinge", "--topk-select: top -> bottom"));
+}
+
+TEST(Options, AConfigFileLiesUnderTheCommandLine) {
+  const testing::ScratchFolder scratch;
+  const auto load = [&](const std::string& json) {
+    io::write_file(scratch / "flags.json", json);
+    return complete_flags(flags_in("--batch=4 --config=" + (scratch / "flags.json").string()));
+  };
+  EXPECT_EQ(load(R"({"batch": 8, "mirror": true, "batch_gpu": "2", "p": null, "resume": "noresume"})")
+                .by_name()
+                .given(),
+            flags_in("--batch=4 --mirror=1 --batch-gpu=2").by_name().given());
+  EXPECT_THAT([&] { load(R"({"gama": 1})"); },
+              ThrowsMessage<UserError>(AllOf(HasSubstr("flags.json"), HasSubstr("--gamma?"))));
+  for (const char* json : {"[]", R"({"gamma": [1]})", R"({"topk": 2})", R"({"config": "x"})"}) {
+    EXPECT_THROW(load(json), UserError) << json;
+  }
+}
+
+TEST(Options, APrintedCommandSurvivesAShell) {
+  TrainFlags flags = flags_in("--mirror=1 --cond=0");
+  const std::string path = "it's a \"$(long)\" `path` * \\ é\n;";
+  flags.set(&RunConfig::data, path);
+  const std::string command = command_text("printf", flags).insert(6, " '<%s>'");
+  EXPECT_EQ(testing::run({{"sh", "-c", command}}).output, "<--data=" + path + "><--cond=false><--mirror>");
+}
+
+}  // namespace
+}  // namespace topgan::job

@@ -1,0 +1,155 @@
+#include "networks/checkpoint/snapshot.h"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <random>
+
+#include "io/files.h"
+#include "io/safetensors.h"
+#include "networks/checkpoint/model_file.h"
+#include "networks/checkpoint/tensor_bytes.h"
+#include "tests/support/files.h"
+
+namespace topgan::networks {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+class SnapshotTest : public ::testing::Test {
+ protected:
+  SnapshotTest() {
+    model.architecture.image = {.resolution = 8, .channels = 1, .label_dim = 2};
+    model.architecture.generator.blocks.conv_clamp = 256;
+    model.tensors = {
+        {"G.kernel", at::arange(24.0F).view({2, 3, 2, 2}).contiguous(at::MemoryFormat::ChannelsLast)},
+        {"G.strength", at::full({}, 0.5)}};
+    model.metadata = {{"note", "kept"}};
+    write_snapshot(path, model);
+  }
+
+  void rewrite(const std::function<void(Metadata&)>& edit) const {
+    io::ArrayFile file = io::read_safetensors(path);
+    edit(file.metadata);
+    io::write_safetensors(path, file);
+  }
+
+  testing::ScratchFolder scratch;
+  std::filesystem::path path = scratch / "model.safetensors";
+  Model model;
+};
+
+TEST_F(SnapshotTest, HoldsTensorsInTheirLogicalOrder) {
+  const Model read = open_model(path);
+  EXPECT_EQ(read.architecture, model.architecture);
+  EXPECT_EQ(read.metadata, model.metadata);
+  for (const auto& [name, tensor] : model.tensors)
+    EXPECT_TRUE(at::equal(read.tensors.at(name), tensor)) << name;
+  const at::Tensor rising = at::arange(24.0F);
+  EXPECT_EQ(io::text_of(io::read_safetensors(path).arrays.at("G.kernel").bytes), bytes_of(rising));
+}
+
+TEST_F(SnapshotTest, NoFlippedBitOrCutGivesOtherContents) {
+  const std::string whole = io::read_file(path);
+  std::mt19937 random(3);
+  int refused = 0;
+  constexpr int kTrials = 600;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    std::string bytes = whole;
+    const size_t place = random() % whole.size();
+    if (trial % 4 == 0) {
+      bytes.resize(place);
+    } else {
+      bytes[place] = static_cast<char>(bytes[place] ^ (1 << (random() % 8)));
+    }
+    io::write_file(path, bytes, io::Durability::kCache);
+    try {
+      // Damage to the checksum's own name is harmless.
+      const Model read = read_snapshot(path);
+      EXPECT_EQ(read.architecture, model.architecture) << place;
+      EXPECT_EQ(read.metadata.at("note"), "kept") << place;
+      for (const auto& [name, tensor] : model.tensors)
+        EXPECT_TRUE(at::equal(read.tensors.at(name), tensor)) << place;
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), HasSubstr(path.string()));
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, kTrials * 9 / 10);
+}
+
+TEST_F(SnapshotTest, TellsALaterVersionAndAForeignFileFromDamage) {
+  rewrite([](Metadata& metadata) { metadata["format_version"] = "2"; });
+  EXPECT_THAT([&] { read_snapshot(path); }, ThrowsMessage<UserError>(HasSubstr("damaged")));
+  rewrite([](Metadata& metadata) { metadata.erase("checksum"); });
+  EXPECT_THROW(read_snapshot(path), NewerSnapshot);
+  rewrite([](Metadata& metadata) { metadata.clear(); });
+  EXPECT_THAT([&] { read_snapshot(path); }, ThrowsMessage<UserError>(HasSubstr("not a topgan snapshot")));
+}
+
+// The second needs the first, and would give another value if it ran twice.
+constexpr auto kExampleMigrations = std::to_array<Migration>({
+    [](Metadata& metadata, NamedTensors& tensors) {
+      metadata["remark"] = metadata.at("note");
+      metadata.erase("note");
+      if (auto entry = tensors.extract("G.strength")) tensors["G.gain"] = entry.mapped();
+    },
+    [](Metadata& metadata, NamedTensors& tensors) {
+      metadata.at("remark") += " on";
+      nlohmann::json architecture = nlohmann::json::parse(metadata.at("architecture"));
+      architecture["image"]["label_dim"] = 5;
+      metadata["architecture"] = architecture.dump();
+      if (tensors.contains("G.gain")) tensors["G.gain"] *= 4;
+    },
+});
+
+TEST_F(SnapshotTest, GoesThroughTheMigrationsFromItsVersionOnInOrder) {
+  const Model first = read_snapshot(path, kExampleMigrations);
+  EXPECT_EQ(first.metadata, (Metadata{{"remark", "kept on"}}));
+  EXPECT_EQ(first.architecture.image.label_dim, 5);
+  EXPECT_EQ(first.tensors.at("G.gain").item<double>(), 2);
+  EXPECT_FALSE(first.tensors.contains("G.strength"));
+  EXPECT_EQ(read_snapshot_metadata(path, kExampleMigrations).at("remark"), "kept on");
+
+  const auto as_version = [&](const char* version) {
+    rewrite([&](Metadata& metadata) {
+      metadata["format_version"] = version;
+      metadata["remark"] = "later";
+      metadata.erase("checksum");
+    });
+    return read_snapshot(path, kExampleMigrations).metadata;
+  };
+  EXPECT_EQ(as_version("2"), (Metadata{{"note", "kept"}, {"remark", "later on"}}));
+  EXPECT_EQ(as_version("3"), (Metadata{{"note", "kept"}, {"remark", "later"}}));
+  EXPECT_THAT([&] { as_version("4"); }, ThrowsMessage<NewerSnapshot>(HasSubstr("reads up to version 3")));
+  EXPECT_EQ(read_snapshot_metadata(path, kExampleMigrations).at("remark"), "later");
+}
+
+TEST_F(SnapshotTest, IsDamagedIfItLacksWhatAMigrationNeeds) {
+  model.metadata.clear();
+  write_snapshot(path, model);
+  EXPECT_THAT([&] { read_snapshot(path, kExampleMigrations); },
+              ThrowsMessage<UserError>(HasSubstr(path.string() + " is damaged")));
+}
+
+TEST_F(SnapshotTest, IsWrittenInTheVersionThatTheLastMigrationLeadsTo) {
+  EXPECT_EQ(io::read_safetensors(path).metadata.at("format_version"),
+            std::to_string(snapshot_migrations().size() + 1));
+}
+
+TEST_F(SnapshotTest, CopiesWhatFitsAndListsTheRest) {
+  const NamedTensors target = {
+      {"G.kernel", at::zeros({2, 3, 2, 2})}, {"G.strength", at::zeros({2})}, {"G.new", at::zeros({})}};
+  const CopyReport report = copy_tensors(model.tensors, target);
+  EXPECT_TRUE(at::equal(target.at("G.kernel"), model.tensors.at("G.kernel")));
+  EXPECT_THAT(report.missing, ElementsAre("G.new", "G.strength"));
+  EXPECT_THAT(report.unused, ElementsAre("G.strength"));
+  EXPECT_THAT([&] { load_generator(model, {}); },
+              ThrowsMessage<UserError>(HasSubstr("has no tensor G_ema.")));
+}
+
+}  // namespace
+}  // namespace topgan::networks

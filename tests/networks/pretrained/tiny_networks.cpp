@@ -1,0 +1,66 @@
+#include "tests/networks/pretrained/tiny_networks.h"
+
+#include <ATen/ATen.h>
+#include <torch/csrc/jit/api/module.h>
+
+#include "io/files.h"
+#include "networks/checkpoint/tensor_bytes.h"
+
+namespace topgan::testing {
+
+void write_tiny_dinov2(const std::filesystem::path& folder, uint64_t seed) {
+  constexpr int64_t kWidth = 16;
+  at::manual_seed(seed);
+  std::map<std::string, at::Tensor> tensors = {
+      {"embeddings.cls_token", at::randn({1, 1, kWidth})},
+      {"embeddings.position_embeddings", at::randn({1, 26, kWidth})}};
+  const auto add_affine = [&](const std::string& name, at::IntArrayRef shape) {
+    tensors[name + ".weight"] = shape.size() == 1 ? at::rand(shape) + 0.5 : at::randn(shape) / 4;
+    tensors[name + ".bias"] = at::randn({shape[0]}) / 4;
+  };
+  add_affine("embeddings.patch_embeddings.projection", {kWidth, 3, 4, 4});
+  add_affine("layernorm", {kWidth});
+  for (const std::string layer : {"encoder.layer.0.", "encoder.layer.1.", "encoder.layer.2."}) {
+    for (const char* name : {"attention.query", "attention.key", "attention.value", "output.dense"})
+      add_affine(layer + "attention." + name, {kWidth, kWidth});
+    add_affine(layer + "mlp.fc1", {4 * kWidth, kWidth});
+    add_affine(layer + "mlp.fc2", {kWidth, 4 * kWidth});
+    for (const char* number : {"1", "2"}) {
+      add_affine(layer + "norm" + number, {kWidth});
+      tensors[layer + "layer_scale" + number + ".lambda1"] = at::rand({kWidth});
+    }
+  }
+  io::ArrayFile file;
+  for (const auto& [name, tensor] : tensors) file.arrays[name] = networks::array_of(tensor);
+  io::make_folders(folder);
+  io::write_safetensors(folder / "model.safetensors", file);
+  io::write_file(folder / "config.json",
+                 R"({"model_type": "dinov2", "hidden_size": 16, "num_hidden_layers": 3,
+      "num_attention_heads": 2, "patch_size": 4, "image_size": 20, "layer_norm_eps": 1e-6})");
+  io::write_file(folder / "preprocessor_config.json", R"({"size": {"shortest_edge": 18},
+      "crop_size": {"height": 16, "width": 16}, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]})");
+}
+
+void write_tiny_detector(const std::filesystem::path& file, uint64_t seed, int largest_batch) {
+  at::manual_seed(seed);
+  torch::jit::Module module("TinyDetector");
+  module.register_attribute("training", c10::BoolType::get(), false);
+  module.register_attribute("largest_batch", c10::IntType::get(), largest_batch);
+  module.register_parameter("filters", at::randn({8, 3, 3, 3}) / 3, false);
+  module.register_parameter("classes", at::randn({8, 5}) * 3, false);
+  module.define(R"(
+def forward(self, img, return_features: bool = False, no_output_bias: bool = False,
+            resize_images: bool = True, return_lpips: bool = False):
+    assert img.size(0) <= self.largest_batch, "too many pictures"
+    maps = torch.tanh(torch.conv2d(img.float() / 127.5 - 1, self.filters, None, [1, 1], [1, 1]))
+    if return_lpips:
+        return maps.flatten(1) / float(maps.size(2))
+    features = maps.mean([2, 3])
+    if return_features:
+        return features
+    return torch.softmax(features.mm(self.classes), 1)
+)");
+  module.save(file.string());
+}
+
+}  // namespace topgan::testing

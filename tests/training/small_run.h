@@ -1,0 +1,67 @@
+#pragma once
+
+#include "ops/random.h"
+#include "training/trainer.h"
+
+namespace topgan::testing {
+
+// A tiny run in which everything happens within a few iterations: every regulariser, labels, every
+// augmentation, the ADA controller and a k that falls.
+inline training::Hyperparameters small_hyperparameters(int64_t batch, int64_t batch_gpu,
+                                                       int64_t mbstd_group) {
+  const networks::BlocksSpec blocks{networks::Topology::kSkip, 64, 8, 4, 256};
+  training::Hyperparameters hparams{
+      .architecture = {{8, 3, 3}, {8, 8, {2}, blocks}, {.mapping = {2}, .blocks = blocks}},
+      .seed = 7,
+      .batch = batch,
+      .batch_gpu = batch_gpu,
+      .mbstd_group = mbstd_group,
+      .g_reg_interval = 2,
+      .d_reg_interval = 3,
+      .lecam_weight = 0.3,
+      .topk = {.gamma = 0.8},
+      .ema_kimg = 0.05,
+      .augment = training::augment_preset("bgcfnc"),
+      .ada = training::AdaSpec{.target = 0.1, .interval = 2, .kimg = 0.2}};
+  hparams.architecture.discriminator.blocks.topology = networks::Topology::kResnet;
+  return hparams;
+}
+
+inline data::LabelTable small_labels() { return {at::arange(10) % 3, 3}; }
+
+// Augmentation starts half on, and top-k's epoch is one iteration.
+inline training::LoopContext& prepare_context(training::Trainer& trainer,
+                                              const training::Hyperparameters& hparams) {
+  training::LoopContext& context = trainer.context();
+  context.augment_p.fill_(0.5);
+  context.topk_epoch_images = static_cast<double>(hparams.batch);
+  return context;
+}
+
+// A process's share of made-up real images, which depend on the iteration.
+inline data::RealBatch small_reals(const training::Hyperparameters& hparams,
+                                   const launch::Communicator& communicator, int64_t iteration,
+                                   at::Device device = at::kCPU) {
+  const int64_t count = hparams.batch / communicator.size();
+  const int64_t first = count * communicator.rank();
+  const at::Tensor values = ops::keyed_random(
+      ops::Distribution::kUniform, 1, at::scalar_tensor(iteration, at::kLong), first, {count, 3, 8, 8});
+  return {(values * 256).to(device, at::kByte),
+          small_labels().lookup(at::arange(first, first + count) % 10, at::kFloat).to(device)};
+}
+
+struct SmallRun {
+  explicit SmallRun(const training::Hyperparameters& given, const networks::Compute& compute = {})
+      : hparams(given), trainer(hparams, compute, alone, small_labels()) {}
+
+  void iterate(int count) {
+    while (count-- > 0) trainer.iterate(small_reals(hparams, alone, context.iteration));
+  }
+
+  training::Hyperparameters hparams;
+  launch::SingleProcess alone;
+  training::Trainer trainer;
+  training::LoopContext& context = prepare_context(trainer, hparams);
+};
+
+}  // namespace topgan::testing

@@ -1,0 +1,123 @@
+#include "tools/calc_metrics/scored_inputs.h"
+
+#include "data/catalogue.h"
+#include "job/folder/saved_state.h"
+#include "job/options/hyperparameters.h"
+#include "job/options/metric_choice.h"
+#include "networks/checkpoint/model_file.h"
+#include "tools/cli/open_model.h"
+#include "training/schedule.h"
+
+namespace topgan::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The given flags over the options that a model was trained with.
+data::DataOptions with_flags(data::DataOptions options, const Flags& flags) {
+  if (flags.is_given("data")) options.path = flags.get<std::string>("data");
+  for (const auto& [name, option] :
+       {std::pair("mirror", &options.mirror), std::pair("mirrory", &options.mirrory),
+        std::pair("skip-bad", &options.skip_bad)}) {
+    if (flags.is_given(name)) *option = flags.get<bool>(name);
+  }
+  options.subset.reset();
+  options.cache_dir = flags.find<std::string>("cache-dir").value_or("");
+  return options;
+}
+
+data::TrainingSet open_set(const data::DataOptions& options, ScoredInputs& inputs,
+                           const io::Progress& progress) {
+  data::TrainingSet set(options, progress);
+  for (const std::string& line : set.notes()) {
+    if (line != data::kUnusedLabelsNote) inputs.notes.push_back(note("{}: {}", options.path.string(), line));
+  }
+  return set;
+}
+
+void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
+  data::DataOptions options = with_flags({.resolution = flags.find<int64_t>("resolution")}, flags);
+  if (needs_reals) {
+    if (!flags.is_given("data"))
+      throw UserError("--images needs real pictures to compare with. Give them with --data.");
+    const data::TrainingSet set = open_set(options, inputs, progress);
+    inputs.reals = job::reals_of(set, options);
+    options.resolution = set.image_spec().resolution;
+    options.channels = set.image_spec().channels;
+  }
+  options.path = flags.get<std::string>("images");
+  const data::TrainingSet set = open_set(options, inputs, progress);
+  inputs.image = set.image_spec();
+  inputs.pictures = job::reals_of(set, options).plain;
+  inputs.pictures.identity.clear();  // They are scored once, so their features would only fill the cache.
+}
+
+// Nothing for a model that does not say. An empty path is the demo set.
+std::optional<data::DataOptions> trained_on(const networks::Model& model,
+                                            const std::optional<job::SavedState>& saved) {
+  if (saved) return job::data_options_of(*saved->settings.given);
+  const auto path = model.metadata.find(networks::kOriginDataKey);
+  if (path == model.metadata.end()) return std::nullopt;
+  return data::DataOptions{.path = path->second,
+                           .mirror = model.metadata.contains(networks::kOriginMirrorKey)};
+}
+
+void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState>& saved,
+                         ScoredInputs& inputs, const io::Progress& progress) {
+  const networks::Model& model = *inputs.model;
+  const std::optional<data::DataOptions> stored = trained_on(model, saved);
+  if (std::error_code missing; !flags.is_given("data")) {
+    if (!stored)
+      throw UserError("{} does not say what it was trained on. Give the pictures with --data.", model.source);
+    if (!stored->path.empty() && !fs::exists(stored->path, missing)) {
+      throw UserError("{} was trained on {}, which is not there. Give the pictures with --data.",
+                      model.source, stored->path.string());
+    }
+  }
+  data::DataOptions options = with_flags(stored.value_or(data::DataOptions{}), flags);
+  options.resolution = inputs.image.resolution;
+  options.channels = inputs.image.channels;
+  options.cond = inputs.image.label_dim > 0;
+  const data::TrainingSet set = open_set(options, inputs, progress);
+  if (set.image_spec() != inputs.image) {
+    throw UserError(
+        "{} takes labels of size {}, and the data has {}. Give --data with the classes that it was trained "
+        "on.",
+        model.source, inputs.image.label_dim, set.image_spec().label_dim);
+  }
+  if (saved && set.fingerprint() != saved->settings.data_fingerprint) {
+    inputs.notes.push_back(warning("this is not the data that the model was trained on."));
+    inputs.context.has_other_data = true;
+  }
+  inputs.reals = job::reals_of(set, options);
+}
+
+void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
+  if (flags.is_given("resolution")) throw UserError("--resolution goes with --images; a model has its own.");
+  const auto source = find_model(flags.get<std::string>("network"));
+  const networks::Model& model = inputs.model.emplace(
+      networks::open_model(source, flags.find<std::string>("cache-dir").value_or(""), progress));
+  inputs.image = model.architecture.image;
+  append(inputs.notes, model.warnings);
+
+  std::optional<job::SavedState> saved;
+  if (job::has_saved_state(model.metadata)) saved = job::read_saved_state(model.metadata, source);
+  if (saved) inputs.context.kimg = training::kimg_of(saved->context.images_seen);
+  if (needs_reals || inputs.image.label_dim > 0) open_reals_of_model(flags, saved, inputs, progress);
+
+  const job::RunFolder folder(fs::path(source).parent_path());
+  std::error_code missing;
+  if (fs::exists(source, missing) && fs::exists(folder.settings_path(), missing)) inputs.run = folder;
+  inputs.context.snapshot = inputs.run ? fs::path(source).filename().string() : source;
+}
+
+}  // namespace
+
+ScoredInputs::ScoredInputs(const Flags& flags, bool needs_reals, const io::Progress& progress) {
+  if (flags.is_given("network") == flags.is_given("images")) {
+    throw UserError("Give either --network, to score a model, or --images, to score a folder of pictures.");
+  }
+  (flags.is_given("network") ? open_network : open_images)(flags, needs_reals, *this, progress);
+}
+
+}  // namespace topgan::tools

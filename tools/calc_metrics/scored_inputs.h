@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "base/flags.h"
+#include "job/folder/run_folder.h"
+#include "job/folder/score_files.h"
+#include "metrics/evaluation.h"
+#include "networks/checkpoint/model.h"
+
+namespace topgan::tools {
+
+// What the flags of calc_metrics name, opened and checked.
+struct ScoredInputs {
+  // Data is opened only if the metrics or the model's labels need it. Throws Error.
+  ScoredInputs(const Flags& flags, bool needs_reals, const io::Progress& progress = {});
+
+  std::optional<networks::Model> model;  // Or else `pictures`.
+  metrics::PictureSeries pictures;
+  metrics::Reals reals;
+  ImageSpec image;
+
+  std::optional<job::RunFolder> run;  // That the model lies in.
+  job::ScoreContext context;
+  Messages notes;
+};
+
+}  // namespace topgan::tools

@@ -1,0 +1,47 @@
+// Everything that decides the updates, with nothing left to derive.
+#pragma once
+
+#include <optional>
+
+#include "networks/architecture.h"
+#include "training/augment/presets.h"
+#include "training/losses/adversarial.h"
+
+namespace topgan::training {
+
+// The controller that steers the augmentation's strength by how sure D is of real images.
+struct AdaSpec {
+  double target = 0.6;
+  int64_t interval = 4;  // Iterations between adjustments.
+  double kimg = 500;     // How long the strength takes to move by 1.
+  double p_max = 1;
+};
+
+struct Hyperparameters {
+  networks::Architecture architecture;
+  uint64_t seed = 0;
+
+  int64_t batch = 0;        // Over all processes.
+  int64_t batch_gpu = 0;    // The size of a micro-batch. It divides a process's share of the batch.
+  int64_t mbstd_group = 4;  // It divides batch_gpu.
+
+  double learning_rate = 0.0025;
+  int64_t g_reg_interval = 4;
+  int64_t d_reg_interval = 16;
+  int64_t frozen_d_layers = 0;
+
+  AdversarialLoss loss = kLogisticLoss;
+  double r1_gamma = 10;
+  double lecam_weight = 0;
+  double pl_weight = 2;
+  double style_mixing_prob = 0.9;
+  TopkSpec topk;
+
+  double ema_kimg = 10;
+  std::optional<double> ema_rampup;
+
+  std::optional<AugmentSpec> augment;
+  std::optional<AdaSpec> ada;  // Without it, the strength stays where it starts.
+};
+
+}  // namespace topgan::training

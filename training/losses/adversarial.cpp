@@ -1,0 +1,103 @@
+#include "training/losses/adversarial.h"
+
+#include <numeric>
+
+namespace topgan::training {
+namespace {
+
+class AdversarialTerm final : public LogitTerm {
+ public:
+  explicit AdversarialTerm(const AdversarialLoss& loss) : loss_(loss) {}
+
+  at::Tensor losses(Origin origin, const at::Tensor& logits) const override {
+    return origin == Origin::kFake ? loss_.discriminator_on_fakes(logits)
+                                   : loss_.discriminator_on_reals(logits);
+  }
+  Statistic statistic() const override { return Statistic::kDiscriminatorLoss; }
+
+ private:
+  AdversarialLoss loss_;
+};
+
+Generated generate_without_gradient(const Passes& passes, MicroBatch micro_batch) {
+  const at::NoGradGuard no_grad;
+  return passes.generate(micro_batch);
+}
+
+}  // namespace
+
+GeneratorLoss::GeneratorLoss(const AdversarialLoss& loss, TopkSelection selection, int64_t batch,
+                             const int64_t& k, at::Device device)
+    : loss_(loss),
+      selection_(selection),
+      batch_(batch),
+      k_(k),
+      k_on_device_(at::zeros({}, at::TensorOptions(device).dtype(at::kLong))) {}
+
+void GeneratorLoss::backward(const LossInputs& inputs) const {
+  return drops_samples() ? backward_kept(inputs) : backward_all(inputs);
+}
+
+// The samples are independent then, so no process waits for another's logits.
+void GeneratorLoss::backward_all(const LossInputs& inputs) const {
+  for (const MicroBatch micro_batch : inputs.micro_batches) {
+    const at::Tensor logits = inputs.score_fakes(micro_batch, inputs.passes.generate(micro_batch));
+    const at::Tensor losses = loss_.generator(logits);
+    inputs.statistics.record(Statistic::kKeptScore, logits);
+    inputs.statistics.record(Statistic::kGeneratorLoss, losses);
+    inputs.backward(losses.sum() / inputs.batch, inputs.is_last(micro_batch));
+  }
+}
+
+// Dropped samples are masked, not skipped: they still get gradient through the minibatch statistic.
+void GeneratorLoss::backward_kept(const LossInputs& inputs) const {
+  const Passes& passes = inputs.passes;
+  const auto logits_of = [&](MicroBatch micro_batch, bool live) {
+    const at::AutoGradMode gradient(live);
+    const Generated fakes = passes.generate(micro_batch);
+    return live ? inputs.score_fakes(micro_batch, fakes)
+                : passes.score(micro_batch, Origin::kFake, fakes.images, fakes.labels);
+  };
+  const auto mean_of_kept = [&](const at::Tensor& logits, MicroBatch micro_batch) {
+    const at::Tensor kept = topk_mask(
+        topk_priorities(selection_, logits.detach(), passes.random(), micro_batch.phase), k_on_device_);
+    const at::Tensor losses = loss_.generator(logits);
+    const at::Tensor own_kept = rows_of(kept, micro_batch);
+    inputs.statistics.record(Statistic::kKeptScore, rows_of(logits, micro_batch), own_kept);
+    inputs.statistics.record(Statistic::kDroppedScore, rows_of(logits, micro_batch), own_kept.logical_not());
+    inputs.statistics.record(Statistic::kGeneratorLoss, rows_of(losses, micro_batch), own_kept);
+    return (losses * kept).sum() / k_on_device_;
+  };
+  inputs.backward_over_batch(logits_of, mean_of_kept);
+}
+
+DiscriminatorLoss::DiscriminatorLoss(const AdversarialLoss& loss) {
+  add(std::make_unique<AdversarialTerm>(loss));
+}
+
+// Fakes and reals take separate passes, which halves the memory.
+void DiscriminatorLoss::backward(const LossInputs& inputs) const {
+  const auto backward_terms = [&](Origin origin, const at::Tensor& logits, bool is_last) {
+    std::vector<at::Tensor> losses;
+    for (const auto& term : terms_) losses.push_back(term->losses(origin, logits));
+    const at::Tensor total = std::accumulate(losses.begin() + 1, losses.end(), losses.front());
+    inputs.backward(total.sum() / inputs.batch, is_last);
+    return losses;
+  };
+  for (const MicroBatch micro_batch : inputs.micro_batches) {
+    const at::Tensor fake_logits =
+        inputs.score_fakes(micro_batch, generate_without_gradient(inputs.passes, micro_batch));
+    const std::vector<at::Tensor> on_fakes = backward_terms(Origin::kFake, fake_logits, false);
+    const at::Tensor real_logits = inputs.score_reals(micro_batch, inputs.reals(micro_batch));
+    const std::vector<at::Tensor> on_reals =
+        backward_terms(Origin::kReal, real_logits, inputs.is_last(micro_batch));
+    for (size_t i = 0; i < terms_.size(); ++i)
+      inputs.statistics.record(terms_[i]->statistic(), on_fakes[i] + on_reals[i]);
+  }
+}
+
+void DiscriminatorLoss::end_iteration(const StatisticsAccumulator& statistics) {
+  for (const auto& term : terms_) term->end_iteration(statistics);
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,39 @@
+#include "training/losses/passes.h"
+
+namespace topgan::training {
+
+Passes::Passes(const networks::Generator& generator, const networks::Discriminator& discriminator,
+               const RandomSource& random, const ScoringSpec& spec)
+    : generator_(generator), discriminator_(discriminator), random_(random), spec_(spec) {
+  if (spec.augment)
+    augmenter_.emplace(*spec.augment, generator.architecture().image.resolution, compute().options());
+}
+
+Generated Passes::generate(MicroBatch micro_batch) const {
+  const int64_t num_ws = generator_.num_ws();
+  const auto [z, cutoffs, labels] = random_.latents(micro_batch, num_ws);
+  // Both latents go through the mapping as one batch.
+  const at::Tensor repeated_labels =
+      labels.defined() ? labels.unsqueeze(1).expand({-1, z.size(1), -1}).flatten(0, 1) : labels;
+  const std::vector<at::Tensor> w =
+      generator_.map(z.flatten(0, 1), repeated_labels).unflatten(0, {-1, z.size(1)}).split(1, 1);
+  const at::Tensor ws =
+      w.size() == 1 ? w[0].expand({-1, num_ws, -1})
+                    : at::where((at::arange(num_ws, cutoffs.options()) < cutoffs.unsqueeze(1)).unsqueeze(2),
+                                w[0], w[1]);
+  const auto noise = [&](int64_t layer, const at::Tensor& constant) {
+    return random_.layer_noise(micro_batch, layer, constant);
+  };
+  return {w[0].squeeze(1), ws, generator_.synthesize(ws, noise), labels};
+}
+
+at::Tensor Passes::score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,
+                         const at::Tensor& labels) const {
+  const at::Tensor seen =
+      augmenter_
+          ? (*augmenter_)(images, spec_.augment_p, random_.augmentation(micro_batch, origin, images.sizes()))
+          : images;
+  return discriminator_.score(seen, labels, spec_.mbstd_group);
+}
+
+}  // namespace topgan::training

@@ -1,0 +1,46 @@
+// The networks as the losses run them: on random latents, with style mixing and augmentation.
+// No pass changes any state, so running one twice gives the same result.
+#pragma once
+
+#include "networks/discriminator.h"
+#include "networks/generator.h"
+#include "training/losses/random_source.h"
+
+namespace topgan::training {
+
+struct Generated {
+  at::Tensor w;   // Of the first latent, before mixing.
+  at::Tensor ws;  // After mixing.
+  at::Tensor images, labels;
+};
+
+// What lies between the images and the discriminator's logits, besides its weights.
+struct ScoringSpec {
+  int64_t mbstd_group = 1;
+  std::optional<AugmentSpec> augment;
+  at::Tensor augment_p;  // Read at each pass.
+};
+
+class Passes {
+ public:
+  Passes(const networks::Generator& generator, const networks::Discriminator& discriminator,
+         const RandomSource& random, const ScoringSpec& spec);
+
+  Generated generate(MicroBatch micro_batch) const;
+
+  // D's logits [n] for the augmented images.
+  at::Tensor score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,
+                   const at::Tensor& labels) const;
+
+  const networks::Compute& compute() const { return generator_.compute(); }
+  const RandomSource& random() const { return random_; }
+
+ private:
+  const networks::Generator& generator_;
+  const networks::Discriminator& discriminator_;
+  const RandomSource& random_;
+  ScoringSpec spec_;
+  std::optional<Augmenter> augmenter_;
+};
+
+}  // namespace topgan::training

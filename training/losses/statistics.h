@@ -1,0 +1,70 @@
+// Running moments of the values that the losses report, kept on the device as one small table.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <array>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "training/losses/micro_batch.h"
+
+namespace topgan::training {
+
+enum class Statistic : uint8_t {
+  kFakeScore,
+  kFakeSign,
+  kRealScore,
+  kRealSign,
+  kKeptScore,
+  kDroppedScore,
+  kGeneratorLoss,
+  kDiscriminatorLoss,
+  kPathLengthPenalty,
+  kGeneratorRegulariser,
+  kR1Penalty,
+  kDiscriminatorRegulariser,
+  kLecamLoss,
+  kNonFiniteGradients,  // One value per update: how many of the gradient's elements were not finite.
+};
+
+// Their names in stats.jsonl, in the same order.
+inline constexpr auto kStatisticNames = std::to_array<std::string_view>(
+    {"Loss/scores/fake", "Loss/signs/fake", "Loss/scores/real", "Loss/signs/real", "Loss/scores/kept",
+     "Loss/scores/dropped", "Loss/G/loss", "Loss/D/loss", "Loss/pl_penalty", "Loss/G/reg", "Loss/r1_penalty",
+     "Loss/D/reg", "Loss/D/lecam", "Gradients/non_finite"});
+
+struct Moments {
+  int64_t count = 0;
+  double mean = 0;
+  double deviation = 0;
+};
+
+// A float64 table of zeros, with a row of (count, sum, sum of squares) per statistic.
+at::Tensor empty_statistics(at::Device device);
+
+// Reads a table back from the device. Statistics without values are left out.
+std::map<std::string, Moments> read_statistics(const at::Tensor& table);
+
+// One process's sums over its samples in one iteration. They share a float64 buffer, so that a single
+// all-reduce makes them global.
+class StatisticsAccumulator {
+ public:
+  StatisticsAccumulator(at::Device device, int64_t w_dim);
+
+  // Adds values of any shape; with a mask, only those where it is true.
+  void record(Statistic statistic, const at::Tensor& values, const at::Tensor& mask = {}) const;
+  void record_w(Phase phase, const at::Tensor& w) const;
+
+  const at::Tensor& buffer() const { return buffer_; }
+  const at::Tensor& table() const { return table_; }
+  at::Tensor row(Statistic statistic) const { return table_[static_cast<int64_t>(statistic)]; }
+  at::Tensor w_sum(Phase phase) const { return w_sums_[static_cast<int64_t>(phase)]; }
+
+ private:
+  at::Tensor buffer_, table_, w_sums_;
+  at::Tensor exponents_;
+};
+
+}  // namespace topgan::training

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "training/graph_cache.h"
+#include "training/hyperparameters.h"
+#include "training/loop_context.h"
+#include "training/losses/loss_term.h"
+#include "training/optimiser.h"
+
+namespace topgan::training {
+
+// One update of one network. An iteration runs those that are due, in order.
+struct Step {
+  Phase phase;
+  std::unique_ptr<LossTerm> loss;
+  const Passes& passes;
+  Optimiser& optimiser;
+  int64_t& updates;  // The optimiser's count, in the LoopContext.
+  int64_t batch;     // Over all processes.
+  int64_t micro_batch_size;
+  int64_t interval = 1;       // In iterations.
+  bool updates_w_avg = true;  // From the fakes that it generates.
+
+  bool is_due(int64_t iteration) const { return iteration % interval == 0; }
+
+  // Adds this process's share of the gradient of interval × loss.
+  void backward(const data::RealBatch& reals, const StatisticsAccumulator& statistics,
+                const launch::Communicator& communicator, GraphCache& graphs) const;
+};
+
+// Gmain, Greg, Dmain and Dreg, but for a regulariser of weight 0. They refer to the last four arguments.
+std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passes, Optimiser& g_optimiser,
+                             Optimiser& d_optimiser, LoopContext& context);
+
+}  // namespace topgan::training
