@@ -18,6 +18,8 @@ function(topgan_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg LIBTORCH "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} topgan_test_support GTest::gmock GTest::gtest_main)
+  # A quarter less time to compile. At -O0 the precompiled header would not fit.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Og>)
   if(arg_LIBTORCH)
     topgan_use_libtorch(${name})
   endif()
