@@ -1,6 +1,7 @@
 #include "job/options/flag_table.h"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "job/options/presets.h"
 #include "launch/placement_flags.h"
@@ -29,7 +30,11 @@ Choice one_of(const std::vector<std::string_view>& names) { return {{names.begin
 
 // T, from either T or std::optional<T>.
 template <class T>
-using ValueType = decltype(std::optional(std::declval<T>()))::value_type;
+struct WithoutOptional : std::type_identity<T> {};
+template <class T>
+struct WithoutOptional<std::optional<T>> : std::type_identity<T> {};
+template <class T>
+using ValueType = WithoutOptional<T>::type;
 
 // Ties a flag to its field.
 struct Binding {
