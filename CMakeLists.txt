@@ -33,7 +33,7 @@ endif()
 
 add_subdirectory(tools)
 include(Install)
-if(TOPGAN_BENCH)
+if(TOPGAN_BENCH OR TOPGAN_TESTS)
   add_subdirectory(bench)
 endif()
 if(TOPGAN_TESTS)

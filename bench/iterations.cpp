@@ -4,54 +4,12 @@
 #include "base/text.h"
 #include "bench/harness.h"
 #include "bench/profile.h"
+#include "bench/workloads.h"
 #include "ops/device.h"
 #include "training/trainer.h"
 
 namespace topgan::bench {
 namespace {
-
-constexpr int kCycle = 16;  // Iterations in which each regulariser gets its usual share.
-
-struct Workload {
-  std::string name;
-  int64_t resolution, channel_base, channel_max, batch;
-  double gflop;  // Per iteration, with direct convolutions; 0 if not counted.
-  int cycles;
-  bool for_gpus = false;
-  double topk_gamma = 1;
-};
-
-std::vector<Workload> workloads() {
-  return {{"cpu32", 32, 1024, 64, 32, 25.7, 2},
-          {"topk_cpu32", 32, 1024, 64, 32, 25.7, 2, false, 0.5},
-          {"cpu128", 128, 4096, 256, 8, 199, 1},
-          {"cpu256", 256, 16384, 512, 4, 1597, 1},
-          {"gpu256", 256, 16384, 512, 32, 12800, 4, true},
-          {"gpu1024", 1024, 32768, 512, 4, 7960, 4, true}};
-}
-
-Workload shrunk(const Workload& workload) {
-  return {workload.name + "_small",
-          workload.resolution / 16,
-          workload.channel_base / 64,
-          16,
-          workload.batch,
-          0,
-          1};
-}
-
-training::Hyperparameters hyperparameters_of(const Workload& workload) {
-  networks::BlocksSpec blocks{networks::Topology::kSkip, workload.channel_base, workload.channel_max, 4, 256};
-  training::Hyperparameters hparams{
-      .architecture = {{workload.resolution}, {.mapping = {2}, .blocks = blocks}},
-      .batch = workload.batch,
-      .batch_gpu = workload.batch,
-      .topk = {workload.topk_gamma},
-      .augment = training::augment_preset("bgc")};
-  blocks.topology = networks::Topology::kResnet;
-  hparams.architecture.discriminator.blocks = blocks;
-  return hparams;
-}
 
 bool replays(const Target& target) {
   return target.cuda_graphs && target.device.is_cuda() && ops::implementation() == ops::Implementation::kFast;

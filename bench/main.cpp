@@ -1,5 +1,6 @@
 #include <ATen/Parallel.h>
 
+#include "bench/counts.h"
 #include "bench/harness.h"
 #include "launch/placement_flags.h"
 #include "networks/precision.h"
@@ -9,25 +10,49 @@ namespace topgan::bench {
 namespace {
 
 tools::Command bench_command() {
-  return {.name = "bench",
-          .summary = "Checks, then times, each op and whole iterations, fast beside reference.",
-          .example = "--benchmark_filter=^cpu32",
-          .flags = {launch::device_flag(),
-                    launch::threads_flag(),
-                    networks::precision_flag(),
-                    {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"},
-                    {"profile", Flag::Switch{}, "After timing whole iterations, print their time by kernel"},
-                    {"small", Flag::Switch{}, "Shrink gpu256 and gpu1024, to rehearse them on a CPU"}}};
+  return {
+      .name = "bench",
+      .summary = "Checks, then times, each op and whole iterations, fast beside reference.",
+      .example = "--benchmark_filter=^cpu32",
+      .flags = {
+          launch::device_flag(),
+          launch::threads_flag(),
+          networks::precision_flag(),
+          {"allow-tf32", Flag::Switch{}, "Let float32 layers round to TF32 (default: as in a new run)"},
+          {"counts", Flag::Switch{}, "Time nothing, but count what gpu256 and gpu1024 would ask of a GPU"},
+          {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"},
+          {"profile", Flag::Switch{}, "After timing whole iterations, print their time by kernel"},
+          {"small", Flag::Switch{}, "Shrink gpu256 and gpu1024, to rehearse them on a CPU"}}};
+}
+
+bool choose_tf32(const Flags& flags, const std::string& precision) {
+  return flags.is_given("allow-tf32") ? flags.get<bool>("allow-tf32") : precision != "fp32";
+}
+
+int print_counts(const Flags& flags) {
+  const std::string precision =
+      flags.find<std::string>("precision").value_or(networks::default_precision(/*on_gpu=*/true));
+  const at::ScalarType half = networks::type_of_precision(precision);
+  ops::allow_tf32(choose_tf32(flags, precision));
+  for (const Workload& workload : workloads()) {
+    if (!workload.for_gpus) continue;
+    const Workload counted = flags.get<bool>("small") ? shrunk(workload) : workload;
+    std::cout << describe_counts(counted.name, count_cycle(hyperparameters_of(counted), half)) << '\n';
+  }
+  return 0;
 }
 
 int run_benchmarks(const Flags& flags) {
+  if (flags.get<bool>("counts")) return print_counts(flags);
   const launch::Placement placement = launch::place_alone(flags);
   const at::Device device = placement.device(0);
   const std::string precision =
       flags.find<std::string>("precision").value_or(networks::default_precision(device.is_cuda()));
   ops::tune_process(placement.threads);
   at::globalContext().setBenchmarkCuDNN(true);
-  at::globalContext().setAllowTF32CuDNN(false);
+  const bool tf32 = choose_tf32(flags, precision) && placement.gpu.has_tf32;
+  ops::allow_tf32(tf32);
+  benchmark::AddCustomContext("tf32", tf32 ? "on" : "off");
   benchmark::AddCustomContext("kernels", ops::kernels_name(device));
   benchmark::AddCustomContext("threads", std::to_string(at::get_num_threads()));
   benchmark::AddCustomContext("precision", precision);

@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "bench/harness.h"
 #include "networks/stylegan2/layers.h"
-#include "ops/conv2d.h"
+#include "ops/blur_bias_act.h"
 #include "ops/dispatch.h"
+#include "ops/from_rgb.h"
 #include "ops/modulated_conv2d.h"
 #include "ops/warp.h"
 
@@ -43,7 +44,9 @@ void run_case(benchmark::State& state, const Case& test, at::Device device, bool
   };
   const auto result = [&] { return backward ? gradients(test.op(inputs)) : Tensors{test.op(inputs)}; };
   // Rounding puts a few inputs on the other side of the leaky ReLU's bend.
-  if (!agrees_with_reference(state, result, test.type == at::kFloat ? 1e-3 : 5e-2)) return;
+  if (!agrees_with_reference(state, result,
+                             test.type == at::kFloat && y.scalar_type() == at::kFloat ? 1e-3 : 5e-2))
+    return;
 
   const auto work = [&] { backward ? gradients(y)[0] : test.op(inputs); };
   work();
@@ -83,7 +86,6 @@ std::vector<Case> cases_for(const Target& target) {
   const at::Tensor noise = at::randn({samples, 1, size, size}).to(target.device);
   const at::Tensor matrices = (at::eye(2, 3) + at::randn({samples, 2, 3}) / 5).to(target.device);
   const ops::Activation activation = networks::stylegan2::leaky_relu(1, 256);
-  const auto pointwise = [](const Tensors& in) { return ops::conv2d(in[0], in[1], {.gain = 0.01}); };
   std::vector<Case> cases = {
       {"bias_act",
        target.half,
@@ -92,21 +94,37 @@ std::vector<Case> cases_for(const Target& target) {
       {"style_epilogue",
        target.half,
        {x, {channels}, {samples, channels}, {samples, channels}},
-       [=](const Tensors& in) {
-         return ops::bias_act_scaled(in[0], {in[1], in[2], noise}, activation, {in[3]})[0];
-       }},
+       [=](const Tensors& in) { return ops::bias_act(in[0], {in[1], in[2], noise, {}, in[3]}, activation); }},
       {"blur",
        target.half,
        {x},
        [=](const Tensors& in) { return ops::upfirdn2d(in[0], filter, {.padding = ops::Padding::all(2)}); }},
+      {"blur_bias_act",
+       target.half,
+       {x, {channels}, {samples, channels}, {samples, channels}},
+       [=](const Tensors& in) {
+         return ops::blur_bias_act(in[0], filter, {.padding = {2, 1, 2, 1}}, {in[1], in[2], noise, {}, in[3]},
+                                   activation);
+       }},
+      {"bias_act_blur",
+       target.half,
+       {x, {channels}},
+       [=](const Tensors& in) {
+         return ops::bias_act_blur(in[0], in[1], activation, filter, {.padding = ops::Padding::all(2)});
+       }},
       {"upsample",
        target.half,
        {{samples, channels, size / 2, size / 2}},
        [=](const Tensors& in) { return ops::upsample2d(in[0], filter); }},
       {"downsample", target.half, {x}, [=](const Tensors& in) { return ops::downsample2d(in[0], filter); }},
       {"warp", at::kFloat, {rgb}, [=](const Tensors& in) { return ops::warp(in[0], matrices); }},
-      {"from_rgb", target.half, {rgb, {channels, 3, 1, 1}}, pointwise},
-      {"to_rgb", target.half, {x, {3, channels, 1, 1}}, pointwise}};
+      {"from_rgb",
+       at::kFloat,
+       {rgb, {channels, 3, 1, 1}, {channels}},
+       [=](const Tensors& in) { return ops::from_rgb(in[0], in[1], in[2], activation, target.half); }},
+      {"to_rgb", target.half, {x, {channels}, {samples, 3, channels}}, [=](const Tensors& in) {
+         return ops::bias_act_to_rgb(in[0], {in[1]}, activation, in[2]).rgb;
+       }}};
   for (const int64_t factor : {1, 2, 4, 8}) {
     std::ranges::move(convolutions(target.half, samples, channels * factor, size / factor),
                       std::back_inserter(cases));

@@ -53,8 +53,7 @@ networks::Compute choose_compute(const RunConfig& config, at::Device device,
   at::Context& libtorch = at::globalContext();
   libtorch.setDeterministicCuDNN(config.deterministic);
   libtorch.setBenchmarkCuDNN(!config.deterministic && !config.no_cudnn_benchmark);
-  libtorch.setAllowTF32CuDNN(config.allow_tf32);
-  if (config.allow_tf32) libtorch.setAllowTF32CuBLAS(true);
+  ops::allow_tf32(config.allow_tf32);
   if (config.deterministic && !device.is_cpu()) forbid_nvls(communicator.rank() == 0, console);
 
   const networks::Compute compute{.device = device,

@@ -60,7 +60,7 @@ JobOutcome run_job(const Flags& flags, const std::string& program) {
   };
   const auto memory_advice = [&] {
     return less_memory_advice(
-        split_of(hyperparameters_of(plan.value().settings, placement.processes), placement.processes));
+        split_of(plan.value().hyperparameters(placement.processes), placement.processes));
   };
   const int status = launch::run_job({.placement = placement,
                                       .prepare = prepare,

@@ -205,7 +205,7 @@ void Planner::begin(Decision& decision) {
 }
 
 void Planner::check_machine(const Decision& decision) const {
-  check_memory(hyperparameters_of(decision.plan.settings, placement_.processes),
+  check_memory(decision.plan.hyperparameters(placement_.processes),
                {.processes = placement_.processes,
                 .local_processes = placement_.rank_info ? 1 : placement_.processes,
                 .on_gpu = placement_.gpus > 0,

@@ -13,8 +13,13 @@ void settle_on(StartingPoint& point, const launch::Placement& placement, const d
   point.set = &set;
   settings.data_fingerprint = set.fingerprint();
   settle(settings,
-         {.image = set.image_spec(), .processes = placement.processes, .on_gpu = placement.gpus > 0});
-  hyperparameters_of(settings, placement.processes);  // For its checks.
+         {.image = set.image_spec(),
+          .processes = placement.processes,
+          .on_gpu = placement.gpus > 0,
+          .has_tf32 = placement.gpu.has_tf32,
+          .continues = point.plan.start == Start::kContinue || point.plan.start == Start::kContinueInPlace});
+  point.plan.gpu_bytes = placement.gpu.memory_bytes;
+  point.plan.hyperparameters(placement.processes);  // For its checks.
 }
 
 void start_counters(StartingPoint& point) {

@@ -21,6 +21,13 @@ std::string describe_data(const TrainFlags& flags, const data::TrainingSet& set)
                      image.label_dim > 0 ? fmt::format(", with labels of size {}", image.label_dim) : "");
 }
 
+std::string describe_precision(const TrainFlags& flags, const launch::Placement& placement) {
+  const std::string name = precision(*flags, placement.gpus > 0);
+  if (placement.gpus == 0) return name;
+  if (!placement.gpu.has_tf32) return name + "; this GPU has no TF32";
+  return name + (flags->allow_tf32 ? ", with TF32 in the float32 layers" : ", without TF32");
+}
+
 std::string describe_batch(const training::Hyperparameters& hparams, int processes) {
   return fmt::format("{}, or {} per process, {} at a time, in groups of {}", hparams.batch,
                      hparams.batch / processes, hparams.batch_gpu, hparams.mbstd_group);
@@ -105,7 +112,7 @@ std::string describe_metrics(const std::vector<metrics::Metric>& chosen, const t
 
 Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch::Placement& placement) {
   const TrainFlags flags = plan.settings.flags();
-  const training::Hyperparameters hparams = hyperparameters_of(plan.settings, placement.processes);
+  const training::Hyperparameters hparams = plan.hyperparameters(placement.processes);
   const networks::GeneratorSpec& generator = hparams.architecture.generator;
   const auto kimg = flags->total_kimg.value();
 
@@ -118,7 +125,7 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
   add("Hardware:", placement.description);
   add("Networks:", fmt::format("channel base {}, at most {} channels, mapping depth {}, {}",
                                generator.blocks.channel_base, generator.blocks.channel_max,
-                               generator.mapping.layers, precision(*flags, placement.gpus > 0)));
+                               generator.mapping.layers, describe_precision(flags, placement)));
   add("Batch:", describe_batch(hparams, placement.processes));
   add("Training:",
       fmt::format("to {} kimg, {} loss, learning rate {:g}, R1 gamma {:g}, EMA half-life {:g} kimg", kimg,

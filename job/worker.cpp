@@ -90,15 +90,25 @@ int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop
   return stop->signal != 0 ? launch::stopped_status(stop->signal) : 0;
 }
 
-int train(const Plan& plan, const training::Hyperparameters& hparams, const TrainFlags& local_flags,
+// The reference ops, to which a run falls back if a kernel is wrong, need more memory than was planned for.
+void fit_reference_ops(Plan plan, const launch::Communicator& communicator,
+                       training::Hyperparameters& hparams, Console& console) {
+  plan.settings.given.set(&RunConfig::implementation, "reference");
+  const int64_t fitting = plan.hyperparameters(communicator.size()).batch_gpu;
+  if (std::exchange(hparams.batch_gpu, fitting) != fitting && communicator.rank() == 0)
+    console.say(note("To fit the GPU's memory, a process now works on {} images at a time.", fitting));
+}
+
+int train(const Plan& plan, training::Hyperparameters& hparams, const TrainFlags& local_flags,
           const data::TrainingSet& set, launch::Communicator& communicator, at::Device device) {
   const RunConfig config = *plan.settings.flags();
   const bool is_first = communicator.rank() == 0;
   Console console;
   const auto folder = is_first ? std::make_unique<OutputFolder>(plan, console) : nullptr;
 
-  training::Trainer trainer(hparams, choose_compute(config, device, communicator, console), communicator,
-                            set.labels(device));
+  const networks::Compute compute = choose_compute(config, device, communicator, console);
+  if (ops::implementation() != config.implementation) fit_reference_ops(plan, communicator, hparams, console);
+  training::Trainer trainer(hparams, compute, communicator, set.labels(device));
   choose_replay(config, device, trainer, console);
   if (is_first && plan.start != Start::kAfresh)
     load_model(plan, *folder, trainer.state_dict().tensors, console);
@@ -147,7 +157,7 @@ int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device 
     throw UserError("The data has changed since this job started. Let it come to rest, then start again.");
   }
 
-  const training::Hyperparameters hparams = hyperparameters_of(plan.settings, communicator.size());
+  training::Hyperparameters hparams = plan.hyperparameters(communicator.size());
   try {
     return train(plan, hparams, local_flags, set, communicator, device);
   } catch (const std::exception& error) {

@@ -67,6 +67,7 @@ void find_gpus(Hardware& hardware) {
           card.name, capability, TOPGAN_CUDA_ARCHITECTURES, capability);
       return;
     }
+    hardware.capabilities.push_back({static_cast<double>(card.totalGlobalMem), card.major >= 8});
   }
   hardware.gpus = count;
 }

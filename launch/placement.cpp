@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <span>
 
 #include "base/errors.h"
 
@@ -68,6 +69,18 @@ Backend choose_backend(const PlacementRequest& request, const Hardware& hardware
                                               : ", or share them with --backend=gloo");
 }
 
+GpuCapabilities common_capabilities(const Hardware& hardware, const Placement& placement,
+                                    int local_processes) {
+  const std::span used =
+      std::span(hardware.capabilities).first(std::min<size_t>(placement.gpus, hardware.capabilities.size()));
+  if (used.empty()) return {};
+  // Over NCCL each process has a card of its own, even if it can see no other.
+  const int sharing =
+      placement.backend == Backend::kGloo ? (local_processes + placement.gpus - 1) / placement.gpus : 1;
+  return {std::ranges::min(used, {}, &GpuCapabilities::memory_bytes).memory_bytes / sharing,
+          std::ranges::all_of(used, &GpuCapabilities::has_tf32)};
+}
+
 std::string describe(const PlacementRequest& request, const Placement& placement, int local_processes) {
   const bool fell_back = placement.gpus == 0 && request.device == "auto";
   std::string text = fell_back ? "No GPU is visible, so running " : "Running ";
@@ -99,6 +112,7 @@ Placement place(const PlacementRequest& request, const Hardware& hardware,
   const int local_processes = rank_info ? rank_info->local_size : placement.processes;
   if (takes_gpus(request, hardware)) placement.gpus = std::min(hardware.gpus, local_processes);
   placement.backend = choose_backend(request, hardware, placement, local_processes);
+  placement.gpu = common_capabilities(hardware, placement, local_processes);
   const int own_cores = rank_info && rank_info->cores ? *rank_info->cores : hardware.cores / local_processes;
   placement.threads = request.threads.value_or(std::clamp(own_cores, 1, hardware.cores));
   placement.description = describe(request, placement, local_processes);

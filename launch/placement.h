@@ -38,6 +38,7 @@ struct Placement {
   Backend backend = Backend::kNone;
   std::optional<RankInfo> rank_info;  // Where torchrun or srun started this process.
   std::string description;            // A sentence that tells the user all this.
+  GpuCapabilities gpu;                // What all of those have, with one process's share of the memory.
 
   // The device of one of this machine's processes.
   c10::Device device(int local_rank) const;

@@ -10,14 +10,14 @@ void adam_update(const AdamTensors& tensors, const AdamStep& step) {
   for (const at::Tensor& buffer : {parameters, gradients, moments}) {
     TORCH_CHECK(buffer.is_contiguous() && buffer.sizes() == parameters.sizes(),
                 "adam_update takes like, flat buffers");
-    check_device_and_type(parameters, buffer, real_type(parameters));
+    check_device_and_type(parameters.device(), buffer, real_type(parameters));
   }
-  check_device_and_type(parameters, non_finite, at::kLong);
+  check_device_and_type(parameters.device(), non_finite, at::kLong);
   if (uses_reference()) return reference::adam_update(tensors, step);
-  launch(&Backend::adam_update, parameters,
-         {kernel_type(parameters), parameters.numel(), step.learning_rate, step.beta2, step.bias_correction(),
-          step.epsilon, parameters.data_ptr(), gradients.data_ptr(), moments.data_ptr(),
-          non_finite.data_ptr<int64_t>()});
+  launch(&Backend::adam_update, parameters.device(),
+         {kernel_type(parameters.scalar_type()), parameters.numel(), step.learning_rate, step.beta2,
+          step.bias_correction(), step.epsilon, parameters.data_ptr(), gradients.data_ptr(),
+          moments.data_ptr(), non_finite.data_ptr<int64_t>()});
 }
 
 }  // namespace topgan::ops

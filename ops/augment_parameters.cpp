@@ -19,7 +19,7 @@ at::Tensor augment_parameters(const at::Tensor& images, const AugmentSpec& spec,
     return static_cast<const float*>(checked_data(images, values, at::kFloat));
   };
   const at::Tensor parameters = at::empty({samples, kAugmentFields}, images.options().dtype(at::kDouble));
-  launch(&Backend::augment_parameters, images,
+  launch(&Backend::augment_parameters, images.device(),
          {spec, samples, images.size(1), extent_of(images),
           static_cast<const double*>(checked_data(images, strength, at::kDouble)),
           draws(uniforms, kUniformsPerTransform), draws(normals, kNormalsPerTransform),

@@ -1,33 +1,29 @@
-// Small aids for writing autograd rules.
+// How ops join autograd. An op computes its outputs without it, and then gives them a backward rule.
 #pragma once
 
-#include <torch/csrc/autograd/custom_function.h>
+#include <ATen/core/Tensor.h>
 
 #include <functional>
-#include <utility>
+#include <vector>
 
 namespace topgan::ops {
 
-using torch::autograd::AutogradContext;
-using torch::autograd::variable_list;
+using Tensors = std::vector<at::Tensor>;
 
-template <class T>
-struct SavedValue : torch::CustomClassHolder {
-  explicit SavedValue(T saved) : value(std::move(saved)) {}
-  T value;
+struct BackwardCall {
+  Tensors saved;
+  Tensors gradients;         // By output. Undefined stands for zero, and at least one is defined.
+  std::vector<bool> wanted;  // By input.
 };
 
-// Keeps one value that is not a tensor for the backward pass.
-template <class T>
-void save_value(AutogradContext* context, T value) {
-  context->saved_data["value"] =
-      at::IValue::make_capsule(c10::make_intrusive<SavedValue<T>>(std::move(value)));
-}
+// Returns a gradient for each input. It runs in grad mode if it is itself to be differentiated.
+using BackwardRule = std::function<Tensors(const BackwardCall&)>;
 
-template <class T>
-const T& saved_value(AutogradContext* context) {
-  return static_cast<const SavedValue<T>&>(*context->saved_data.at("value").toCapsule()).value;
-}
+// Whether autograd is to follow an op with these inputs.
+bool needs_backward(const Tensors& inputs);
+
+// Returns `outputs` as functions of `inputs`. Any of the tensors may be undefined.
+Tensors with_backward(const Tensors& inputs, Tensors outputs, Tensors saved, BackwardRule rule);
 
 // A linear function of a tensor. It and its adjoint are each other's derivative, to any order.
 struct LinearMap {

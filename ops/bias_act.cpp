@@ -1,297 +1,186 @@
-// The backward pass is one kernel too. When it must itself be differentiated, as for the regularisers, it is
-// put together from differentiable pieces instead.
+// The forward pass, the backward pass and the backward pass of that are one launch each.
 #include "ops/bias_act.h"
 
-#include <array>
-
-#include "ops/autograd.h"
 #include "ops/dispatch.h"
+#include "ops/pointwise.h"
 #include "ops/reference.h"
 
 namespace topgan::ops {
 namespace {
 
-struct BiasActCall {
-  at::Tensor x;
-  BiasActTerms terms;
-  Activation activation;
-  std::vector<at::Tensor> output_scales;
-  bool from_output = false;  // For the backward pass: x holds the output.
-};
+// The tensors of a call: first the terms, by BiasActTerm, and then these. A backward pass has the last two.
+enum Operand : uint8_t { kX = kToRgb + 1, kNoiseImage, kAddend, kDy, kDrgb, kOperandCount };
 
-struct BiasActGradients {
-  at::Tensor dx;
-  at::Tensor sums;  // [N, chunks, 1 or kBiasActSums, C]
-
-  at::Tensor sums_per_sample() const { return sums.size(1) == 1 ? sums.squeeze(1) : sums.sum(1); }
-};
-
-Slopes slopes_of(const Activation& activation) {
-  const auto& [nonlinearity, gain, clamp, alpha] = activation;
-  if (nonlinearity == Nonlinearity::kRelu) return {gain, 0, clamp};
-  return {gain, nonlinearity == Nonlinearity::kLeakyRelu ? gain * alpha : gain, clamp};
+Tensors operands_of(const at::Tensor& x, const BiasActTerms& terms, const at::Tensor& to_rgb) {
+  return {terms.bias, terms.scale, terms.noise_strength, terms.output_scale,
+          to_rgb,     x,           terms.noise,          terms.addend,
+          {},         {}};
 }
 
-// A call's tensors in the layouts that the kernels read, alive for as long as this is.
-class PreparedCall {
- public:
-  explicit PreparedCall(const BiasActCall& call) : x_(dense(call.x)) {
-    const int64_t samples = x_.size(0);
-    const int64_t channels = x_.size(1);
-    const int64_t pixels = x_.dim() == 4 ? x_.size(2) * x_.size(3) : 1;
-    const BiasActTerms& terms = call.terms;
-    problem_ = {.type = kernel_type(x_),
-                .samples = samples,
-                .pixels = pixels,
-                .channels = channels,
-                .chunks = backend_for(x_.device()).bias_act_chunks(samples, pixels, channels),
-                .slopes = slopes_of(call.activation),
-                .x = x_.const_data_ptr(),
-                .scale = term(terms.scale),
-                .bias = term(terms.bias),
-                .noise = term(terms.noise),
-                .noise_stride = terms.noise.defined() && terms.noise.dim() == 4 ? pixels : 0,
-                .noise_strength = term(terms.noise_strength),
-                .outputs = std::max(1, static_cast<int>(call.output_scales.size()))};
-    for (size_t i = 0; i < call.output_scales.size(); ++i)
-      problem_.output_scales[i] = term(call.output_scales[i]);
-    // A clipped output holds the clamp as its type rounds it, which may be a little less.
-    if (call.from_output && x_.scalar_type() == at::kHalf) round_clamp<at::Half>();
-    if (call.from_output && x_.scalar_type() == at::kBFloat16) round_clamp<at::BFloat16>();
-  }
-
-  const BiasActProblem& problem() const { return problem_; }
-  at::Tensor empty_image() const { return empty_dense(x_, x_.sizes()); }
-  const void* image(const at::Tensor& tensor) {
-    return checked_data(x_, held_.emplace_back(dense(tensor)), x_.scalar_type());
-  }
-
- private:
-  const void* term(const at::Tensor& tensor) {
-    return tensor.defined() ? checked_data(x_, held_.emplace_back(tensor.contiguous()), real_type(x_))
-                            : nullptr;
-  }
-
-  template <class Half>
-  void round_clamp() {
-    problem_.slopes.clamp = static_cast<float>(Half(static_cast<float>(problem_.slopes.clamp)));
-  }
-
-  at::Tensor x_;
-  c10::SmallVector<at::Tensor, 8> held_;
-  BiasActProblem problem_{};
-};
-
-std::vector<at::Tensor> launch_forward(const BiasActCall& call) {
-  const PreparedCall prepared(call);
-  BiasActForward args{prepared.problem()};
-  std::vector<at::Tensor> outputs;
-  outputs.reserve(args.problem.outputs);
-  for (int i = 0; i < args.problem.outputs; ++i)
-    args.y[i] = outputs.emplace_back(prepared.empty_image()).data_ptr();
-  launch(&Backend::bias_act_forward, call.x, args);
-  return outputs;
+bool is_styled(const Tensors& operands) {
+  return operands[kInputScale].defined() || operands[kNoiseImage].defined() ||
+         operands[kOutputScale].defined() || operands[kToRgb].defined();
 }
 
-BiasActGradients launch_backward(const BiasActCall& call, const std::vector<at::Tensor>& dy, bool want_dx,
-                                 bool want_sums) {
-  PreparedCall prepared(call);
-  BiasActBackward args{prepared.problem(), call.from_output};
-  const BiasActProblem& problem = args.problem;
-  for (int i = 0; i < problem.outputs; ++i) args.dy[i] = prepared.image(dy[i]);
-  BiasActGradients result;
-  if (want_dx) {
-    result.dx = prepared.empty_image();
-    args.dx = result.dx.data_ptr();
-  }
-  if (want_sums) {
-    result.sums =
-        at::empty({problem.samples, problem.chunks, call.from_output ? 1 : kBiasActSums, problem.channels},
-                  call.x.options().dtype(real_type(call.x)));
-    args.sums = result.sums.data_ptr();
-  }
-  launch(&Backend::bias_act_backward, call.x, args);
-  return result;
+bool wants_a_term(const std::vector<bool>& wanted) {
+  return std::any_of(wanted.begin(), wanted.begin() + kX, std::identity());
 }
 
-enum Input : uint8_t {
-  kXInput,
-  kBiasInput,
-  kScaleInput,
-  kNoiseInput,
-  kNoiseStrengthInput,
-  kOutputScaleInput
-};
-constexpr size_t kInputs = kOutputScaleInput + kMaxScaledOutputs;
-using Wanted = std::array<bool, kInputs>;
-
-// Σ over the pixels of a · b, as [N, C].
-struct ChannelDot : torch::autograd::Function<ChannelDot> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& a, const at::Tensor& b) {
-    context->save_for_backward({a, b});
-    return launch_backward({a}, {b}, false, true).sums_per_sample().select(1, kScaleSum).contiguous();
+// `direction` is for a double backward: the gradients of the gradients of x and of the terms.
+PointwiseResults launch_formula(Formula formula, const Tensors& operands, const Activation& activation,
+                                const PointwiseOutputs& wanted, const Tensors& direction = {}) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor& x = operands[kX];
+  const at::Tensor& to_rgb = operands[kToRgb];
+  KernelOperands addresses(x, x.scalar_type());
+  Pointwise args{
+      .formula = formula,
+      .colours = to_rgb.defined() ? static_cast<int>(to_rgb.size(1)) : 0,
+      .term_count = to_rgb.defined() ? kAllTerms : (is_styled(operands) ? kStyleTerms : kBiasTerms),
+      .slopes = slopes_of(activation),
+      .inputs = {addresses.image(x), addresses.image(operands[formula == Formula::kBiasAct ? kAddend : kDy])},
+      .rgb_input = addresses.rgb(operands[kDrgb]),
+      .noise = addresses.noise(operands[kNoiseImage])};
+  addresses.style_terms(operands, /*are_gradients=*/false, args.terms);
+  addresses.colour_terms(to_rgb, args.terms + kToRgb);
+  if (!direction.empty()) {
+    args.inputs[2] = addresses.image(direction[kX]);
+    addresses.style_terms(direction, /*are_gradients=*/true, args.terms + kAllTerms);
+    addresses.colour_terms(direction[kToRgb], args.terms + kAllTerms + kToRgb);
   }
-
-  static variable_list backward(AutogradContext* context, const variable_list& dy) {
-    const variable_list saved = context->get_saved_variables();
-    return {context->needs_input_grad(0) ? scale_channels(saved[1], dy[0]) : at::Tensor(),
-            context->needs_input_grad(1) ? scale_channels(saved[0], dy[0]) : at::Tensor()};
-  }
-};
-
-bool is_identity(const Activation& activation) {
-  return activation.nonlinearity == Nonlinearity::kLinear && activation.gain == 1 &&
-         activation.clamp == kNoClamp;
+  return launch_pointwise(args, x.sizes(), x.options(), wanted);
 }
 
-variable_list fused_gradients(const BiasActCall& call, const variable_list& dy, const Wanted& wanted) {
-  const bool want_sums = std::any_of(wanted.begin() + 1, wanted.end(), std::identity());
-  const BiasActGradients launched = launch_backward(call, dy, wanted[kXInput], want_sums);
-  variable_list gradients(kInputs);
-  gradients[kXInput] = launched.dx;
-  if (wanted[kBiasInput])
-    gradients[kBiasInput] = launched.sums.select(2, kBiasSum).sum(at::IntArrayRef{0, 1});
-  if (!want_sums || call.from_output) return gradients;
-  const at::Tensor sums = launched.sums_per_sample();
-  if (wanted[kScaleInput]) gradients[kScaleInput] = sums.select(1, kScaleSum);
-  if (wanted[kNoiseStrengthInput]) gradients[kNoiseStrengthInput] = sums.select(1, kNoiseStrengthSum).sum();
-  for (int i = 0; i < kMaxScaledOutputs; ++i) {
-    if (wanted[kOutputScaleInput + i]) gradients[kOutputScaleInput + i] = sums.select(1, kOutputScaleSum + i);
-  }
-  return gradients;
-}
-
-// dy times the activation's slope. `y` is the unscaled output, if it is at hand.
-at::Tensor through_activation(const BiasActCall& call, const at::Tensor& y, const at::Tensor& dy) {
-  if (is_identity(call.activation)) return dy;
-  const BiasActCall at_output{
-      y.defined() ? y.detach() : launch_forward(call)[0], {}, call.activation, {}, true};
-  const auto times_slope = [at_output](const at::Tensor& gradient) {
-    return launch_backward(at_output, {gradient}, true, false).dx;
-  };
-  return apply_linear(dy, {times_slope, times_slope});
-}
-
-variable_list composed_gradients(const BiasActCall& call, const variable_list& dy, const Wanted& wanted) {
-  const BiasActTerms& terms = call.terms;
-  variable_list gradients(kInputs);
-  at::Tensor y = call.from_output ? call.x : at::Tensor();
-  at::Tensor gradient = dy[0];
-  if (!call.output_scales.empty()) y = bias_act(call.x, terms, call.activation);
-  for (size_t i = 0; i < call.output_scales.size(); ++i) {
-    const at::Tensor part = scale_channels(dy[i], call.output_scales[i]);
-    gradient = i == 0 ? part : gradient + part;
-    if (wanted[kOutputScaleInput + i]) gradients[kOutputScaleInput + i] = ChannelDot::apply(dy[i], y);
-  }
-  gradient = through_activation(call, y, gradient);
-
-  const at::ScalarType real = real_type(gradient);
-  if (wanted[kXInput])
-    gradients[kXInput] = terms.scale.defined() ? scale_channels(gradient, terms.scale) : gradient;
-  if (wanted[kScaleInput]) gradients[kScaleInput] = ChannelDot::apply(gradient, call.x);
-  if (wanted[kBiasInput])
-    gradients[kBiasInput] =
-        gradient.dim() == 4 ? gradient.sum({0, 2, 3}, false, real) : gradient.sum(0, false, real);
-  if (wanted[kNoiseInput] || wanted[kNoiseStrengthInput]) {
-    const at::Tensor per_pixel = at::sum_to(gradient.sum(1, true, real), terms.noise.sizes());
-    if (wanted[kNoiseInput])
-      gradients[kNoiseInput] = terms.noise_strength.defined() ? per_pixel * terms.noise_strength : per_pixel;
-    if (wanted[kNoiseStrengthInput]) gradients[kNoiseStrengthInput] = (per_pixel * terms.noise).sum();
-  }
-  return gradients;
-}
-
-BiasActCall call_from(const variable_list& inputs, const Activation& activation) {
-  BiasActCall call{
-      inputs[kXInput],
-      {inputs[kBiasInput], inputs[kScaleInput], inputs[kNoiseInput], inputs[kNoiseStrengthInput]},
-      activation};
-  std::copy_if(inputs.begin() + kOutputScaleInput, inputs.end(), std::back_inserter(call.output_scales),
-               [](const at::Tensor& scale) { return scale.defined(); });
-  return call;
-}
-
-struct BiasAct : torch::autograd::Function<BiasAct> {
-  struct Saved {
-    Activation activation;
-    std::array<bool, kInputs> given;
-    bool from_output;
-  };
-
-  // Autograd takes no undefined tensors, so it is shown only the `given` ones of the `inputs`.
-  static variable_list forward(AutogradContext* context, at::TensorList given, const variable_list* inputs,
-                               const Activation& activation) {
-    Saved saved{activation};
-    std::ranges::transform(*inputs, saved.given.begin(), &at::Tensor::defined);
-    // The next layer keeps the output anyway, so x can be freed.
-    saved.from_output = given.size() == (saved.given[kBiasInput] ? 2 : 1);
-    variable_list outputs = launch_forward(call_from(*inputs, activation));
-    variable_list kept = *inputs;
-    if (saved.from_output) kept[kXInput] = outputs[0];
-    context->save_for_backward(std::move(kept));
-    save_value(context, saved);
-    return outputs;
-  }
-
-  static variable_list backward(AutogradContext* context, const variable_list& dy) {
-    const auto& saved = saved_value<Saved>(context);
-    BiasActCall call = call_from(context->get_saved_variables(), saved.activation);
-    call.from_output = saved.from_output;
-    Wanted wanted{};
-    for (size_t input = 0, edge = 0; input < kInputs; ++input) {
-      wanted[input] = saved.given[input] && context->needs_input_grad(edge++);
-    }
-    const bool fused = !at::GradMode::is_enabled() && !wanted[kNoiseInput];
-    const variable_list all =
-        fused ? fused_gradients(call, dy, wanted) : composed_gradients(call, dy, wanted);
-    variable_list gradients;
-    for (size_t input = 0; input < kInputs; ++input) {
-      if (saved.given[input]) gradients.push_back(all[input]);
-    }
-    gradients.resize(gradients.size() + 2);
+// By operand. `sums` is undefined if no term's gradient is wanted.
+Tensors term_gradients(const at::Tensor& sums, const Tensors& operands, const std::vector<bool>& wanted) {
+  Tensors gradients(kOperandCount);
+  if (!sums.defined()) return gradients;
+  if (!is_styled(operands) && operands[kBias].dim() == 1) {
+    gradients[kBias] = sums.flatten(0, 2).sum(0);
     return gradients;
   }
-};
+  const at::Tensor per_sample = sums.size(1) == 1 ? sums.squeeze(1) : sums.sum(1);
+  for (int term = 0; term <= kToRgb; ++term) {
+    if (!wanted[term]) continue;
+    const at::Tensor rows =
+        term == kToRgb ? per_sample.narrow(1, kToRgb, operands[kToRgb].size(1)) : per_sample.select(1, term);
+    gradients[term] = operands[term].dim() == 1 ? rows.sum(0) : rows.detach();
+  }
+  return gradients;
+}
 
-void check_shapes(const at::Tensor& x, const BiasActTerms& terms,
-                  const std::vector<at::Tensor>& output_scales) {
-  TORCH_CHECK(x.dim() == 2 || x.dim() == 4, "bias_act takes [N, C] or [N, C, H, W], not ", x.sizes());
-  const auto check = [&](const char* name, const at::Tensor& term, at::IntArrayRef shape) {
-    TORCH_CHECK(!term.defined() || term.sizes() == shape, "bias_act: the ", name, " for ", x.sizes(),
-                " must be ", shape, ", not ", term.sizes());
-  };
-  check("bias", terms.bias, {x.size(1)});
-  check("scale", terms.scale, {x.size(0), x.size(1)});
-  check("noise strength", terms.noise_strength, {});
-  TORCH_CHECK(terms.noise.defined() ? x.dim() == 4 : !terms.noise_strength.defined(),
-              "bias_act: noise needs an image, and a noise strength needs noise");
-  if (terms.noise.defined() && terms.noise.dim() == 2) check("noise", terms.noise, {x.size(2), x.size(3)});
-  if (terms.noise.defined() && terms.noise.dim() != 2)
-    check("noise", terms.noise, {x.size(0), 1, x.size(2), x.size(3)});
-  TORCH_CHECK(output_scales.size() <= kMaxScaledOutputs, "bias_act: too many output scales");
-  for (const at::Tensor& scale : output_scales) check("output scale", scale, {x.size(0), x.size(1)});
+Tensors double_backward(const BackwardCall& call, const Activation& activation) {
+  TORCH_CHECK(!at::GradMode::is_enabled(), "bias_act has no third derivative");
+  // With only a bias, nothing but the slope depends on x, and that is piecewise constant.
+  const bool styled = is_styled(call.saved);
+  const PointwiseResults results = launch_formula(
+      Formula::kBiasActDoubleBackward, call.saved, activation,
+      {call.wanted[kDy], styled && call.wanted[kX], call.wanted[kDrgb], styled && wants_a_term(call.wanted)},
+      call.gradients);
+  Tensors gradients = term_gradients(results.sums, call.saved, call.wanted);
+  gradients[kDy] = results.first;
+  gradients[kX] = results.second;
+  gradients[kDrgb] = results.rgb;
+  return gradients;
+}
+
+// The wanted gradients of x and of the terms, by operand.
+Tensors first_backward(Tensors operands, const std::vector<bool>& wanted, const Activation& activation) {
+  const PointwiseResults results = launch_formula(Formula::kBiasActBackward, operands, activation,
+                                                  {.first = wanted[kX], .sums = wants_a_term(wanted)});
+  Tensors gradients = term_gradients(results.sums, operands, wanted);
+  gradients[kX] = results.first;
+  Tensors saved = operands;
+  if (!is_styled(operands)) saved[kDy] = operands[kX] = operands[kBias] = at::Tensor();
+  return with_backward(operands, gradients, saved,
+                       [activation](const BackwardCall& call) { return double_backward(call, activation); });
+}
+
+Tensors with_first_backward(const Tensors& operands, Tensors outputs, const Activation& activation) {
+  Tensors saved = operands;
+  saved[kAddend].reset();
+  return with_backward(operands, std::move(outputs), saved, [activation](const BackwardCall& call) {
+    Tensors given = call.saved;
+    given[kDy] = call.gradients[0];
+    given[kDrgb] = call.gradients[1];
+    Tensors gradients = first_backward(given, call.wanted, activation);
+    gradients[kAddend] = call.gradients[0];
+    return gradients;
+  });
+}
+
+// The kernels give no gradient of the noise, which only the projector needs.
+FeaturesAndRgb with_plain_noise(const at::Tensor& x, BiasActTerms terms, const Activation& activation,
+                                const at::Tensor& to_rgb) {
+  const at::Tensor noise = terms.noise_strength.defined()
+                               ? terms.noise * terms.noise_strength.unsqueeze(-1).unsqueeze(-1)
+                               : terms.noise;
+  const at::Tensor noisy =
+      bias_act(x, {.scale = terms.scale, .addend = noise.to(x.scalar_type()).expand_as(x)});
+  terms.scale = terms.noise = terms.noise_strength = at::Tensor();
+  return to_rgb.defined() ? bias_act_to_rgb(noisy, terms, activation, to_rgb)
+                          : FeaturesAndRgb{bias_act(noisy, terms, activation)};
+}
+
+FeaturesAndRgb bias_act_outputs(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
+                                const at::Tensor& to_rgb) {
+  check_bias_act_terms(x.sizes(), terms);
+  if (uses_reference() || !has_kernel(activation) || (to_rgb.defined() && to_rgb.size(1) > kMaxColours))
+    return reference::bias_act(x, terms, activation, to_rgb);
+  if (needs_backward({terms.noise})) return with_plain_noise(x, terms, activation, to_rgb);
+  const Tensors operands = operands_of(x, terms, to_rgb);
+  const PointwiseResults results =
+      launch_formula(Formula::kBiasAct, operands, activation,
+                     {.first = !to_rgb.defined() || terms.output_scale.defined(), .rgb = to_rgb.defined()});
+  const Tensors outputs = with_first_backward(operands, {results.first, results.rgb}, activation);
+  return {outputs[0], outputs[1]};
 }
 
 }  // namespace
 
-std::vector<at::Tensor> bias_act_scaled(const at::Tensor& x, const BiasActTerms& terms,
-                                        const Activation& activation,
-                                        const std::vector<at::Tensor>& output_scales) {
-  check_shapes(x, terms, output_scales);
-  if (uses_reference() || !has_kernel(activation))
-    return reference::bias_act(x, terms, activation, output_scales);
-  if (!at::GradMode::is_enabled()) return launch_forward({x, terms, activation, output_scales});
-
-  variable_list inputs = {x, terms.bias, terms.scale, terms.noise, terms.noise_strength};
-  inputs.insert(inputs.end(), output_scales.begin(), output_scales.end());
-  inputs.resize(kInputs);
-  variable_list given;
-  std::ranges::copy_if(inputs, std::back_inserter(given), &at::Tensor::defined);
-  return BiasAct::apply(at::TensorList(given), &inputs, activation);
+at::Tensor bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation) {
+  return bias_act_outputs(x, terms, activation, {}).features;
 }
 
-at::Tensor bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation) {
-  return bias_act_scaled(x, terms, activation, {})[0];
+FeaturesAndRgb bias_act_to_rgb(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
+                               const at::Tensor& weight) {
+  TORCH_CHECK(x.dim() == 4 && weight.dim() == 3 && weight.size(0) == x.size(0) && weight.size(2) == x.size(1),
+              "bias_act: the toRGB weight for ", x.sizes(), " must be [N, colours, C], not ", weight.sizes());
+  return bias_act_outputs(x, terms, activation, weight);
+}
+
+void check_bias_act_terms(at::IntArrayRef shape, const BiasActTerms& terms) {
+  TORCH_CHECK(shape.size() == 2 || shape.size() == 4, "bias_act takes [N, C] or [N, C, H, W], not ", shape);
+  const auto check = [&](const char* name, const at::Tensor& term, at::IntArrayRef expected) {
+    TORCH_CHECK(term.sizes() == expected, "bias_act: the ", name, " for ", shape, " must be ", expected,
+                ", not ", term.sizes());
+  };
+  for (const auto& [name, term] : {std::pair("bias", &terms.bias),
+                                   {"scale", &terms.scale},
+                                   {"noise strength", &terms.noise_strength},
+                                   {"output scale", &terms.output_scale}}) {
+    if (term->defined()) check(name, *term, term->dim() == 1 ? shape.slice(1, 1) : shape.slice(0, 2));
+  }
+  if (terms.addend.defined()) check("addend", terms.addend, shape);
+  TORCH_CHECK(terms.noise.defined() ? shape.size() == 4 : !terms.noise_strength.defined(),
+              "bias_act: noise needs an image, and a noise strength needs noise");
+  if (!terms.noise.defined()) return;
+  if (terms.noise.dim() == 2) return check("noise", terms.noise, shape.slice(2));
+  check("noise", terms.noise, {shape[0], 1, shape[2], shape[3]});
+}
+
+at::Tensor as_bias_act(const at::Tensor& y, const at::Tensor& x, const BiasActTerms& terms,
+                       const Activation& activation) {
+  return with_first_backward(operands_of(x, terms, {}), {y, {}}, activation)[0];
+}
+
+at::Tensor activation_backward(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& bias,
+                               const Activation& activation) {
+  Tensors operands = operands_of(x, {.bias = bias}, {});
+  operands[kDy] = dy;
+  std::vector<bool> wanted(kOperandCount);
+  wanted[kX] = true;
+  return first_backward(operands, wanted, activation)[kX];
 }
 
 }  // namespace topgan::ops

@@ -1,36 +1,54 @@
 // Everything that follows a convolution, in one pass over the features:
 //
-//     y = activation(x · scale + noise · noise_strength + bias)
+//     a = activation(x · scale + noise · noise_strength + bias)
+//     y = a · output_scale + addend
 //
-// x is [N, C, H, W] or [N, C]. The terms are float32, or float64 beside a float64 x.
+// x is [N, C, H, W] or [N, C]. The terms are float32, or float64 beside a float64 x. It has two derivatives.
 #pragma once
 
 #include <ATen/core/Tensor.h>
-
-#include <vector>
 
 #include "ops/activation.h"
 
 namespace topgan::ops {
 
-// Any of them may be undefined.
+// Any of them may be undefined. Those without a comment are [N, C] or [C].
 struct BiasActTerms {
-  at::Tensor bias;            // [C]
-  at::Tensor scale;           // [N, C]
-  at::Tensor noise;           // [N, 1, H, W] or [H, W]
-  at::Tensor noise_strength;  // A scalar; 1 if undefined.
+  at::Tensor bias;
+  at::Tensor scale;
+  at::Tensor noise;  // [N, 1, H, W] or [H, W]
+  at::Tensor noise_strength;
+  at::Tensor output_scale;  // The next layer's styles, which saves it a pass of its own.
+  at::Tensor addend;        // Like x: the other branch of a residual block.
 };
 
 at::Tensor bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation = {});
 
-// y times each of one or two `output_scales` [N, C], which saves the layers that follow a pass of their own.
-// Without any, y itself.
-std::vector<at::Tensor> bias_act_scaled(const at::Tensor& x, const BiasActTerms& terms,
-                                        const Activation& activation,
-                                        const std::vector<at::Tensor>& output_scales);
+struct FeaturesAndRgb {
+  at::Tensor features;  // y, if the terms have an output scale: no layer reads it otherwise.
+  at::Tensor rgb;       // [N, colours, H, W], in the type of the terms.
+};
+
+// With a toRGB layer in the same pass: rgb = Σ over the channels of a · weight, where weight is [N, colours,
+// C].
+FeaturesAndRgb bias_act_to_rgb(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
+                               const at::Tensor& weight);
 
 inline at::Tensor scale_channels(const at::Tensor& x, const at::Tensor& scale) {
   return bias_act(x, {.scale = scale});
 }
+
+// For the ops whose kernels include this one.
+
+// Throws unless the terms fit an x of this shape.
+void check_bias_act_terms(at::IntArrayRef shape, const BiasActTerms& terms);
+
+// Returns `y`, which was computed otherwise, as bias_act(x, terms, activation). The noise gets no gradient.
+at::Tensor as_bias_act(const at::Tensor& y, const at::Tensor& x, const BiasActTerms& terms,
+                       const Activation& activation);
+
+// dy times the slope of the activation at x + bias. It can be differentiated.
+at::Tensor activation_backward(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& bias,
+                               const Activation& activation);
 
 }  // namespace topgan::ops

@@ -27,7 +27,9 @@ at::Tensor library_conv(ConvOperand wanted, const ConvShape& shape, const at::Te
   const auto& [stride, padding, gain] = shape.geometry;
   const std::array<int64_t, 2> pads = {padding.height, padding.width};
   const at::Tensor& image = x.defined() ? x : y;
-  at::Tensor kernel = empty_dense(image, shape.weight_sizes);
+  const bool is_ready =
+      wanted != ConvOperand::kWeight && gain == 1 && shape.weight_type == image.scalar_type();
+  at::Tensor kernel = is_ready ? dense(weight) : empty_dense(image, shape.weight_sizes);
   if (wanted == ConvOperand::kWeight) {
     const at::Tensor gradient = std::get<1>(at::convolution_backward(
         y, x, kernel, {}, {stride, stride}, pads, {1, 1}, false, {0, 0}, 1, {false, true, false}));
@@ -35,7 +37,7 @@ at::Tensor library_conv(ConvOperand wanted, const ConvShape& shape, const at::Te
     return gain == 1 ? widened : widened.mul_(gain);
   }
   // Scales, casts and reorders in one pass.
-  at::mul_out(kernel, weight, at::scalar_tensor(gain, at::kDouble));
+  if (!is_ready) at::mul_out(kernel, weight, at::scalar_tensor(gain, at::kDouble));
   if (wanted == ConvOperand::kOutput)
     return at::convolution(x, kernel, {}, {stride, stride}, pads, {1, 1}, false, {0, 0}, 1);
   const std::array<int64_t, 2> unread = {(shape.input.height + 2 * padding.height - kernel.size(2)) % stride,
@@ -72,12 +74,13 @@ at::Tensor kernel_conv(ConvOperand wanted, const ConvShape& shape, at::Tensor x,
   if (wanted == ConvOperand::kWeight)
     weight = at::empty_strided(shape.weight_sizes, strides, image.options().dtype(at::kFloat));
   weight = swapped ? dense(weight.transpose(0, 1)).transpose(0, 1) : dense(weight);
-  for (const at::Tensor& operand : {x, y}) check_device_and_type(image, operand, image.scalar_type());
-  check_device_and_type(image, weight, at::kFloat);
-  launch(&Backend::convolution, image,
+  for (const at::Tensor& operand : {x, y})
+    check_device_and_type(image.device(), operand, image.scalar_type());
+  check_device_and_type(image.device(), weight, at::kFloat);
+  launch(&Backend::convolution, image.device(),
          {wanted, samples, inputs, outputs, shape.input, out, shape.geometry.padding, size,
           shape.geometry.stride, strides[1], strides[0], tap_stride, static_cast<float>(shape.geometry.gain),
-          kernel_type(image), x.data_ptr(), weight.data_ptr<float>(), y.data_ptr()});
+          kernel_type(image.scalar_type()), x.data_ptr(), weight.data_ptr<float>(), y.data_ptr()});
   return wanted == ConvOperand::kInput ? x : (wanted == ConvOperand::kOutput ? y : weight);
 }
 
@@ -96,17 +99,19 @@ bool library_wins_in_bfloat16([[maybe_unused]] ConvOperand wanted, [[maybe_unuse
 // Computes the operand that `wanted` names from the other two, without autograd.
 at::Tensor launch_conv(ConvOperand wanted, const ConvShape& shape, const at::Tensor& x,
                        const at::Tensor& weight, const at::Tensor& y) {
+  const at::NoGradGuard no_grad;
   const at::Tensor& image = x.defined() ? x : y;
   const at::ScalarType type = image.scalar_type();
   const auto as = [](const at::Tensor& tensor, at::ScalarType real) {
     return tensor.defined() ? dense(tensor).to(real) : tensor;
   };
   if (backend_for(image.device()).convolution == nullptr || !suits_kernels(shape) || image.numel() == 0 ||
-      shape.weight_type != at::kFloat || type == at::kDouble ||
+      shape.weight_type == at::kDouble || type == at::kDouble ||
       (type == at::kBFloat16 && library_wins_in_bfloat16(wanted, shape))) {
     return library_conv(wanted, shape, as(x, type), weight, as(y, type));
   }
-  if (type == at::kFloat || (type == at::kBFloat16 && shape.weight_sizes[2] == 3))
+  if (shape.weight_type == at::kFloat &&
+      (type == at::kFloat || (type == at::kBFloat16 && shape.weight_sizes[2] == 3)))
     return kernel_conv(wanted, shape, as(x, type), weight, as(y, type));
 
   // Without instructions for half precision, float32 is far faster. It rounds in the places where a GPU does.
@@ -115,12 +120,10 @@ at::Tensor launch_conv(ConvOperand wanted, const ConvShape& shape, const at::Ten
   const at::Tensor rounded = weight.defined() ? (weight * gain).to(type).to(at::kFloat) : weight;
   const at::Tensor result =
       kernel_conv(wanted, unscaled, as(x, at::kFloat), rounded, as(y, at::kFloat)).to(type);
-  return wanted == ConvOperand::kWeight ? result.to(at::kFloat).mul_(gain) : result;
+  return wanted == ConvOperand::kWeight ? result.to(shape.weight_type).mul_(gain) : result;
 }
 
 using Operands = std::array<at::Tensor, 3>;  // By ConvOperand.
-
-at::Tensor solve_for(ConvOperand wanted, const ConvShape& shape, const Operands& operands);
 
 // The two operands other than `wanted`, in their order.
 std::array<size_t, 2> others(ConvOperand wanted) {
@@ -134,35 +137,21 @@ Operands placed(ConvOperand wanted, const at::Tensor& first, const at::Tensor& s
   return operands;
 }
 
-struct Conv : torch::autograd::Function<Conv> {
-  using Saved = std::pair<ConvOperand, ConvShape>;
-
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& first, const at::Tensor& second,
-                            ConvOperand wanted, const ConvShape& shape) {
-    context->save_for_backward({first, second});
-    save_value(context, Saved{wanted, shape});
-    const auto [x, weight, y] = placed(wanted, first, second);
-    return launch_conv(wanted, shape, x, weight, y);
-  }
-
-  // The incoming gradient takes the result's place, and each input is solved for in turn.
-  static variable_list backward(AutogradContext* context, const variable_list& incoming) {
-    const auto& [wanted, shape] = saved_value<Saved>(context);
-    const variable_list saved = context->get_saved_variables();
-    Operands operands = placed(wanted, saved[0], saved[1]);
-    operands[static_cast<size_t>(wanted)] = incoming[0];
-    variable_list gradients(4);
-    for (size_t i = 0; i < 2; ++i) {
-      if (context->needs_input_grad(i)) {
-        gradients[i] = solve_for(static_cast<ConvOperand>(others(wanted)[i]), shape, operands);
-      }
-    }
-    return gradients;
-  }
-};
-
+// In the backward pass the incoming gradient takes the result's place, and each input is solved for in turn.
 at::Tensor solve_for(ConvOperand wanted, const ConvShape& shape, const Operands& operands) {
-  return Conv::apply(operands[others(wanted)[0]], operands[others(wanted)[1]], wanted, shape);
+  const Tensors inputs = {operands[others(wanted)[0]], operands[others(wanted)[1]]};
+  const auto [x, weight, y] = placed(wanted, inputs[0], inputs[1]);
+  return with_backward(
+      inputs, {launch_conv(wanted, shape, x, weight, y)}, inputs, [=](const BackwardCall& call) {
+        Operands known = placed(wanted, call.saved[0], call.saved[1]);
+        known[static_cast<size_t>(wanted)] = call.gradients[0];
+        Tensors gradients(2);
+        for (size_t i = 0; i < 2; ++i) {
+          if (call.wanted[i])
+            gradients[i] = solve_for(static_cast<ConvOperand>(others(wanted)[i]), shape, known);
+        }
+        return gradients;
+      })[0];
 }
 
 ConvShape checked_shape(const at::Tensor& image, const at::Tensor& weight, const ConvGeometry& geometry,

@@ -27,4 +27,13 @@ struct Resampling {
 at::Tensor conv2d_resample(const at::Tensor& x, const at::Tensor& weight, const Resampling& resampling,
                            double gain = 1);
 
+struct Unfiltered {
+  at::Tensor x;
+  FirOptions fir;  // What remains to be done.
+};
+
+// An upsampling conv2d_resample without its filter, for a caller that has more to do in that pass.
+Unfiltered conv2d_up_unfiltered(const at::Tensor& x, const at::Tensor& weight, const Resampling& resampling,
+                                double gain = 1);
+
 }  // namespace topgan::ops

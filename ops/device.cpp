@@ -3,26 +3,27 @@
 #include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
-#include <malloc.h>
 
 #ifdef TOPGAN_WITH_CUDA
 #include <ATen/cuda/CUDAContextLight.h>
 #endif
 
-#include <climits>
-
 #include "base/errors.h"
+#include "ops/host_allocator.h"
 
 namespace topgan::ops {
 
 void tune_process(int threads) {
   at::set_num_threads(threads);
-  // Every iteration asks for the same buffers again, and fresh pages cost more than the work done in them.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, INT_MAX);
+  tune_host_allocator();
   // Decaying moments and gradients reach the subnormal numbers, on which many processors are very slow.
 #pragma omp parallel
   at::globalContext().setFlushDenormal(true);
+}
+
+void allow_tf32(bool allowed) {
+  at::globalContext().setAllowTF32CuDNN(allowed);
+  at::globalContext().setAllowTF32CuBLAS(allowed);
 }
 
 std::string device_name(c10::Device device) {

@@ -12,6 +12,9 @@ namespace topgan::ops {
 // trains, before any tensor exists.
 void tune_process(int threads);
 
+// For the convolutions and matrix products of the whole process, on the GPUs that have it.
+void allow_tf32(bool allowed);
+
 // Such as "NVIDIA H100 (cuda:0)".
 std::string device_name(c10::Device device);
 

@@ -28,12 +28,11 @@ Implementation implementation() { return chosen_implementation; }
 
 std::string kernels_name(c10::Device device) { return backend_for(device).name; }
 
-// The backward pass reads the slope off the output, so that must keep the input's sign.
 bool has_kernel(const Activation& activation) {
   const Nonlinearity kind = activation.nonlinearity;
   const bool piecewise_linear =
       kind == Nonlinearity::kLinear || kind == Nonlinearity::kRelu || kind == Nonlinearity::kLeakyRelu;
-  return piecewise_linear && activation.gain > 0 && activation.alpha >= 0;
+  return piecewise_linear && activation.gain > 0 && activation.alpha >= 0 && activation.alpha <= 1;
 }
 
 bool has_kernel(const Filter& filter) { return filter.is_separable() && filter.width() <= kMaxTaps; }
@@ -46,6 +45,13 @@ bool has_kernel(const Resampling& resampling) {
   const bool symmetric =
       padding.left == padding.right && padding.top == padding.bottom && padding.left >= 0 && padding.top >= 0;
   return flip_weight && symmetric;
+}
+
+bool has_blur_kernel(const Filter& filter, const FirOptions& options) {
+  const auto& [up, down, padding, flip, gain] = options;
+  const std::initializer_list<int64_t> sides = {padding.left, padding.right, padding.top, padding.bottom};
+  return filter.is_separable() && filter.width() == kBlurTaps && up.x * up.y * down.x * down.y == 1 &&
+         std::min(sides) >= 0 && std::max(sides) < kBlurTaps;
 }
 
 // Images are augmented before the discriminator casts them to half precision.
@@ -83,8 +89,8 @@ Stream current_stream([[maybe_unused]] at::Device device) {
   return nullptr;
 }
 
-Type kernel_type(const at::Tensor& tensor) {
-  switch (tensor.scalar_type()) {
+Type kernel_type(at::ScalarType type) {
+  switch (type) {
     case at::kFloat:
       return Type::kFloat32;
     case at::kDouble:
@@ -94,13 +100,19 @@ Type kernel_type(const at::Tensor& tensor) {
     case at::kBFloat16:
       return Type::kBfloat16;
     default:
-      TORCH_CHECK(false, "the ops take floating-point tensors, not ", tensor.scalar_type());
+      TORCH_CHECK(false, "the ops take floating-point tensors, not ", type);
   }
 }
 
-void check_device_and_type(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type) {
-  TORCH_CHECK(tensor.device() == image.device() && tensor.scalar_type() == type, "a kernel expected ", type,
-              " on ", image.device(), ", but got ", tensor.scalar_type(), " on ", tensor.device());
+at::Tensor dense(const at::Tensor& x) {
+  const at::Tensor packed = x.contiguous(dense_format(x));
+  return reinterpret_cast<uintptr_t>(packed.const_data_ptr()) % 16 == 0 ? packed
+                                                                        : packed.clone(dense_format(x));
+}
+
+void check_device_and_type(at::Device device, const at::Tensor& tensor, at::ScalarType type) {
+  TORCH_CHECK(tensor.device() == device && tensor.scalar_type() == type, "a kernel expected ", type, " on ",
+              device, ", but got ", tensor.scalar_type(), " on ", tensor.device());
 }
 
 }  // namespace topgan::ops

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include <ATen/record_function.h>
 
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace topgan::ops {
 
 struct Activation;
 class Filter;
+struct FirOptions;
 struct Resampling;
 
 inline bool uses_reference() { return implementation() == Implementation::kReference; }
@@ -21,6 +23,7 @@ inline bool uses_reference() { return implementation() == Implementation::kRefer
 bool has_kernel(const Activation& activation);
 bool has_kernel(const Filter& filter);
 bool has_kernel(const Resampling& resampling);
+bool has_blur_kernel(const Filter& filter, const FirOptions& options);
 bool has_warp_kernel(at::ScalarType type);
 
 // The CPU backends that this processor can run, the fastest first.
@@ -33,36 +36,38 @@ void override_backend(at::DeviceType type, const Backend* kernels);
 
 Stream current_stream(at::Device device);
 
-// Runs one kernel on the device and current stream of `tensor`.
+// Runs one kernel on the device's current stream. The profiler sees it by its name.
 template <class Args>
-void launch(void (*Backend::*kernel)(const Args&, Stream), const at::Tensor& tensor, const Args& args) {
-  const c10::DeviceGuard guard(tensor.device());
-  (backend_for(tensor.device()).*kernel)(args, current_stream(tensor.device()));
+void launch(void (*Backend::*kernel)(const Args&, Stream), at::Device device, const Args& args) {
+  RECORD_USER_SCOPE(Args::kName);
+  const c10::DeviceGuard on_device(device);
+  (backend_for(device).*kernel)(args, current_stream(device));
 }
 
-Type kernel_type(const at::Tensor& tensor);
+Type kernel_type(at::ScalarType type);
 
 // The type of the terms and sums that go with an image.
-inline at::ScalarType real_type(const at::Tensor& image) {
-  return image.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+inline at::ScalarType real_type(at::ScalarType image) {
+  return image == at::kDouble ? at::kDouble : at::kFloat;
 }
+inline at::ScalarType real_type(const at::Tensor& image) { return real_type(image.scalar_type()); }
 
 // An image [N, C, H, W] or a batch of vectors [N, C] as the kernels read it.
 inline at::MemoryFormat dense_format(const at::Tensor& x) {
   return x.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
 }
-inline at::Tensor dense(const at::Tensor& x) { return x.contiguous(dense_format(x)); }
+at::Tensor dense(const at::Tensor& x);
 inline at::Tensor empty_dense(const at::Tensor& like, at::IntArrayRef shape) {
   return at::empty(shape, like.options(), dense_format(like));
 }
 
 inline Extent extent_of(const at::Tensor& image) { return {image.size(2), image.size(3)}; }
 
-// Kernels see only addresses, so a tensor that one uses along with `image` is checked first.
-void check_device_and_type(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type);
+// Kernels see only addresses, so a tensor that one uses is checked first.
+void check_device_and_type(at::Device device, const at::Tensor& tensor, at::ScalarType type);
 
 inline const void* checked_data(const at::Tensor& image, const at::Tensor& tensor, at::ScalarType type) {
-  check_device_and_type(image, tensor, type);
+  check_device_and_type(image.device(), tensor, type);
   return tensor.const_data_ptr();
 }
 

@@ -10,7 +10,7 @@ at::Tensor keyed_random(Distribution distribution, uint64_t key, const at::Tenso
     return keyed_random(distribution, key, step.cpu(), first_sample, shape).to(step.device());
   }
   const at::Tensor values = at::empty(shape, step.options().dtype(at::kFloat));
-  launch(&Backend::random_fill, values,
+  launch(&Backend::random_fill, values.device(),
          {distribution, key, step.const_data_ptr<int64_t>(), first_sample, values.size(0),
           c10::multiply_integers(shape.slice(1)), values.data_ptr<float>()});
   return values;

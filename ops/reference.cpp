@@ -81,21 +81,46 @@ at::Tensor sample_bilinearly(const at::Tensor& images, const at::Tensor& x, cons
 
 }  // namespace
 
-std::vector<at::Tensor> bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
-                                 const std::vector<at::Tensor>& output_scales) {
+FeaturesAndRgb bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
+                        const at::Tensor& to_rgb) {
   at::Tensor y = x;
   if (terms.scale.defined()) y = y * per_channel(terms.scale, x);
   if (terms.noise.defined()) {
-    y = y + (terms.noise_strength.defined() ? terms.noise * terms.noise_strength : terms.noise)
-                .to(x.scalar_type());
+    const at::Tensor noise = terms.noise.to(x.scalar_type());
+    y = y + (terms.noise_strength.defined() ? noise * per_channel(terms.noise_strength, x) : noise);
   }
   if (terms.bias.defined()) y = y + per_channel(terms.bias, x);
   y = activate(y, activation);
-  if (output_scales.empty()) return {y};
-  std::vector<at::Tensor> outputs;
-  outputs.reserve(output_scales.size());
-  for (const at::Tensor& scale : output_scales) outputs.push_back(y * per_channel(scale, x));
-  return outputs;
+
+  at::Tensor rgb;
+  if (to_rgb.defined()) {
+    rgb = at::einsum("nchw,njc->njhw", {y, to_rgb.to(x.scalar_type())}).to(to_rgb.scalar_type());
+    if (!terms.output_scale.defined()) return {{}, rgb};
+  }
+  if (terms.output_scale.defined()) y = y * per_channel(terms.output_scale, x);
+  return {terms.addend.defined() ? y + terms.addend : y, rgb};
+}
+
+at::Tensor weight_factor(const at::Tensor& weight, double gain, bool normalised) {
+  if (!normalised) return at::scalar_tensor(gain, at::kDouble);
+  return gain / at::linalg_vector_norm(weight.detach(), INFINITY, {1, 2, 3}, true);
+}
+
+ScaledWeights scale_weights(const std::vector<WeightSpec>& specs, bool with_squares) {
+  ScaledWeights result;
+  Extent most{};
+  for (const WeightSpec& spec : specs) {
+    result.layers.push_back({spec.weight * weight_factor(spec.weight, spec.gain, spec.normalised)});
+    most = {std::max(most.height, spec.weight.size(0)), std::max(most.width, spec.weight.size(1))};
+  }
+  if (!with_squares) return result;
+  std::vector<at::Tensor> squares;
+  for (const auto& [weight, gain] : result.layers) {
+    squares.push_back(at::constant_pad_nd(weight.square().sum({2, 3}),
+                                          {0, most.width - weight.size(1), 0, most.height - weight.size(0)}));
+  }
+  result.squares = at::stack(squares);
+  return result;
 }
 
 at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions& options) {

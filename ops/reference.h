@@ -7,13 +7,19 @@
 #include "ops/bias_act.h"
 #include "ops/conv2d.h"
 #include "ops/conv2d_resample.h"
+#include "ops/scale_weights.h"
 
 namespace topgan::ops::reference {
 
 inline constexpr double kDemodulationEpsilon = 1e-8;
 
-std::vector<at::Tensor> bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
-                                 const std::vector<at::Tensor>& output_scales);
+// `to_rgb` may be undefined.
+FeaturesAndRgb bias_act(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
+                        const at::Tensor& to_rgb);
+
+// What scale_weights multiplies a weight by.
+at::Tensor weight_factor(const at::Tensor& weight, double gain, bool normalised);
+ScaledWeights scale_weights(const std::vector<WeightSpec>& specs, bool with_squares);
 
 at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions& options);
 

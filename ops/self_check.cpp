@@ -6,17 +6,19 @@
 #include "base/errors.h"
 #include "ops/adam.h"
 #include "ops/augment_parameters.h"
+#include "ops/autograd.h"
 #include "ops/bias_act.h"
+#include "ops/blur_bias_act.h"
 #include "ops/device.h"
+#include "ops/from_rgb.h"
 #include "ops/implementation.h"
 #include "ops/random.h"
+#include "ops/scale_weights.h"
 #include "ops/upfirdn2d.h"
 #include "ops/warp.h"
 
 namespace topgan::ops {
 namespace {
-
-using Tensors = std::vector<at::Tensor>;
 
 struct Probe {
   const char* kernel;
@@ -31,40 +33,90 @@ at::Tensor sample_values(at::IntArrayRef shape, uint64_t key,
   return (keyed_random(distribution, key, at::zeros({}, at::kLong), 0, shape) * 32).floor() / 32;
 }
 
+// The op's result, its gradients by the first `count` inputs, and the gradients of those.
 std::function<Tensors(const Tensors&)> with_gradients(size_t count,
                                                       const std::function<at::Tensor(const Tensors&)>& op) {
   return [=](const Tensors& inputs) {
-    const Tensors variables(inputs.begin(), inputs.begin() + static_cast<ptrdiff_t>(count));
+    Tensors variables(inputs.begin(), inputs.begin() + static_cast<ptrdiff_t>(count));
     for (const at::Tensor& variable : variables) variable.set_requires_grad(true);
     const at::Tensor y = op(inputs);
-    Tensors results = torch::autograd::grad({y}, variables, {sample_values(y.sizes(), 0).to(y.options())});
+    const auto like = [](const at::Tensor& tensor) {
+      return sample_values(tensor.sizes(), 0).to(tensor.options());
+    };
+    const at::Tensor dy = like(y).requires_grad_();
+    Tensors results = torch::autograd::grad({y}, variables, {dy}, /*retain_graph=*/true);
+    const Tensors recorded =
+        torch::autograd::grad({y}, variables, {dy}, /*retain_graph=*/true, /*create_graph=*/true);
+    Tensors directions;
+    std::ranges::transform(recorded, std::back_inserter(directions), like);
+    variables.push_back(dy);
+    const Tensors second = torch::autograd::grad(recorded, variables, directions, /*retain_graph=*/false,
+                                                 /*create_graph=*/false, /*allow_unused=*/true);
+    for (size_t i = 0; i < second.size(); ++i)
+      results.push_back(second[i].defined() ? second[i] : at::zeros_like(variables[i]));
     results.push_back(y);
     return results;
   };
 }
 
+// Of the kernels that work on features like x. No activation's input is near 0 or the clamp, where rounding
+// would change its slope.
+void add_feature_probes(const at::Tensor& x, std::vector<Probe>& all) {
+  const int64_t channels = x.size(1);
+  const auto term = [&](uint64_t key) {
+    return sample_values({x.size(0), channels}, key).mul(4).round() / 4;
+  };
+  const at::Tensor bias = term(2)[0] + 1.0 / 256;
+  const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, 2};
+  const Filter filter({0.25, 0.25, 0.5, 0.25});
+  const FirOptions blur{.padding = {1, 2, 2, 1}};
+  const at::Tensor coarse = x.round();
+  const at::Tensor noise = coarse.narrow(1, 0, 1);
+  const auto add = [&](const char* kernel, const Tensors& inputs, size_t variables,
+                       const std::function<at::Tensor(const Tensors&)>& op) {
+    all.push_back({kernel, true, inputs, with_gradients(variables, op)});
+  };
+  add("bias_act", {x, bias}, 2,
+      [=](const Tensors& in) { return bias_act(in[0], {.bias = in[1], .addend = in[0]}, activation); });
+  add("bias_act", {x, bias, term(3), term(4), term(5), sample_values({x.size(0), 3, channels}, 6), noise}, 6,
+      [=](const Tensors& in) {
+        const auto [features, rgb] =
+            bias_act_to_rgb(in[0], {in[1], in[2], in[6], in[3], in[4]}, activation, in[5]);
+        return at::cat({features, rgb.to(features.scalar_type())}, 1);
+      });
+  add("bias_act", {x, term(3)}, 2, [](const Tensors& in) { return scale_channels(in[0], in[1]); });
+  add("upfirdn2d", {x}, 1, [=](const Tensors& in) { return upsample2d(in[0], filter); });
+  add("upfirdn2d", {x}, 1, [=](const Tensors& in) {
+    const auto [unchanged, filtered] = upfirdn2d_branch(in[0], filter, {.down = {2, 2}});
+    return at::cat({unchanged.flatten(), filtered.flatten()});
+  });
+  add("blur_bias_act", {coarse, bias, term(3), term(4), term(5), noise}, 5, [=](const Tensors& in) {
+    return blur_bias_act(in[0], filter, blur, {in[1], in[2], in[5], in[3], in[4]}, activation);
+  });
+  add("blur_bias_act", {x, bias}, 2,
+      [=](const Tensors& in) { return bias_act_blur(in[0], in[1], activation, filter, blur); });
+  add("from_rgb", {coarse.narrow(1, 0, 3), sample_values({channels, 3, 1, 1}, 7), bias}, 3,
+      [=](const Tensors& in) {
+        return from_rgb(in[0].to(at::kFloat), in[1], in[2], activation, in[0].scalar_type());
+      });
+}
+
+at::Tensor scaled_weights(const Tensors& in) {
+  const at::ScalarType type = in[0].scalar_type();
+  const ScaledWeights scaled = scale_weights(
+      {{in[0].to(at::kFloat), type, 0.5, true, true}, {in[1], type, 0.25}}, /*with_squares=*/true);
+  return at::cat(
+      {scaled.layers[0].weight.flatten(), scaled.layers[1].weight.flatten(), scaled.squares.flatten()});
+}
+
 std::vector<Probe> probes() {
   const at::Tensor rgb = sample_values({2, 3, 9, 10}, 1);
-  const at::Tensor per_sample = sample_values({2, 16}, 2);
-  const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2};
-  const Filter filter({0.125, 0.25, 0.5, 0.125});
   std::vector<Probe> all;
-  for (const at::Tensor& x : {rgb, sample_values({2, 16, 23, 25}, 3)}) {
-    const at::Tensor scale = per_sample.narrow(1, 0, x.size(1));
-    all.push_back({"bias_act", true, {x, scale[0]}, with_gradients(2, [=](const Tensors& in) {
-                     return bias_act(in[0], {in[1]}, activation);
-                   })});
-    all.push_back({"bias_act",
-                   true,
-                   {x, scale[1], scale, scale + 1, scale - 1, x.narrow(1, 0, 1)},
-                   with_gradients(5, [=](const Tensors& in) {
-                     return at::cat(
-                         bias_act_scaled(in[0], {in[1], in[2], in[5]}, activation, {in[3], in[4]}));
-                   })});
-    all.push_back({"upfirdn2d", true, {x}, with_gradients(1, [=](const Tensors& in) {
-                     return upsample2d(in[0], filter);
-                   })});
-  }
+  for (const at::Tensor& x : {rgb, sample_values({2, 136, 9, 10}, 3)}) add_feature_probes(x, all);
+  all.push_back({"scale_weights",
+                 true,
+                 {sample_values({5, 40, 3, 3}, 2), sample_values({7, 3, 1, 1}, 3)},
+                 with_gradients(2, scaled_weights)});
   all.push_back({"warp", false, {rgb, sample_values({2, 2, 3}, 4)}, with_gradients(1, [](const Tensors& in) {
                    return warp(in[0], in[1]);
                  })});
@@ -117,7 +169,8 @@ std::string fault_of(const Probe& probe, const Tensors& expected, at::Device dev
                      at::ScalarType type) try {
   const Tensors got = run_probe(probe, Implementation::kFast, device, type);
   for (size_t i = 0; i < got.size(); ++i) {
-    const auto error = ((got[i].cpu() - expected[i]).abs().max() / expected[i].abs().max()).item<double>();
+    const auto error =
+        ((got[i].cpu() - expected[i]).abs().max() / expected[i].abs().max().clamp_min(1)).item<double>();
     const bool within = error <= (type == at::kFloat ? 1e-4 : 2e-2);
     if (!within) return c10::str("is off by ", error, " of its largest value");
   }
@@ -131,6 +184,14 @@ std::string fault_of(const Probe& probe, const Tensors& expected, at::Device dev
 }  // namespace
 
 std::vector<std::string> check_kernels(c10::Device device, c10::ScalarType half) {
+  // Some probes include LibTorch's matrix products, whose rounding to TF32 would look like a fault.
+  at::Context& libtorch = at::globalContext();
+  const auto restore = c10::make_scope_exit(
+      [&, products = libtorch.allowTF32CuBLAS(), convolutions = libtorch.allowTF32CuDNN()] {
+        libtorch.setAllowTF32CuBLAS(products);
+        libtorch.setAllowTF32CuDNN(convolutions);
+      });
+  allow_tf32(false);
   std::vector<std::string> faults;
   for (const Probe& probe : probes()) {
     const Tensors expected = run_probe(probe, Implementation::kReference, at::kCPU, at::kFloat);

@@ -19,8 +19,8 @@ auto warp_kernel(const at::Tensor& matrices, Extent extent, bool adjoint) {
     const at::Tensor source = dense(input);
     const Extent out = adjoint ? extent : Extent{warp_grid_size(extent.height), warp_grid_size(extent.width)};
     const at::Tensor target = empty_dense(source, {source.size(0), source.size(1), out.height, out.width});
-    launch(&Backend::warp, source,
-           {kernel_type(source), source.size(0), source.size(1), extent,
+    launch(&Backend::warp, source.device(),
+           {kernel_type(source.scalar_type()), source.size(0), source.size(1), extent,
             checked_data(source, matrices, real_type(source)), adjoint, source.const_data_ptr(),
             target.data_ptr()});
     return target;

@@ -23,11 +23,12 @@ struct Optimiser::CompletionHook : torch::autograd::PostAccumulateGradHook {
   CompletionHook(Optimiser& owner, size_t index) : optimiser(owner), bucket(index) {}
 
   void operator()(const at::Tensor& /*parameter*/) override {
-    if (!optimiser.in_last_backward_) return;
-    ++optimiser.buckets_[bucket].complete;
-    while (optimiser.started_.size() < optimiser.buckets_.size()) {
+    Bucket& own = optimiser.buckets_[bucket];
+    if (++own.arrived < own.parameters.size()) return;
+    collect(own);
+    while (optimiser.in_last_backward_ && optimiser.started_.size() < optimiser.buckets_.size()) {
       const Bucket& next = optimiser.buckets_[optimiser.started_.size()];
-      if (next.complete < next.parameters) break;
+      if (next.arrived < next.parameters.size()) break;
       optimiser.start_next_bucket();
     }
   }
@@ -44,9 +45,7 @@ Optimiser::Optimiser(const networks::Parameters& parameters, double learning_rat
       beta2_(std::pow(kBeta2, main_share(reg_interval))),
       gradients_(at::zeros_like(parameters.flat())),
       second_moments_(at::zeros_like(parameters.flat())) {
-  const std::vector<at::Tensor> views = parameters.views_of(gradients_);
-  for (size_t i = 0; i < views.size(); ++i) parameters.trained()[i].mutable_grad() = views[i];
-  if (communicator.size() > 1) make_buckets(bucket_bytes);
+  make_buckets(bucket_bytes);
 }
 
 Optimiser::~Optimiser() {
@@ -56,17 +55,33 @@ Optimiser::~Optimiser() {
 
 void Optimiser::make_buckets(int64_t bucket_bytes) {
   int64_t end = gradients_.numel();
-  int64_t members = 0;
+  Bucket bucket;
   for (const at::Tensor& parameter : std::views::reverse(parameters_.trained())) {
     torch::autograd::impl::set_post_acc_grad_hooks(parameter,
                                                    std::make_unique<CompletionHook>(*this, buckets_.size()));
-    ++members;
     const int64_t begin = parameter.storage_offset();
+    bucket.parameters.push_back(parameter);
+    bucket.views.push_back(gradients_.narrow(0, begin, parameter.numel()));
     if (begin == 0 || (end - begin) * gradients_.element_size() >= bucket_bytes) {
-      buckets_.push_back({gradients_.slice(0, begin, end), std::exchange(members, 0)});
+      bucket.gradients = gradients_.slice(0, begin, end);
+      buckets_.push_back(std::exchange(bucket, {}));
       end = begin;
     }
   }
+}
+
+// Autograd hands a parameter without a gradient its new one as it is, in the parameter's layout. They are
+// then added in one launch, where autograd would take one for each.
+void Optimiser::collect(Bucket& bucket) {
+  std::vector<at::Tensor> targets;
+  std::vector<at::Tensor> arrived;
+  for (size_t i = 0; i < bucket.parameters.size(); ++i) {
+    const at::Tensor gradient = std::exchange(bucket.parameters[i].mutable_grad(), {});
+    if (!gradient.defined()) continue;
+    targets.push_back(bucket.views[i]);
+    arrived.push_back(gradient.as_strided({gradient.numel()}, {1}));
+  }
+  if (!targets.empty()) at::_foreach_add_(targets, arrived);
 }
 
 void Optimiser::start_next_bucket() {
@@ -74,16 +89,19 @@ void Optimiser::start_next_bucket() {
 }
 
 void Optimiser::backward(const at::Tensor& loss, bool last) {
-  in_last_backward_ = last && overlaps_;
+  in_last_backward_ = last && overlaps_ && communicator_.size() > 1;
   torch::autograd::backward({loss}, {at::full_like(loss, loss_scale_)}, false, false, parameters_.trained());
   in_last_backward_ = false;
+  for (Bucket& bucket : buckets_) {
+    collect(bucket);
+    bucket.arrived = 0;
+  }
 }
 
 // A regulariser leaves some parameters without a gradient, so some buckets may not have started yet.
 void Optimiser::reduce() {
-  while (started_.size() < buckets_.size()) start_next_bucket();
+  while (communicator_.size() > 1 && started_.size() < buckets_.size()) start_next_bucket();
   for (const auto& wait : std::exchange(started_, {})) wait();
-  for (Bucket& bucket : buckets_) bucket.complete = 0;
   if (loss_scale_ != 1) gradients_.div_(loss_scale_);
 }
 

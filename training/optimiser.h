@@ -14,7 +14,7 @@ inline constexpr int64_t kBucketBytes = int64_t{16} << 20;
 class Optimiser {
  public:
   // A regulariser takes an extra step every `reg_interval` iterations, and the rate and β₂ make up for that.
-  // Gradients are exchanged in buckets of about `bucket_bytes`.
+  // Gradients are collected and exchanged in buckets of about `bucket_bytes`.
   Optimiser(const networks::Parameters& parameters, double learning_rate, int64_t reg_interval,
             launch::Communicator& communicator, int64_t bucket_bytes = kBucketBytes);
   Optimiser(const Optimiser&) = delete;
@@ -43,12 +43,13 @@ class Optimiser {
  private:
   struct Bucket {
     at::Tensor gradients;
-    int64_t parameters = 0;
-    int64_t complete = 0;
+    std::vector<at::Tensor> parameters, views;  // Each parameter's part of `gradients`.
+    size_t arrived = 0;                         // In this backward pass.
   };
   struct CompletionHook;
 
   void make_buckets(int64_t bucket_bytes);
+  static void collect(Bucket& bucket);
   void start_next_bucket();
 
   const networks::Parameters& parameters_;

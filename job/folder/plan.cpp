@@ -28,7 +28,8 @@ std::string pack(const Plan& plan) {
                          {"metrics", plan.metrics},
                          {"environment", plan.environment},
                          {"command", plan.command},
-                         {"starter", plan.starter}};
+                         {"starter", plan.starter},
+                         {"gpu_bytes", plan.gpu_bytes}};
   if (plan.deadline) json["deadline"] = *plan.deadline;
   std::string bytes;
   nlohmann::json::to_msgpack(json, bytes);
@@ -47,7 +48,8 @@ Plan unpack_plan(const std::string& bytes) {
             .metrics = json.at("metrics").get<std::string>(),
             .environment = json.at("environment").get<std::string>(),
             .command = json.at("command").get<std::string>(),
-            .starter = json.at("starter").get<std::string>()};
+            .starter = json.at("starter").get<std::string>(),
+            .gpu_bytes = json.at("gpu_bytes").get<double>()};
   from_json(json.at("context"), plan.context);
   if (json.contains("deadline")) plan.deadline = json["deadline"].get<double>();
   return plan;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "job/options/settings.h"
+#include "job/options/hyperparameters.h"
 #include "training/loop_context.h"
 
 namespace topgan::job {
@@ -31,7 +31,11 @@ struct Plan {
   std::string environment;         // This start's entry for environment.json.
   std::string command;             // As typed, but fit for any working folder.
   std::string starter;             // torchrun or srun, if one of them started the job.
+  double gpu_bytes = 0;            // Of one process's card, or 0 on a CPU.
 
+  training::Hyperparameters hyperparameters(int processes) const {
+    return hyperparameters_of(settings, processes, gpu_bytes);
+  }
   // Continues the run that is in this folder by now, and no other.
   std::string continue_command(const std::filesystem::path& run) const;
 };

@@ -1,7 +1,9 @@
 #include "job/options/hyperparameters.h"
 
 #include "job/options/batch_split.h"
+#include "job/options/gpu_memory.h"
 #include "job/options/presets.h"
+#include "networks/precision.h"
 
 namespace topgan::job {
 namespace {
@@ -11,7 +13,7 @@ constexpr double kFineTuningAdaKimg = 100;
 
 }  // namespace
 
-training::Hyperparameters hyperparameters_of(const Settings& settings, int processes) {
+training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, double gpu_bytes) {
   const RunConfig config = *settings.flags();
   const Preset preset = choose_preset(config, settings.architecture.image.resolution, processes);
   training::Hyperparameters hparams{.architecture = settings.architecture,
@@ -31,7 +33,11 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
 
   // A preset's batch is sized for its own number of GPUs; fewer make up for it in micro-batches.
   const int64_t share = hparams.batch / processes;
-  const int64_t fitting = settings.given->batch.has_value() ? share : preset.batch_gpu;
+  int64_t fitting = settings.given->batch.has_value() ? share : preset.batch_gpu;
+  if (gpu_bytes > 0 && settings.fits_gpu_memory) {
+    const c10::ScalarType half = networks::type_of_precision(precision(config, /*on_gpu=*/true));
+    fitting = images_that_fit(hparams, {half, config.implementation}, gpu_bytes);
+  }
   hparams.batch_gpu = config.batch_gpu.value_or(largest_micro_batch(share, hparams.mbstd_group, fitting));
   check_split(split_of(hparams, processes));
 

@@ -10,8 +10,9 @@
 
 namespace topgan::job {
 
+// `gpu_bytes` is the memory of one process's card, or 0 on a CPU.
 // Throws UserError if the batch can't be cut as the flags ask.
-training::Hyperparameters hyperparameters_of(const Settings& settings, int processes);
+training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, double gpu_bytes = 0);
 
 inline BatchSplit split_of(const training::Hyperparameters& hparams, int processes) {
   return {hparams.batch, processes, hparams.batch_gpu, hparams.mbstd_group};

@@ -61,6 +61,18 @@ void derive_flags(Settings& settings, const Preset& preset) {
        is_open_ended ? kFineTuningTopkEpochKimg : settings.flags()->total_kimg.value() / kTopkEpochsPerRun);
 }
 
+// TF32 keeps as many digits as the half-precision blocks do. A continued run never starts to use it by
+// itself.
+void derive_tf32(Settings& settings, const Circumstances& circumstances) {
+  if (!circumstances.on_gpu) return;
+  if (precision(*settings.given, /*on_gpu=*/true) == "fp32") {
+    settings.derived.erase({&RunConfig::allow_tf32});
+  } else if (!circumstances.continues && circumstances.has_tf32 &&
+             !settings.given.is_given(&RunConfig::allow_tf32)) {
+    settings.derived.set(&RunConfig::allow_tf32, true);
+  }
+}
+
 networks::Architecture new_architecture(const TrainFlags& flags, const Preset& preset) {
   networks::Architecture architecture;
   architecture.generator.mapping.layers = flags->mapping_layers.value_or(preset.map_depth);
@@ -139,6 +151,7 @@ void to_json(nlohmann::json& json, const Settings& settings) {
   json = {{"job", flags_to_json(settings.job)},         {"options", flags_to_json(settings.given)},
           {"derived", flags_to_json(settings.derived)}, {"architecture", settings.architecture},
           {"fine_tuning", settings.fine_tuning},        {"data_fingerprint", settings.data_fingerprint}};
+  if (settings.fits_gpu_memory) json["fits_gpu_memory"] = true;
 }
 
 void from_json(const nlohmann::json& json, Settings& settings) {
@@ -148,10 +161,11 @@ void from_json(const nlohmann::json& json, Settings& settings) {
   json.at("architecture").get_to(settings.architecture);
   json.at("fine_tuning").get_to(settings.fine_tuning);
   json.at("data_fingerprint").get_to(settings.data_fingerprint);
+  settings.fits_gpu_memory = json.value("fits_gpu_memory", false);
 }
 
 Settings new_settings(const TrainFlags& typed, const std::optional<networks::Architecture>& fine_tuned) {
-  Settings settings{.job = job_of(typed), .fine_tuning = fine_tuned.has_value()};
+  Settings settings{.job = job_of(typed), .fine_tuning = fine_tuned.has_value(), .fits_gpu_memory = true};
   if (!typed->data) settings.given = demo_flags();
   if (fine_tuned) {
     settings.architecture = *fine_tuned;
@@ -191,6 +205,7 @@ void settle(Settings& settings, const Circumstances& circumstances) {
   const Preset preset =
       choose_preset(*settings.flags(), circumstances.image.resolution, circumstances.processes);
   derive_flags(settings, preset);
+  derive_tf32(settings, circumstances);
 
   const bool has_model = settings.architecture.image.resolution > 0;
   if (!has_model) settings.architecture = new_architecture(settings.given, preset);

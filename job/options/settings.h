@@ -18,6 +18,7 @@ struct Settings {
   networks::Architecture architecture;
   bool fine_tuning = false;
   std::string data_fingerprint;
+  bool fits_gpu_memory = false;  // Without --batch-gpu. Runs of the first release go by their preset instead.
 
   // The given flags over the derived ones.
   TrainFlags flags() const;
@@ -38,6 +39,8 @@ struct Circumstances {
   ImageSpec image;
   int processes = 1;
   bool on_gpu = false;
+  bool has_tf32 = false;
+  bool continues = false;  // An earlier run.
 };
 
 // The second step: derives all that is still open. Throws UserError for flags that contradict one another,

@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "ops/blur_bias_act.h"
+#include "ops/conv2d.h"
 
 namespace topgan::networks::stylegan2 {
 namespace {
@@ -87,8 +89,34 @@ at::Tensor minibatch_stddev(const at::Tensor& x, int64_t group, int64_t statisti
       .permute({0, 3, 1, 2});
 }
 
-at::Tensor plus_image(const at::Tensor& x, const Conv2d& fromrgb, const at::Tensor& image) {
-  return x.defined() ? x + fromrgb(image) : fromrgb(image);
+at::Tensor plus_image(const at::Tensor& x, const Conv2d& fromrgb, const at::Tensor& image,
+                      at::ScalarType type) {
+  const at::Tensor features = fromrgb.from_rgb(image, type);
+  return x.defined() ? x + features : features;
+}
+
+// The layers' steps are regrouped, so that the features are read and written only once between convolutions.
+at::Tensor run_block(const DiscriminatorBlock& block, at::Tensor x) {
+  std::vector<ops::WeightSpec> specs = {block.conv0.weight_spec(block.type),
+                                        block.conv1.weight_spec(block.type)};
+  if (block.skip) specs.push_back(block.skip->weight_spec(block.type));
+  const std::vector<ops::ScaledWeight> weights = ops::scale_weights(specs, /*with_squares=*/false).layers;
+  const auto convolved = [&](size_t layer, int64_t stride, int64_t padding) {
+    return ops::conv2d(x, weights[layer].weight, {stride, {padding, padding}, weights[layer].gain});
+  };
+
+  at::Tensor skipped;
+  if (block.skip) {
+    const ops::Branches branches = ops::upfirdn2d_branch(
+        x, resample_filter(), {.down = {2, 2}, .padding = block.skip->resampling.total_padding()});
+    x = branches.filtered;
+    skipped = convolved(2, 1, 0);
+    x = branches.unchanged;
+  }
+  x = ops::bias_act_blur(convolved(0, 1, 1), block.conv0.bias, block.conv0.activation, resample_filter(),
+                         {.padding = block.conv1.resampling.total_padding()});
+  return ops::bias_act(convolved(1, 2, 0), {.bias = block.conv1.bias, .addend = skipped},
+                       block.conv1.activation);
 }
 
 }  // namespace
@@ -113,14 +141,13 @@ at::Tensor Discriminator::score(const at::Tensor& images, const at::Tensor& labe
   at::Tensor x;
   for (const DiscriminatorBlock& block : blocks_) {
     if (x.defined()) x = x.to(block.type);
-    if (block.fromrgb) x = plus_image(x, *block.fromrgb, image.to(block.type));
+    if (block.fromrgb) x = plus_image(x, *block.fromrgb, image, block.type);
     if (spec.blocks.topology == Topology::kSkip) image = ops::downsample2d(image, resample_filter());
-    const at::Tensor branch = block.conv1(block.conv0(x));
-    x = block.skip ? (*block.skip)(x).add_(branch) : branch;
+    x = run_block(block, std::move(x));
   }
 
   if (x.defined()) x = x.to(images.scalar_type());
-  if (epilogue_.fromrgb) x = plus_image(x, *epilogue_.fromrgb, image);
+  if (epilogue_.fromrgb) x = plus_image(x, *epilogue_.fromrgb, image, images.scalar_type());
   x = epilogue_.conv(minibatch_stddev(x, mbstd_group, spec.mbstd_channels));
   x = epilogue_.out(epilogue_.fc(x.flatten(1)));
   if (!mapping_) return x.squeeze(1);

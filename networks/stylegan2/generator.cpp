@@ -45,35 +45,37 @@ GeneratorBlock make_generator_block(Parameters& parameters, const Architecture& 
                                   .gain = kSqrtHalf});
   }
   if (spec.blocks.topology == Topology::kSkip || resolution == architecture.image.resolution) {
-    block.torgb.emplace(parameters, name + ".torgb", architecture, outputs, row + 1);
+    block.torgb.emplace(parameters, name + ".torgb", architecture, outputs);
   }
   return block;
 }
 
-void connect(std::vector<GeneratorBlock>& blocks) {
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    GeneratorBlock& block = blocks[i];
-    if (block.conv0) block.conv0->feed({.conv = &block.conv1});
-    block.conv1.feed({.conv = i + 1 < blocks.size() ? &*blocks[i + 1].conv0 : nullptr,
-                      .torgb = block.torgb ? &*block.torgb : nullptr});
+std::vector<GeneratorBlock> make_generator_blocks(Parameters& parameters, const Architecture& architecture) {
+  std::vector<GeneratorBlock> blocks;
+  for (int64_t resolution = 4; resolution <= architecture.image.resolution; resolution *= 2)
+    blocks.push_back(make_generator_block(parameters, architecture, resolution));
+  return blocks;
+}
+
+StyleComputer make_style_computer(const std::vector<GeneratorBlock>& blocks) {
+  std::vector<const StyleLayer*> layers;
+  std::vector<const ToRgb*> torgbs;
+  for (const GeneratorBlock& block : blocks) {
+    if (block.conv0) layers.push_back(&*block.conv0);
+    layers.push_back(&block.conv1);
+    if (block.torgb) torgbs.push_back(&*block.torgb);
   }
+  return {layers, torgbs};
 }
 
 // conv1, plus the block's input by way of its skip. `sum` runs from block to block, and carries no styles.
-Features residual_conv1(const GeneratorBlock& block, const Features& x, const SynthesisInputs& inputs,
-                        at::Tensor& sum) {
-  return block.conv1.merged(x, inputs, [&](const at::Tensor& branch) {
-    sum = block.skip ? inputs.resized((*block.skip)(sum.to(block.type)), block.resolution) + branch : branch;
-    return sum;
-  });
-}
-
-// The image so far, if there is one, upsampled and with the block's toRGB added.
-at::Tensor add_torgb(const GeneratorBlock& block, Features& x, const SynthesisInputs& inputs,
-                     const at::Tensor& image) {
-  at::Tensor rgb = (*block.torgb)(x);
-  if (!image.defined()) return rgb;
-  return inputs.resized(ops::upsample2d(image, resample_filter()), block.resolution) + rgb;
+ops::FeaturesAndRgb residual_conv1(const GeneratorBlock& block, const at::Tensor& x, LayerInputs inputs,
+                                   const SynthesisOptions& options, at::Tensor& sum) {
+  const at::Tensor next_styles = std::exchange(inputs.terms.output_scale, {});
+  const at::Tensor to_rgb = std::exchange(inputs.to_rgb, {});
+  if (block.skip) inputs.terms.addend = options.resized((*block.skip)(sum.to(block.type)), block.resolution);
+  sum = block.conv1(x, inputs, options).features;
+  return activate(sum, {.output_scale = next_styles}, {}, to_rgb);
 }
 
 }  // namespace
@@ -87,11 +89,9 @@ Generator::Generator(const Architecture& architecture, const Compute& compute, u
                architecture.image.label_dim, architecture.generator.w_dim),
       constant_(parameters_.add(
           "synthesis.b4.const",
-          parameters_.normal("synthesis.b4.const", {architecture.generator.blocks.channels(4), 4, 4}))) {
-  for (int64_t resolution = 4; resolution <= architecture.image.resolution; resolution *= 2) {
-    blocks_.push_back(make_generator_block(parameters_, architecture, resolution));
-  }
-  connect(blocks_);
+          parameters_.normal("synthesis.b4.const", {architecture.generator.blocks.channels(4), 4, 4}))),
+      blocks_(make_generator_blocks(parameters_, architecture)),
+      styles_(make_style_computer(blocks_)) {
   parameters_.pack();
 }
 
@@ -100,16 +100,23 @@ int64_t Generator::num_ws() const { return 2 * log2(architecture_.image.resoluti
 // Autograd sums gradients in the order in which their nodes were made, so reordering any op changes bits.
 at::Tensor Generator::synthesis(const at::Tensor& ws, const NoiseSource& noise,
                                 const FeatureResizer& resize) const {
-  const SynthesisInputs inputs{(ws / std::sqrt(static_cast<double>(ws.size(2)))).unbind(1), noise, resize};
+  const SynthesisOptions options{noise, resize};
+  const Styles styles = styles_(ws);
   const bool residual = architecture_.generator.blocks.topology == Topology::kResnet;
 
-  Features x = blocks_.front().conv1.styled_input(constant_, inputs);
+  at::Tensor x = ops::scale_channels(options.resized(constant_.expand({ws.size(0), -1, -1, -1}), 4),
+                                     styles.of_first_layer);
   at::Tensor sum;
   at::Tensor image;
   for (const GeneratorBlock& block : blocks_) {
-    if (block.conv0) x = (*block.conv0)(x, inputs);
-    x = residual ? residual_conv1(block, x, inputs, sum) : block.conv1(x, inputs);
-    if (block.torgb) image = add_torgb(block, x, inputs, image);
+    if (block.conv0) x = (*block.conv0)(x, styles.layers[block.conv0->spec.row], options).features;
+    const LayerInputs& inputs = styles.layers[block.conv1.spec.row];
+    const ops::FeaturesAndRgb output =
+        residual ? residual_conv1(block, x, inputs, options, sum) : block.conv1(x, inputs, options);
+    x = output.features;
+    if (!block.torgb) continue;
+    if (image.defined()) image = options.resized(ops::upsample2d(image, resample_filter()), block.resolution);
+    image = block.torgb->finish(output.rgb, image);
   }
   return image;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "networks/generator.h"
-#include "networks/stylegan2/style_layers.h"
+#include "networks/stylegan2/styles.h"
 
 namespace topgan::networks::stylegan2 {
 
@@ -39,6 +39,7 @@ class Generator final : public networks::Generator {
   Mapping mapping_;
   at::Tensor constant_;
   std::vector<GeneratorBlock> blocks_;
+  StyleComputer styles_;
 };
 
 }  // namespace topgan::networks::stylegan2

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ops/bias_act.h"
+#include "ops/from_rgb.h"
 
 namespace topgan::networks::stylegan2 {
 namespace {
@@ -55,21 +56,25 @@ at::Tensor Linear::operator()(const at::Tensor& x) const {
 }
 
 Conv2d::Conv2d(Parameters& parameters, const std::string& name, const Conv2dSpec& spec)
-    : weight_(parameters.add(
+    : weight(parameters.add(
           name + ".weight",
           parameters.normal(name + ".weight", {spec.outputs, spec.inputs, spec.kernel, spec.kernel}),
           spec.role)),
-      bias_(spec.activated ? parameters.add(name + ".bias", at::zeros({spec.outputs}), spec.role)
-                           : at::Tensor()),
-      resampling_(resampling(spec.kernel, spec.up, spec.down)),
-      weight_gain_(rsqrt(spec.inputs * spec.kernel * spec.kernel) * (spec.activated ? 1 : spec.gain)),
-      activation_(leaky_relu(spec.gain, spec.clamp)) {
+      bias(spec.activated ? parameters.add(name + ".bias", at::zeros({spec.outputs}), spec.role)
+                          : at::Tensor()),
+      resampling(stylegan2::resampling(spec.kernel, spec.up, spec.down)),
+      weight_gain(rsqrt(spec.inputs * spec.kernel * spec.kernel) * (spec.activated ? 1 : spec.gain)),
+      activation(leaky_relu(spec.gain, spec.clamp)) {
   add_resample_filter(parameters, name);
 }
 
 at::Tensor Conv2d::operator()(const at::Tensor& x) const {
-  const at::Tensor y = ops::conv2d_resample(x, weight_, resampling_, weight_gain_);
-  return bias_.defined() ? ops::bias_act(y, {bias_}, activation_) : y;
+  const at::Tensor y = ops::conv2d_resample(x, weight, resampling, weight_gain);
+  return bias.defined() ? ops::bias_act(y, {bias}, activation) : y;
+}
+
+at::Tensor Conv2d::from_rgb(const at::Tensor& image, at::ScalarType features) const {
+  return ops::from_rgb(image, weight * weight_gain, bias, activation, features);
 }
 
 Mapping::Mapping(Parameters& parameters, const MappingSpec& spec, int64_t z_dim, int64_t label_dim,

@@ -10,6 +10,7 @@
 #include "networks/parameters.h"
 #include "ops/activation.h"
 #include "ops/conv2d_resample.h"
+#include "ops/scale_weights.h"
 
 namespace topgan::networks::stylegan2 {
 
@@ -59,16 +60,20 @@ struct Conv2dSpec {
   Parameters::Role role = Parameters::Role::kTrained;
 };
 
-class Conv2d {
- public:
+struct Conv2d {
   Conv2d(Parameters& parameters, const std::string& name, const Conv2dSpec& spec);
+
   at::Tensor operator()(const at::Tensor& x) const;
 
- private:
-  at::Tensor weight_, bias_;
-  ops::Resampling resampling_;
-  double weight_gain_;
-  ops::Activation activation_;
+  // The same for a 1×1 layer on an image, which makes features of this type.
+  at::Tensor from_rgb(const at::Tensor& image, at::ScalarType features) const;
+
+  ops::WeightSpec weight_spec(at::ScalarType features) const { return {weight, features, weight_gain}; }
+
+  at::Tensor weight, bias;
+  ops::Resampling resampling;
+  double weight_gain;
+  ops::Activation activation;
 };
 
 // Latents, labels or both to one vector.

@@ -6,6 +6,8 @@
 namespace topgan::ops {
 
 struct AdamUpdate {
+  static constexpr const char* kName = "adam_update";
+
   Type type;  // Float32 or float64.
   int64_t size;
   double learning_rate, beta2, bias_correction, epsilon;

@@ -56,6 +56,8 @@ enum AugmentField : uint8_t {
 };
 
 struct AugmentParameters {
+  static constexpr const char* kName = "augment_parameters";
+
   AugmentSpec spec;
   int64_t samples, channels;
   Extent extent;

@@ -5,9 +5,11 @@
 
 #include "ops/backend/adam.h"
 #include "ops/backend/augment_parameters.h"
-#include "ops/backend/bias_act.h"
+#include "ops/backend/blur_bias_act.h"
 #include "ops/backend/conv2d.h"
+#include "ops/backend/pointwise.h"
 #include "ops/backend/random.h"
+#include "ops/backend/scale_weights.h"
 #include "ops/backend/upfirdn2d.h"
 #include "ops/backend/warp.h"
 
@@ -18,9 +20,11 @@ using Stream = void*;  // A cudaStream_t. CPU kernels ignore it.
 // The kernels of one kind of processor.
 struct Backend {
   const char* name;
-  int64_t (*bias_act_chunks)(int64_t samples, int64_t pixels, int64_t channels);
-  void (*bias_act_forward)(const BiasActForward&, Stream);
-  void (*bias_act_backward)(const BiasActBackward&, Stream);
+  PointwiseSplit (*pointwise_split)(const Pointwise&);
+  int64_t (*blur_chunks)(const Upfirdn2d&);
+  void (*pointwise)(const Pointwise&, Stream);
+  void (*blur_bias_act)(const BlurBiasAct&, Stream);
+  void (*scale_weights)(const ScaleWeights&, Stream);
   void (*upfirdn2d)(const Upfirdn2d&, Stream);
   void (*warp)(const Warp&, Stream);
   void (*random_fill)(const RandomFill&, Stream);
@@ -46,9 +50,11 @@ extern const Backend kBackend;
 #ifdef TOPGAN_BACKEND
 namespace TOPGAN_BACKEND {
 
-int64_t bias_act_chunks(int64_t samples, int64_t pixels, int64_t channels);
-void bias_act_forward(const BiasActForward& args, Stream stream);
-void bias_act_backward(const BiasActBackward& args, Stream stream);
+PointwiseSplit pointwise_split(const Pointwise& args);
+int64_t blur_chunks(const Upfirdn2d& args);
+void pointwise(const Pointwise& args, Stream stream);
+void blur_bias_act(const BlurBiasAct& args, Stream stream);
+void scale_weights(const ScaleWeights& args, Stream stream);
 void upfirdn2d(const Upfirdn2d& args, Stream stream);
 void warp(const Warp& args, Stream stream);
 void convolution(const Convolution& conv, Stream stream);

@@ -10,6 +10,8 @@ enum class ConvOperand : uint8_t { kInput, kWeight, kOutput };
 // neither stride nor padding. The weight is channels-last, or the transpose of that. x is covered by the
 // kernel's positions.
 struct Convolution {
+  static constexpr const char* kName = "convolution";
+
   ConvOperand wanted;
   int64_t samples, inputs, outputs;
   Extent in, out, padding;

@@ -7,6 +7,8 @@ namespace topgan::ops {
 enum class Distribution : uint8_t { kUniform, kNormal };
 
 struct RandomFill {
+  static constexpr const char* kName = "random_fill";
+
   Distribution distribution;
   uint64_t key;
   const int64_t* step;

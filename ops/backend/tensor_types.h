@@ -1,5 +1,6 @@
-// How kernels see a tensor. Images are dense and channels-last. `Type` is that of images; per-channel terms,
-// noise and sums are float64 beside float64 images, and float32 beside all others.
+// How kernels see a tensor. Images are dense and channels-last, and start on a 16-byte boundary. `Type` is
+// that of images; per-channel terms, noise and sums are float64 beside float64 images, and float32 beside all
+// others.
 #pragma once
 
 #include <cstdint>

@@ -14,12 +14,15 @@ struct FirAxis {
 };
 
 struct Upfirdn2d {
+  static constexpr const char* kName = "upfirdn2d";
+
   Type type;
   int64_t samples, channels;
   Extent in, out;
   FirAxis vertical, horizontal;
   const void* x;
   void* y;
+  const void* addend;  // Like y; may be null.
 };
 
 // The input samples that one output sample reads. Taps that would meet an inserted zero or the padding are

@@ -1,6 +1,6 @@
 // The warp reflects an image out to three times its size, upsamples it by 2 with a 12-tap filter, and samples
-// that bilinearly on a grid. The kernels do all three at once: a sample is a separable sum over 7×7 pixels,
-// whose weights are the taps interpolated to the sample's position.
+// that bilinearly on a grid. The kernels do all three at once, and never store more than a tile of the
+// upsampled image.
 #pragma once
 
 #include "ops/backend/scalar_math.h"
@@ -10,6 +10,8 @@ namespace topgan::ops {
 
 // Samples an image into a grid, or, as the adjoint, spreads the grid over the image.
 struct Warp {
+  static constexpr const char* kName = "warp";
+
   Type type;  // Float32 or float64.
   int64_t samples, channels;
   Extent extent;         // Of the image.
@@ -20,7 +22,10 @@ struct Warp {
 };
 
 inline constexpr int kWarpTaps = 12;
-inline constexpr int kWarpWindow = 7;
+inline constexpr int kWarpWindow = 7;  // The pixels along one axis that a grid point depends on.
+
+// Tap kWarpDelay + u − 2p joins pixel p to the upsampled point u.
+inline constexpr int kWarpDelay = 5;
 
 // The sym6 wavelet's low-pass filter, scaled to sum to 1.
 TOPGAN_INLINE constexpr double warp_tap(int index) {
@@ -30,6 +35,15 @@ TOPGAN_INLINE constexpr double warp_tap(int index) {
                                        0.04472490177066578,  0.0017677118642428036, -0.007800708325034148};
   return index >= 0 && index < kWarpTaps ? kSym6[index] / M_SQRT2 : 0;
 }
+
+// With the gain that makes up for the inserted zeros.
+template <class Real>
+TOPGAN_INLINE constexpr Real upsampling_tap(int index) {
+  return static_cast<Real>(2 * warp_tap(index));
+}
+
+// Of those that an upsampled point is joined to.
+TOPGAN_INLINE constexpr int warp_first_pixel(int point) { return (point - kWarpDelay) >> 1; }
 
 // The grid has twice the image's density, and a border for the filter that brings it back down.
 TOPGAN_INLINE constexpr int64_t warp_grid_size(int64_t image_size) { return 2 * image_size + kWarpTaps; }
@@ -44,29 +58,29 @@ struct WarpAxis {
   TOPGAN_INLINE WarpAxis(const Real* matrix_row, int64_t image_size, Extent extent)
       : per_column(matrix_row[0]), per_row(matrix_row[1]), size(static_cast<int>(image_size)) {
     offset = 2 * matrix_row[2] + static_cast<Real>(size - 1) +
-             per_column * static_cast<Real>(1 - (warp_grid_size(extent.width) >> 1)) +
-             per_row * static_cast<Real>(1 - (warp_grid_size(extent.height) >> 1));
+             per_column * static_cast<Real>(1 - static_cast<int>(warp_grid_size(extent.width) >> 1)) +
+             per_row * static_cast<Real>(1 - static_cast<int>(warp_grid_size(extent.height) >> 1));
   }
 
   // A position as the two upsampled points around it, with their bilinear weights.
   struct Position {
     int point;
     Real weight, next_weight;
-
-    TOPGAN_INLINE int first_pixel() const { return (point - 5) >> 1; }
-    // The tap that joins `point` to a pixel. The next point uses the next tap.
-    TOPGAN_INLINE int tap_of(int pixel) const { return 5 + point - 2 * pixel; }
   };
 
   TOPGAN_INLINE Position at(int row, int column) const {
-    const int first = 2 * first_reflected();
-    const int last = 2 * last_reflected() + 1;
     const Real exact = per_column * static_cast<Real>(column) + (per_row * static_cast<Real>(row) + offset);
-    const Real position = clamp<Real>(exact, first - 2, last + 1);
+    const Real position = clamp<Real>(exact, 2 * first_reflected() - 2, 2 * last_reflected() + 2);
     const Real whole = std::floor(position);
     const int point = static_cast<int>(whole);
-    return {point, point >= first && point <= last ? 1 - (position - whole) : 0,
-            point >= first - 1 && point < last ? position - whole : 0};
+    return {point, has_point(point) ? 1 - (position - whole) : 0,
+            has_point(point + 1) ? position - whole : 0};
+  }
+
+  // The upsampled image is black beyond the reflection.
+  TOPGAN_INLINE bool has_point(int point) const {
+    return static_cast<unsigned>(point - 2 * first_reflected()) <
+           static_cast<unsigned>(2 * (last_reflected() - first_reflected() + 1));
   }
 
   TOPGAN_INLINE int first_reflected() const { return 1 - size; }

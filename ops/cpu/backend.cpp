@@ -12,29 +12,29 @@ namespace {
 
 void random_fill(const RandomFill& args, Stream /*stream*/) {
   const int64_t draws = ceil_div(args.values_per_sample, kValuesPerDraw);
-#pragma omp parallel for collapse(2) if (args.samples * draws >= 256)
-  for (int64_t sample = 0; sample < args.samples; ++sample) {
-    for (int64_t draw = 0; draw < draws; ++draw) fill_draw(args, sample, draw);
-  }
+  parallel_for(RandomFill::kName, args.samples * draws, args.samples * args.values_per_sample,
+               [&](Range range) {
+                 for (int64_t index = range.begin; index < range.end; ++index)
+                   fill_draw(args, index / draws, index % draws);
+               });
 }
 
 template <class Real>
 void adam_update_as(const AdamUpdate& args) {
-  constexpr int64_t kChunk = 4096;
-  auto* parameters = static_cast<Real*>(args.parameters);
-  auto* gradients = static_cast<Real*>(args.gradients);
-  auto* moments = static_cast<Real*>(args.second_moments);
-  int64_t non_finite = 0;
-#pragma omp parallel for reduction(+ : non_finite) if (args.size >= kParallelElements)
-  for (int64_t begin = 0; begin < args.size; begin += kChunk) {
+  constexpr int64_t kLine = 16;
+  parallel_for(AdamUpdate::kName, ceil_div(args.size, kLine), args.size, [&](Range lines) {
+    auto* parameters = static_cast<Real*>(args.parameters);
+    auto* gradients = static_cast<Real*>(args.gradients);
+    auto* moments = static_cast<Real*>(args.second_moments);
     const AdamRule<Real> rule(args);
-    const int64_t end = min(begin + kChunk, args.size);
+    const int64_t end = min(lines.end * kLine, args.size);
     int count = 0;
 #pragma omp simd reduction(+ : count)
-    for (int64_t i = begin; i < end; ++i) count += rule(parameters[i], gradients[i], moments[i]);
-    non_finite += count;
-  }
-  *args.non_finite += non_finite;
+    for (int64_t i = lines.begin * kLine; i < end; ++i)
+      count += rule(parameters[i], gradients[i], moments[i]);
+#pragma omp atomic
+    *args.non_finite += count;
+  });
 }
 
 void adam_update(const AdamUpdate& args, Stream /*stream*/) {
@@ -47,8 +47,8 @@ void augment_parameters(const AugmentParameters& args, Stream /*stream*/) {
 
 }  // namespace
 
-const Backend kBackend = {
-    TOPGAN_BACKEND_NAME, bias_act_chunks, bias_act_forward,   bias_act_backward, upfirdn2d, warp,
-    random_fill,         adam_update,     augment_parameters, convolution};
+const Backend kBackend = {TOPGAN_BACKEND_NAME, pointwise_split, blur_chunks,        pointwise,
+                          blur_bias_act,       scale_weights,   upfirdn2d,          warp,
+                          random_fill,         adam_update,     augment_parameters, convolution};
 
 }  // namespace topgan::ops::TOPGAN_BACKEND

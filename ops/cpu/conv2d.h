@@ -3,6 +3,7 @@
 
 #include "ops/backend/conv2d.h"
 #include "ops/cpu/gemm.h"
+#include "ops/cpu/parallel.h"
 
 namespace topgan::ops::TOPGAN_BACKEND {
 
@@ -28,44 +29,38 @@ struct WeightMatrices {
     return data + row * row_stride + column * column_stride + tap * tap_stride;
   }
 
-  // Copies `count` rows of a panel to target[row][kPanelColumns], times the gain, with zeros beyond the last
+  // Copies `count` rows of a panel to target[row][panel], times the gain, with zeros beyond the last
   // column.
   TOPGAN_INLINE void copy_panel(int64_t row, int64_t count, int64_t column, int64_t tap, float gain,
-                                float* target) const {
-    const int64_t width = min<int64_t>(kPanelColumns, columns - column);
+                                int64_t panel, float* target) const {
+    const int64_t width = min<int64_t>(panel, columns - column);
     const float* source = at(row, column, tap);
-    if (width < kPanelColumns) std::memset(target, 0, count * kPanelColumns * sizeof(float));
+    if (width < panel) std::memset(target, 0, count * panel * sizeof(float));
     if (column_stride == 1) {
       for (int64_t i = 0; i < count; ++i) {
         for_lanes<float>(width, [&]<class S>(S, int64_t j) TOPGAN_INLINE_LAMBDA {
-          S::store(target + i * kPanelColumns + j, S::load(source + i * row_stride + j) * gain);
+          S::store(target + i * panel + j, S::load(source + i * row_stride + j) * gain);
         });
       }
       return;
     }
     int64_t i = 0;
-    for (; row_stride == 1 && width == kPanelColumns && i + 4 <= count; i += 4) {
-      for (int64_t j = 0; j < kPanelColumns; j += 4)
-        transpose_four(source + j * column_stride + i, gain, target + i * kPanelColumns + j);
+    for (; row_stride == 1 && width % kLanes == 0 && i + kLanes <= count; i += kLanes) {
+      for (int64_t j = 0; j < width; j += kLanes)
+        copy_transposed(source + j * column_stride + i, gain, panel, target + i * panel + j);
     }
     for (; i < count; ++i) {
       for (int64_t j = 0; j < width; ++j)
-        target[i * kPanelColumns + j] = source[i * row_stride + j * column_stride] * gain;
+        target[i * panel + j] = source[i * row_stride + j * column_stride] * gain;
     }
   }
 
  private:
-  TOPGAN_INLINE void transpose_four(const float* source, float gain, float* target) const {
-    using Four = Simd<float, 4>;
-    const auto column = [&](int64_t j)
-                            TOPGAN_INLINE_LAMBDA { return Four::load(source + j * column_stride) * gain; };
-    const Four::Value pairs[] = {
-        shuffle<0, 4, 1, 5>(column(0), column(1)), shuffle<0, 4, 1, 5>(column(2), column(3)),
-        shuffle<2, 6, 3, 7>(column(0), column(1)), shuffle<2, 6, 3, 7>(column(2), column(3))};
-    for (int64_t i = 0; i < 4; i += 2) {
-      Four::store(target + i * kPanelColumns, shuffle<0, 1, 4, 5>(pairs[i], pairs[i + 1]));
-      Four::store(target + (i + 1) * kPanelColumns, shuffle<2, 3, 6, 7>(pairs[i], pairs[i + 1]));
-    }
+  TOPGAN_INLINE void copy_transposed(const float* source, float gain, int64_t panel, float* target) const {
+    Floats::Value square[kLanes];
+    for (int j = 0; j < kLanes; ++j) square[j] = Floats::load(source + j * column_stride) * gain;
+    transpose(square, std::make_integer_sequence<int, kLanes>());
+    for (int i = 0; i < kLanes; ++i) Floats::store(target + i * panel, square[i]);
   }
 };
 
@@ -75,18 +70,27 @@ TOPGAN_INLINE bool outputs_across(const Convolution& conv) {
                                              : conv.wanted == ConvOperand::kOutput;
 }
 
-struct Range {
-  int64_t begin, end;
-
-  TOPGAN_INLINE int64_t size() const { return end - begin; }
-  // Up to `length` items of this range from `first` on.
-  TOPGAN_INLINE Range piece(int64_t first, int64_t length) const { return {first, min(first + length, end)}; }
+// One piece of the work: some of the items (tiles or pixels), and some of the weight's columns.
+struct ConvPart {
+  Convolution conv;
+  Range items;
+  Range rows;  // Of the weight: all, except for its gradient.
+  Range columns;
+  int64_t most_items;    // Of any part.
+  bool repeats_weights;  // This thread's last part had the same rows and columns.
+  void* seam;  // Room for a row of x, where the data gradient's first tiles overlap those of the part before.
 };
 
-using ConvPart = void (*)(const Convolution& conv, Range items, Range columns);
+struct ConvKernel {
+  int64_t items;
+  int64_t item_unit;    // A part has a whole number of these.
+  int64_t least_items;  // Of a part that is cut only so that another thread can take it over.
+  void (*compute)(const ConvPart&);
+  void (*add_seam)(const ConvPart&);  // Once all parts are computed.
+};
 
-// Gives each thread some of the `items` (tiles or pixels, in whole `unit`s) and some of the weight's columns.
-// Threads with different items write a weight gradient each, and those are then added in a fixed order.
-void run_in_parts(const Convolution& conv, bool outputs_across, int64_t items, int64_t unit, ConvPart part);
+// Parts with different items write a weight gradient each, and
+// those are then added in a fixed order.
+void run_in_parts(const Convolution& conv, bool outputs_across, const ConvKernel& kernel);
 
 }  // namespace topgan::ops::TOPGAN_BACKEND

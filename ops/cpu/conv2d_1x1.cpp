@@ -22,18 +22,25 @@ void copy_rows(const float* source, int64_t source_row, float* target, int64_t t
   }
 }
 
-void run_part(const Convolution& conv, Range pixels, Range columns) {
+void run_part(const ConvPart& part) {
+  const Convolution& conv = part.conv;
+  const Range pixels = part.items;
+  const Range rows = part.rows;
+  const Range columns = part.columns;
   const bool across = vectors_over_outputs(conv);
   const WeightMatrices weights(conv, across);
   const auto* deep = static_cast<const float*>(across ? conv.x : conv.y);
   float* wide = static_cast<float*>(across ? conv.y : conv.x) + columns.begin;
-  const int64_t padded = round_up(columns.size(), kPanelColumns);
+  const int64_t panel = panel_width(columns.size());
+  const int64_t padded = round_up(columns.size(), panel);
   auto* matrix = static_cast<float*>(thread_workspace((weights.rows + kBlock) * padded * sizeof(float)));
   // Columns that don't fill their last vector pass through here.
   float* staging = columns.size() % kLanes != 0 ? matrix + weights.rows * padded : nullptr;
 
-  for (int64_t column = 0; conv.wanted != ConvOperand::kWeight && column < padded; column += kPanelColumns) {
-    weights.copy_panel(0, weights.rows, columns.begin + column, 0, conv.gain, matrix + column * weights.rows);
+  for (int64_t column = 0; conv.wanted != ConvOperand::kWeight && !part.repeats_weights && column < padded;
+       column += panel) {
+    weights.copy_panel(0, weights.rows, columns.begin + column, 0, conv.gain, panel,
+                       matrix + column * weights.rows);
   }
   for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel += kBlock) {
     const int64_t count = pixels.piece(pixel, kBlock).size();
@@ -42,17 +49,17 @@ void run_part(const Convolution& conv, Range pixels, Range columns) {
     const int64_t block_row = staging != nullptr ? padded : weights.columns;
     if (conv.wanted == ConvOperand::kWeight) {
       if (staging != nullptr) copy_rows(image, weights.columns, staging, padded, count, columns.size());
-      multiply({weights.rows, columns.size(), count, deep + pixel * weights.rows, 1, weights.rows, block,
-                block_row, kPanelColumns, matrix, padded, pixel > pixels.begin});
+      multiply({rows.size(), columns.size(), count, deep + pixel * weights.rows + rows.begin, 1, weights.rows,
+                block, block_row, kPanelColumns, matrix, padded, pixel > pixels.begin});
     } else {
       multiply({count, columns.size(), weights.rows, deep + pixel * weights.rows, weights.rows, 1, matrix,
-                kPanelColumns, weights.rows * kPanelColumns, block, block_row});
+                panel, weights.rows * panel, block, block_row});
       if (staging != nullptr) copy_rows(staging, padded, image, weights.columns, count, columns.size());
     }
   }
-  for (int64_t row = 0; conv.wanted == ConvOperand::kWeight && row < weights.rows; ++row) {
+  for (int64_t row = 0; conv.wanted == ConvOperand::kWeight && row < rows.size(); ++row) {
     for (int64_t column = 0; column < columns.size(); ++column) {
-      *weights.at(row, columns.begin + column) = matrix[row * padded + column] * conv.gain;
+      *weights.at(rows.begin + row, columns.begin + column) = matrix[row * padded + column] * conv.gain;
     }
   }
 }
@@ -60,7 +67,8 @@ void run_part(const Convolution& conv, Range pixels, Range columns) {
 }  // namespace
 
 void conv2d_1x1(const Convolution& conv) {
-  run_in_parts(conv, vectors_over_outputs(conv), conv.samples * conv.in.height * conv.in.width, 1, run_part);
+  run_in_parts(conv, vectors_over_outputs(conv),
+               {conv.samples * conv.in.height * conv.in.width, 1, 4 * kBlock, run_part});
 }
 
 }  // namespace topgan::ops::TOPGAN_BACKEND

@@ -1,17 +1,19 @@
 // 3×3 convolutions and their gradients. Each transforms two operands, multiplies them as one matrix product
 // per point, and transforms the result back, in blocks of tiles that stay in the cache.
 //
-// A thread takes a range of tiles and a range of columns, and shares no working memory, so there are no
-// barriers.
+// A part is a range of tiles and a range of columns, and shares no working memory, so there are no barriers.
 #include "ops/cpu/conv2d.h"
 #include "ops/cpu/parallel.h"
 #include "ops/cpu/winograd_schemes.h"
+#include "ops/cpu/winograd_windows.h"
 
 namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
 constexpr int64_t kFilters = int64_t{kFilterPoints} * kFilterPoints;
-constexpr int64_t kLine = 16;  // Floats in a cache line.
+constexpr int64_t kLine = kCacheLine / sizeof(float);
+
+constexpr int64_t kPrefetchedLines = 16384;
 
 // Strides of an odd number of cache lines spread over all the cache's sets.
 int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kLine) | 1) * kLine; }
@@ -28,79 +30,37 @@ struct Planes {
   }
 };
 
-// One of the two images, as overlapping windows of kSize × kSize pixels, kStep apart.
-template <class T, int kSizeValue, int kStep>
-struct Windows {
-  static constexpr int kSize = kSizeValue;
-  static constexpr int kOverlap = kSize - kStep;
-
-  T* data;
-  Extent extent, padding, tiles;
-  int64_t channels;
-
-  struct Window {
-    T* pixels[kSize][kSize];
-    bool has_above, has_left;
-  };
-
-  // Pixels beyond the image point to `outside`.
-  TOPGAN_INLINE Window window(int64_t tile, int64_t channel, T* outside) const {
-    const int64_t column = tile % tiles.width;
-    const int64_t row = tile / tiles.width % tiles.height;
-    const int64_t sample = tile / tiles.width / tiles.height;
-    const int64_t top = row * kStep - padding.height;
-    const int64_t left = column * kStep - padding.width;
-    Window result;
-    result.has_above = row > 0;
-    result.has_left = column > 0;
-    for (int64_t i = 0; i < kSize; ++i) {
-      const int64_t width = top + i >= 0 && top + i < extent.height ? extent.width : 0;
-      const int64_t first = ((sample * extent.height + top + i) * extent.width + left) * channels + channel;
-      for (int64_t j = 0; j < kSize; ++j) {
-        result.pixels[i][j] = left + j >= 0 && left + j < width ? data + first + j * channels : outside;
-      }
-    }
-    return result;
-  }
-
-  // A row of windows covers whole rows of the image, so memory can be fetched in order, a row of windows
-  // ahead.
-  TOPGAN_INLINE void prefetch(Range block, int64_t part, int64_t parts, int64_t samples) const {
-    const int64_t sample_size = extent.height * extent.width * channels;
-    const int64_t per_tile = sample_size / (tiles.height * tiles.width);
-    const int64_t length = block.size() * per_tile / parts;
-    const int64_t first = (block.end + tiles.width + tiles.width / 2) * per_tile + part * length;
-    const int64_t end = min(first + length, samples * sample_size);
-    for (int64_t at = first; at < end; at += kLine * sizeof(float) / sizeof(T))
-      __builtin_prefetch(data + at, 0, 2);
-  }
-};
-
 // The images are stored as T, and all arithmetic is in float32.
 template <class Scheme, class T>
 class Worker {
  public:
-  Worker(const Convolution& conv, Range tiles, Range columns)
-      : conv_(conv),
-        weights_(conv, outputs_across(conv)),
-        tiles_(tiles),
-        columns_(columns),
-        x_{static_cast<T*>(conv.x), conv.in, conv.padding, tile_grid(conv), conv.inputs},
-        y_{static_cast<T*>(conv.y), conv.out, {}, tile_grid(conv), conv.outputs},
-        block_(block_size()),
-        slab_(slab_size()),
-        deep_(block_, weights_.rows),
+  explicit Worker(const ConvPart& part)
+      : conv_(part.conv),
+        weights_(conv_, outputs_across(conv_)),
+        tiles_(part.items),
+        rows_(part.rows),
+        columns_(part.columns),
+        seam_(static_cast<T*>(part.seam)),
+        x_{static_cast<T*>(conv_.x), conv_.in, conv_.padding, tile_grid(conv_), conv_.inputs},
+        y_{static_cast<T*>(conv_.y), conv_.out, {}, tile_grid(conv_), conv_.outputs},
+        repeats_weights_(part.repeats_weights),
+        panel_(panel_width(columns_.size())),
+        block_(block_size(part.most_items)),
+        slab_(slab_size(part.most_items)),
+        deep_(block_, rows_.size()),
         wide_(block_, slab_),
-        filters_(weights_.rows, slab_) {
-    const int64_t edge = round_up(max(conv.inputs, conv.outputs), kLine);
+        filters_(rows_.size(), slab_) {
+    const int64_t edge = round_up(max(conv_.inputs, conv_.outputs), kLine);
     const int64_t images = kPoints * (deep_.plane + wide_.plane);
-    void* workspace = thread_workspace((2 * edge + images + kFilters * filters_.plane) * sizeof(float));
+    void* workspace = thread_workspace((2 * edge + images + kFilters * filters_.plane) * sizeof(float) +
+                                       kPrefetchedLines * sizeof(void*));
     std::memset(workspace, 0, 2 * edge * sizeof(float));
     zeros_ = static_cast<T*>(workspace);
     discarded_ = zeros_ + edge;
     deep_.data = static_cast<float*>(workspace) + 2 * edge;
     wide_.data = deep_.at(kPoints);
     filters_.data = wide_.at(kPoints);
+    lines_ = reinterpret_cast<const char**>(filters_.at(kFilters));
   }
 
   static Extent tile_grid(const Convolution& conv) {
@@ -112,18 +72,21 @@ class Worker {
     const bool forward = conv_.wanted == ConvOperand::kOutput;
     for (int64_t column = columns_.begin; column < columns_.end; column += slab_) {
       const Range slab = columns_.piece(column, slab_);
-      transform_filters(slab);
+      if (!repeats_weights_ || slab.size() < columns_.size()) transform_filters(slab);
       for (int64_t tile = tiles_.begin; tile < tiles_.end; tile += block_) {
         const Range block = tiles_.piece(tile, block_);
-        if (column == columns_.begin) gather(forward, block, {0, weights_.rows}, deep_);
+        if (column == columns_.begin) gather(forward, block, rows_, deep_);
+        Prefetches ahead = lines_after(block);
         for (int point = 0; point < kPoints; ++point) {
-          prefetch(block, point);
           multiply({block.size(), slab.size(), weights_.rows, deep_.at(point), deep_.row, 1,
-                    filters_.at(Scheme::filter_of(point)), kPanelColumns, weights_.rows * kPanelColumns,
-                    wide_.at(point), wide_.row});
+                    filters_.at(Scheme::filter_of(point)), panel_, weights_.rows * panel_, wide_.at(point),
+                    wide_.row},
+                   ahead);
         }
         if (forward) scatter<Scheme::kOutputAdjoint>(y_, block, slab);
-        if (!forward) scatter<Scheme::kInputAdjoint>(x_, block, slab);
+        if constexpr (Scheme::kStride > 1) {
+          if (!forward) scatter<Scheme::kInputAdjoint>(x_, block, slab);
+        }
       }
     }
   }
@@ -135,17 +98,32 @@ class Worker {
       const Range slab = columns_.piece(column, slab_);
       for (int64_t tile = tiles_.begin; tile < tiles_.end; tile += block_) {
         const Range block = tiles_.piece(tile, block_);
-        if (column == columns_.begin) gather(x_is_deep, block, {0, weights_.rows}, deep_);
+        if (column == columns_.begin) gather(x_is_deep, block, rows_, deep_);
         gather(!x_is_deep, block, slab, wide_);
+        Prefetches ahead = lines_after(block);
         for (int point = 0; point < kPoints; ++point) {
-          prefetch(block, point);
           const bool first_of_filter = max(point / Scheme::kPoints, point % Scheme::kPoints) < kFilterPoints;
-          multiply({weights_.rows, slab.size(), block.size(), deep_.at(point), 1, deep_.row, wide_.at(point),
+          multiply({rows_.size(), slab.size(), block.size(), deep_.at(point), 1, deep_.row, wide_.at(point),
                     wide_.row, kPanelColumns, filters_.at(Scheme::filter_of(point)), filters_.row,
-                    tile > tiles_.begin || !first_of_filter});
+                    tile > tiles_.begin || !first_of_filter},
+                   ahead);
         }
       }
       restore_filters(slab);
+    }
+  }
+
+  void add_seam() const {
+    const int64_t tile_row = tiles_.begin / x_.tiles.width;
+    const int64_t row = tile_row % x_.tiles.height * kTile * Scheme::kStride - x_.padding.height;
+    if (tile_row % x_.tiles.height == 0 || row < 0 || row >= x_.extent.height) return;
+    T* target =
+        x_.data + (tile_row / x_.tiles.height * x_.extent.height + row) * x_.extent.width * x_.channels;
+    for (int64_t column = 0; column < x_.extent.width; ++column) {
+      for_lanes<float>(columns_.size(), [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
+        const int64_t at = column * x_.channels + columns_.begin + channel;
+        S::store(target + at, S::load(target + at) + S::load(seam_ + at));
+      });
     }
   }
 
@@ -154,27 +132,26 @@ class Worker {
 
   // Few tiles are transformed all at once, and the filters then in slabs of columns. Many tiles go in blocks,
   // with all the filters at hand. So only one of the two loops has several turns. The larger the filters, the
-  // more tiles share each trip through them; halving or doubling these sizes makes no measurable difference.
-  int64_t block_size() const {
-    const int64_t filter_floats = kFilters * weights_.rows * columns_.size();
-    if (filter_floats > (1 << 20) && kPoints * tiles_.size() * weights_.rows <= (3 << 20))
-      return tiles_.size();
-    const int64_t tiles = filter_floats <= (1 << 16) ? 12 : (filter_floats <= (1 << 19) ? 24 : 48);
-    return min(conv_.wanted == ConvOperand::kWeight ? 2 * tiles : tiles, tiles_.size());
+  // more tiles share each trip through them.
+  int64_t block_size(int64_t count) const {
+    const int64_t filter_floats = kFilters * rows_.size() * columns_.size();
+    if (filter_floats > (1 << 20) && kPoints * count * rows_.size() <= (3 << 20)) return count;
+    const int64_t tiles = filter_floats <= (1 << 19) ? 12 : 24;
+    return min(conv_.wanted == ConvOperand::kWeight ? 2 * tiles : tiles, count);
   }
 
-  int64_t slab_size() const {
-    const int64_t all = round_up(columns_.size(), kPanelColumns);
-    if (block_ < tiles_.size()) return all;
-    return min(all, round_up(ceil_div(1 << 19, kFilters * weights_.rows), kPanelColumns));
+  int64_t slab_size(int64_t count) const {
+    const int64_t all = round_up(columns_.size(), panel_);
+    if (block_ < count) return all;
+    return min(all, round_up(ceil_div(1 << 19, kFilters * rows_.size()), panel_));
   }
 
-  // The products leave the memory bus idle, so each fetches its share of what later blocks will read and
-  // write.
-  void prefetch(Range block, int point) const {
-    if (max(conv_.inputs, conv_.outputs) > 64) return;  // Wider layers gain nothing from it.
-    x_.prefetch(block, point, kPoints, conv_.samples);
-    y_.prefetch(block, point, kPoints, conv_.samples);
+  // The products leave the memory bus idle, so they fetch what the next block will read and write.
+  Prefetches lines_after(Range block) const {
+    Prefetches lines(lines_, kPrefetchedLines);
+    x_.list_lines(tiles_.piece(block.end, block_), lines);
+    y_.list_lines(tiles_.piece(block.end, block_), lines);
+    return lines;
   }
 
   void gather(bool from_x, Range block, Range channels, const Planes& target) const {
@@ -183,9 +160,11 @@ class Worker {
   }
 
   template <const auto& kMatrix, class Image>
-  void gather(const Image& image, Range block, Range channels, const Planes target) const {
-    for (int64_t tile = block.begin; tile < block.end; ++tile) {
-      const auto window = image.window(tile, channels.begin, zeros_);
+  [[gnu::noinline]] void gather(const Image image, Range block, Range channels, const Planes target) const {
+    TileCursor cursor(block.begin, image.tiles);
+    typename Image::Window window;
+    for (int64_t tile = block.begin; tile < block.end; ++tile, cursor.advance(image.tiles)) {
+      image.find(cursor, channels.begin, zeros_, window);
       for_lanes<float>(channels.size(), [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
         float* first = target.at(0, tile - block.begin) + channel;
         transform<kMatrix>(
@@ -197,12 +176,23 @@ class Worker {
   }
 
   // Tiles come in order, so a window adds to what the windows above and left of it have written, and sets the
-  // rest.
+  // rest. What lies above the first row of tiles is another thread's, so their overlap goes to the seam.
   template <const auto& kMatrix, class Image>
-  void scatter(const Image& image, Range block, Range channels) const {
+  [[gnu::noinline]] void scatter(const Image image, Range block, Range channels) const {
     const Planes source = wide_;
-    for (int64_t tile = block.begin; tile < block.end; ++tile) {
-      const auto window = image.window(tile, channels.begin, discarded_);
+    TileCursor cursor(block.begin, image.tiles);
+    typename Image::Window window;
+    for (int64_t tile = block.begin; tile < block.end; ++tile, cursor.advance(image.tiles)) {
+      image.find(cursor, channels.begin, discarded_, window);
+      const bool has_left = cursor.column > 0;
+      bool has_above = cursor.row > 0;
+      if (Image::kOverlap > 0 && has_above && tile < tiles_.begin + image.tiles.width) {
+        has_above = false;
+        for (T*& pixel : window.pixels[0]) {
+          if (pixel != discarded_)
+            pixel = seam_ + (pixel - image.data) % (image.extent.width * image.channels);
+        }
+      }
       for_lanes<float>(channels.size(), [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
         const float* first = source.at(0, tile - block.begin) + channel;
         transform<kMatrix>(
@@ -210,8 +200,7 @@ class Worker {
                 TOPGAN_INLINE_LAMBDA { return S::load(first + (i * Scheme::kPoints + j) * source.plane); },
             [&](int i, int j, typename S::Value value) TOPGAN_INLINE_LAMBDA {
               T* pixel = window.pixels[i][j] + channel;
-              const bool written =
-                  (i < Image::kOverlap && window.has_above) || (j < Image::kOverlap && window.has_left);
+              const bool written = (i < Image::kOverlap && has_above) || (j < Image::kOverlap && has_left);
               S::store(pixel, written ? S::load(pixel) + value : value);
             });
       });
@@ -222,13 +211,13 @@ class Worker {
   void transform_filters(Range slab) const {
     const int64_t plane = filters_.plane;
     alignas(kVectorBytes) float taps[kTaps][kTaps][kLine * kPanelColumns];
-    for (int64_t column = slab.begin; column < slab.end; column += kPanelColumns) {
+    for (int64_t column = slab.begin; column < slab.end; column += panel_) {
       for (int64_t row = 0; row < weights_.rows; row += kLine) {
         const int64_t count = min(kLine, weights_.rows - row);
         for (int tap = 0; tap < kTaps * kTaps; ++tap)
-          weights_.copy_panel(row, count, column, tap, conv_.gain, taps[tap / kTaps][tap % kTaps]);
-        float* first = filters_.data + (column - slab.begin) * weights_.rows + row * kPanelColumns;
-        for (int64_t at = 0; at < count * kPanelColumns; at += kLanes) {
+          weights_.copy_panel(row, count, column, tap, conv_.gain, panel_, taps[tap / kTaps][tap % kTaps]);
+        float* first = filters_.data + (column - slab.begin) * weights_.rows + row * panel_;
+        for (int64_t at = 0; at < count * panel_; at += kLanes) {
           transform<Scheme::kFilter>([&](int i, int j)
                                          TOPGAN_INLINE_LAMBDA { return Floats::load(taps[i][j] + at); },
                                      [&](int i, int j, Floats::Value value) TOPGAN_INLINE_LAMBDA {
@@ -242,10 +231,10 @@ class Worker {
   void restore_filters(Range slab) const {
     const int64_t plane = filters_.plane;
     const float gain = conv_.gain;
-    for (int64_t row = 0; row < weights_.rows; ++row) {
+    for (int64_t row = 0; row < rows_.size(); ++row) {
       for_lanes<float>(slab.size(), [&]<class S>(S, int64_t column) TOPGAN_INLINE_LAMBDA {
         const float* first = filters_.at(0, row) + column;
-        float* target = weights_.at(row, slab.begin + column);
+        float* target = weights_.at(rows_.begin + row, slab.begin + column);
         transform<Scheme::kFilterAdjoint>(
             [&](int i, int j)
                 TOPGAN_INLINE_LAMBDA { return S::load(first + (i * kFilterPoints + j) * plane); },
@@ -258,33 +247,59 @@ class Worker {
 
   const Convolution& conv_;
   WeightMatrices weights_;
-  Range tiles_, columns_;
+  Range tiles_, rows_, columns_;
+  T* seam_;
   Windows<T, Scheme::kPoints, kTile * Scheme::kStride> x_;
   Windows<T, kTile, kTile> y_;
-  int64_t block_, slab_;
+  bool repeats_weights_;
+  int64_t panel_, block_, slab_;
   Planes deep_;  // A block of the image whose channels are the weight's rows.
   Planes wide_;  // A block of the other image, for one slab of columns.
   Planes filters_;
   T* zeros_;
   T* discarded_;
+  const char** lines_;
 };
 
 template <class Scheme, class T>
 void run(const Convolution& conv) {
   const Extent grid = Worker<Scheme, T>::tile_grid(conv);
-  const int64_t tiles = grid.height * grid.width;
-  // The windows of a data gradient overlap, so threads keep to different samples.
-  run_in_parts(conv, outputs_across(conv), conv.samples * tiles,
-               conv.wanted == ConvOperand::kInput ? tiles : 1,
-               [](const Convolution& own, Range own_tiles, Range columns) {
-                 const Worker<Scheme, T> worker(own, own_tiles, columns);
-                 own.wanted == ConvOperand::kWeight ? worker.write_weight() : worker.write_image();
-               });
+  const auto compute = [](const ConvPart& part) {
+    const Worker<Scheme, T> worker(part);
+    part.conv.wanted == ConvOperand::kWeight ? worker.write_weight() : worker.write_image();
+  };
+  // The windows of a data gradient overlap, so threads take whole rows of them.
+  // A part of a weight gradient ends with a transform of its own, and large filters need many tiles to pay
+  // for them.
+  const bool has_overhead = conv.wanted == ConvOperand::kWeight || conv.inputs * conv.outputs > 128 * 128;
+  run_in_parts(
+      conv, outputs_across(conv),
+      {conv.samples * grid.height * grid.width, conv.wanted == ConvOperand::kInput ? grid.width : 1,
+       has_overhead ? 256 : 64, compute, [](const ConvPart& part) { Worker<Scheme, T>(part).add_seam(); }});
+}
+
+// Without a stride, the data gradient is a forward pass with the weight flipped, whose windows don't overlap.
+Convolution as_forward_pass(const Convolution& conv) {
+  Convolution flipped = conv;
+  flipped.wanted = ConvOperand::kOutput;
+  flipped.inputs = conv.outputs;
+  flipped.outputs = conv.inputs;
+  flipped.in = conv.out;
+  flipped.out = conv.in;
+  flipped.padding = {kTaps - 1 - conv.padding.height, kTaps - 1 - conv.padding.width};
+  flipped.input_stride = conv.output_stride;
+  flipped.output_stride = conv.input_stride;
+  flipped.tap_stride = -conv.tap_stride;
+  flipped.x = conv.y;
+  flipped.weight = conv.weight + (kTaps * kTaps - 1) * conv.tap_stride;
+  flipped.y = conv.x;
+  return flipped;
 }
 
 template <class T>
 void run_as(const Convolution& conv) {
-  (conv.stride == 1 ? run<Scheme<1>, T> : run<Scheme<2>, T>)(conv);
+  if (conv.stride == 2) return run<Scheme<2>, T>(conv);
+  run<Scheme<1>, T>(conv.wanted == ConvOperand::kInput ? as_forward_pass(conv) : conv);
 }
 
 }  // namespace

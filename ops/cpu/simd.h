@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "ops/backend/scalar_math.h"
 #include "ops/backend/tensor_types.h"
@@ -39,8 +40,12 @@ using Vector = typename VectorType<T, kLanes>::Type;
 template <int... kIndices, class Lanes>
 TOPGAN_INLINE auto shuffle(Lanes first, Lanes second) {
   using T = std::remove_cvref_t<decltype(first[0])>;
+#if __has_builtin(__builtin_shufflevector)
+  return Vector<T, sizeof...(kIndices)>(__builtin_shufflevector(first, second, kIndices...));
+#else
   constexpr int kLanes = sizeof(Lanes) / sizeof(T);
   return Vector<T, sizeof...(kIndices)>{(kIndices < kLanes ? first : second)[kIndices % kLanes]...};
+#endif
 }
 
 template <int kLanes>
@@ -118,6 +123,50 @@ struct Simd {
 
   TOPGAN_INLINE static void add_to(Real* target, Value value) { store(target, load(target) + value); }
 };
+
+// Of as many vectors as each has lanes. Interleaving the first half of them with the second, log₂ times, does
+// it.
+template <class Lanes, int... kIndices>
+TOPGAN_INLINE void transpose(Lanes* vectors, std::integer_sequence<int, kIndices...> /*lanes*/) {
+  constexpr int kLanes = sizeof...(kIndices);
+#pragma GCC unroll 4
+  for (int done = 1; done < kLanes; done *= 2) {
+    const Lanes before[] = {vectors[kIndices]...};
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes / 2; ++i) {
+      vectors[2 * i] = shuffle<(kIndices / 2 + kIndices % 2 * kLanes)...>(before[i], before[i + kLanes / 2]);
+      vectors[2 * i + 1] =
+          shuffle<((kLanes + kIndices) / 2 + kIndices % 2 * kLanes)...>(before[i], before[i + kLanes / 2]);
+    }
+  }
+}
+
+// The sum of each vector's lanes.
+template <class Real, int kLanes>
+TOPGAN_INLINE Vector<Real, 4> sum_lanes(const Vector<Real, kLanes>* vectors) {
+  if constexpr (kLanes == 2) {
+    return Vector<Real, 4>{vectors[0][0], vectors[1][0], vectors[2][0], vectors[3][0]} +
+           Vector<Real, 4>{vectors[0][1], vectors[1][1], vectors[2][1], vectors[3][1]};
+  } else if constexpr (kLanes == 4) {
+    const auto first =
+        shuffle<0, 1, 4, 5>(vectors[0], vectors[1]) + shuffle<2, 3, 6, 7>(vectors[0], vectors[1]);
+    const auto second =
+        shuffle<0, 1, 4, 5>(vectors[2], vectors[3]) + shuffle<2, 3, 6, 7>(vectors[2], vectors[3]);
+    return shuffle<0, 2, 4, 6>(first, second) + shuffle<1, 3, 5, 7>(first, second);
+  } else {
+    Vector<Real, kLanes / 2> halves[4];
+    for (int i = 0; i < 4; ++i) {
+      const auto vector = vectors[i];
+      if constexpr (kLanes == 8) {
+        halves[i] = shuffle<0, 1, 2, 3>(vector, vector) + shuffle<4, 5, 6, 7>(vector, vector);
+      } else {
+        halves[i] = shuffle<0, 1, 2, 3, 4, 5, 6, 7>(vector, vector) +
+                    shuffle<8, 9, 10, 11, 12, 13, 14, 15>(vector, vector);
+      }
+    }
+    return sum_lanes<Real, kLanes / 2>(halves);
+  }
+}
 
 // Calls body(Simd<Real, lanes>{}, index) over [0, count): with whole vectors, then with single elements.
 template <class Real, class Body>

@@ -78,13 +78,53 @@ constexpr auto make_transforms() {
   }
 }
 
+// Points come in pairs ±v. Two rows of such a pair differ only in the signs of some columns.
+template <class Coefficients>
+constexpr bool is_pair(const Coefficients& matrix, int row) {
+  if (row < 0 || row + 1 >= matrix.kRows) return false;
+  for (int column = 0; column < matrix.kColumns; ++column) {
+    const float entry = matrix.at[row][column];
+    if (matrix.at[row + 1][column] != entry && matrix.at[row + 1][column] != -entry) return false;
+  }
+  return true;
+}
+
+// outer · inner, where one of them only adds and subtracts the members of each pair. That halves the
+// arithmetic.
+template <int kRows, int kBetween, int kColumns>
+struct Factored {
+  Matrix<kRows, kBetween> outer;
+  Matrix<kBetween, kColumns> inner;
+
+  constexpr Factored<kColumns, kBetween, kRows> transposed() const {
+    return {inner.transposed(), outer.transposed()};
+  }
+};
+
+template <int kRows, int kColumns>
+constexpr Factored<kRows, kRows, kColumns> factored(const Matrix<kRows, kColumns>& matrix) {
+  Factored<kRows, kRows, kColumns> result{{}, matrix};
+  for (int row = 0; row < kRows; ++row) {
+    result.outer.at[row][row] = 1;
+    if (!is_pair(matrix, row)) continue;
+    result.outer.at[row][row + 1] = result.outer.at[row + 1][row] = 1;
+    result.outer.at[row + 1][row + 1] = -1;
+    for (int column = 0; column < kColumns; ++column) {
+      result.inner.at[row][column] = (matrix.at[row][column] + matrix.at[row + 1][column]) / 2;
+      result.inner.at[row + 1][column] = (matrix.at[row][column] - matrix.at[row + 1][column]) / 2;
+    }
+    ++row;
+  }
+  return result;
+}
+
 template <int kStrideValue>
 struct Scheme {
   static constexpr int kStride = kStrideValue;
   static constexpr int kPoints = (kTile - 1) * kStride + kTaps;
-  static constexpr auto kInput = make_transforms<kStride>().input;
-  static constexpr auto kFilter = make_transforms<kStride>().filter;
-  static constexpr auto kOutput = make_transforms<kStride>().output;
+  static constexpr auto kInput = factored(make_transforms<kStride>().input);
+  static constexpr auto kFilter = factored(make_transforms<kStride>().filter);
+  static constexpr auto kOutput = factored(make_transforms<kStride>().output);
   static constexpr auto kInputAdjoint = kInput.transposed();
   static constexpr auto kFilterAdjoint = kFilter.transposed();
   static constexpr auto kOutputAdjoint = kOutput.transposed();
@@ -96,37 +136,56 @@ struct Scheme {
   }
 };
 
-// Once the loop is unrolled, the matrix's zeros and ones cost nothing: −0 + v is v.
-template <const auto& kMatrix, class Value, int kCount>
-TOPGAN_INLINE Value row_times(int row, const Value (&values)[kCount]) {
-  Value sum = -Value{};
+// Once the loops are unrolled, a matrix's zeros cost nothing, nor does the first of its ones: −0 + v is v.
+template <int kRows, int kColumns, class Value>
+TOPGAN_INLINE void apply(const Matrix<kRows, kColumns>& matrix, const Value* values, Value* results) {
 #pragma GCC unroll 9
-  for (int column = 0; column < kCount; ++column) {
-    if (kMatrix.at[row][column] != 0) sum += values[column] * kMatrix.at[row][column];
+  for (int row = 0; row < kRows; ++row) {
+    Value sum = -Value{};
+#pragma GCC unroll 9
+    for (int column = 0; column < kColumns; ++column) {
+      if (matrix.at[row][column] == 1) sum += values[column];
+    }
+#pragma GCC unroll 9
+    for (int column = 0; column < kColumns; ++column) {
+      if (matrix.at[row][column] != 0 && matrix.at[row][column] != 1)
+        sum += values[column] * matrix.at[row][column];
+    }
+    results[row] = sum;
   }
-  return sum;
+}
+
+template <const auto& kMatrix, class Value>
+TOPGAN_INLINE void apply(const Value* values, Value* results) {
+  Value between[kMatrix.inner.kRows];
+  apply(kMatrix.inner, values, between);
+  apply(kMatrix.outer, between, results);
 }
 
 // Matrix · X · Matrixᵀ, where load(i, j) gives an element of X and store(i, j, value) takes one of the
 // result.
 template <const auto& kMatrix, class Load, class Store>
 TOPGAN_INLINE void transform(const Load& load, const Store& store) {
-  constexpr int kFrom = kMatrix.kColumns;
-  constexpr int kTo = kMatrix.kRows;
+  constexpr int kFrom = kMatrix.inner.kColumns;
+  constexpr int kTo = kMatrix.outer.kRows;
   using Value = decltype(load(0, 0));
-  Value halfway[kTo][kFrom];
+  Value halfway[kFrom][kTo];
 #pragma GCC unroll 9
   for (int i = 0; i < kFrom; ++i) {
     Value row[kFrom];
 #pragma GCC unroll 9
     for (int j = 0; j < kFrom; ++j) row[j] = load(i, j);
-#pragma GCC unroll 9
-    for (int j = 0; j < kTo; ++j) halfway[j][i] = row_times<kMatrix>(j, row);
+    apply<kMatrix>(row, halfway[i]);
   }
 #pragma GCC unroll 9
   for (int j = 0; j < kTo; ++j) {
+    Value column[kFrom];
+    Value results[kTo];
 #pragma GCC unroll 9
-    for (int i = 0; i < kTo; ++i) store(i, j, row_times<kMatrix>(i, halfway[j]));
+    for (int i = 0; i < kFrom; ++i) column[i] = halfway[i][j];
+    apply<kMatrix>(column, results);
+#pragma GCC unroll 9
+    for (int i = 0; i < kTo; ++i) store(i, j, results[i]);
   }
 }
 

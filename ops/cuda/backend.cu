@@ -33,15 +33,12 @@ __global__ void __launch_bounds__(kBlockThreads) update_packs(const AdamUpdate a
 }
 
 void adam_update(const AdamUpdate& args, Stream stream) {
-  with_packs(args.type, args.size, {args.parameters, args.gradients, args.second_moments},
-             [&](auto element, auto width) {
-               using Real = decltype(element);
-               constexpr int kWidth = decltype(width)::value;
-               if constexpr (std::is_floating_point_v<Real>) {
-                 launch(update_packs<Real, kWidth>, blocks(ceil_div(args.size / kWidth, kBlockThreads)),
-                        stream, args);
-               }
-             });
+  const auto is_aligned = [](const void* buffer) { return reinterpret_cast<uintptr_t>(buffer) % 16 == 0; };
+  const bool wide = cuda_geometry::pack_width(args.type, args.size) > 1 && is_aligned(args.parameters) &&
+                    is_aligned(args.gradients) && is_aligned(args.second_moments);
+  const auto narrow = args.type == Type::kFloat64 ? update_packs<double, 1> : update_packs<float, 1>;
+  launch(wide ? update_packs<float, 4> : narrow, blocks(ceil_div(args.size / (wide ? 4 : 1), kBlockThreads)),
+         stream, args);
 }
 
 __global__ void __launch_bounds__(kBlockThreads)
@@ -55,7 +52,16 @@ void augment_parameters(const AugmentParameters& args, Stream stream) {
 
 }  // namespace
 
-const Backend kBackend = {"cuda", bias_act_chunks, bias_act_forward, bias_act_backward, upfirdn2d,
-                          warp,   random_fill,     adam_update,      augment_parameters};
+const Backend kBackend = {"cuda",
+                          cuda_geometry::pointwise_split,
+                          cuda_geometry::fir_chunks,
+                          pointwise,
+                          blur_bias_act,
+                          scale_weights,
+                          upfirdn2d,
+                          warp,
+                          random_fill,
+                          adam_update,
+                          augment_parameters};
 
 }  // namespace topgan::ops::TOPGAN_BACKEND

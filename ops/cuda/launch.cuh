@@ -6,40 +6,117 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
-#include <initializer_list>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
 
 #include "ops/backend/backend.h"
+#include "ops/cuda/geometry.h"
 
 namespace topgan::ops::TOPGAN_BACKEND {
 
-inline constexpr int kBlockThreads = 256;
+using cuda_geometry::BlockShape;
+using cuda_geometry::kBlockThreads;
+
 inline constexpr int64_t kMaxBlocksYZ = 65535;
 
-// kWidth consecutive channels, moved in one access.
+// kWidth consecutive channels, moved in one access. The compiler would split a copy of the struct itself.
 template <class T, int kWidth>
-struct alignas(sizeof(T) * kWidth) Pack {
+struct Pack {
+  using Bits = std::conditional_t<kWidth == 1, T, uint4>;
+  static_assert(sizeof(Bits) == kWidth * sizeof(T));
+
   T elements[kWidth];
 
-  __device__ static Pack load(const void* base, int64_t element) {
-    return *reinterpret_cast<const Pack*>(static_cast<const T*>(base) + element);
+  __device__ static Pack load(const void* base, int64_t element = 0) {
+    const Bits bits = *reinterpret_cast<const Bits*>(static_cast<const T*>(base) + element);
+    Pack pack;
+    memcpy(static_cast<void*>(&pack), &bits, sizeof(bits));
+    return pack;
   }
-  __device__ void store(void* base, int64_t element) const {
-    *reinterpret_cast<Pack*>(static_cast<T*>(base) + element) = *this;
+
+  __device__ void store(void* base, int64_t element = 0) const {
+    Bits bits;
+    memcpy(static_cast<void*>(&bits), this, sizeof(bits));
+    *reinterpret_cast<Bits*>(static_cast<T*>(base) + element) = bits;
   }
-  __device__ RealOf<T> get(int i) const { return static_cast<RealOf<T>>(elements[i]); }
+
+  __device__ RealOf<T> get(int i) const {
+#ifdef __CUDA_ARCH__
+    // One instruction, where the cast takes two.
+    if constexpr (std::is_same_v<T, __nv_bfloat16> && kWidth > 1) {
+      unsigned pair;
+      memcpy(&pair, elements + i / 2 * 2, sizeof(pair));
+      return __uint_as_float(i % 2 == 0 ? pair << 16 : pair & 0xFFFF0000);
+    }
+#endif
+    return static_cast<RealOf<T>>(elements[i]);
+  }
+
   __device__ void set(int i, RealOf<T> value) { elements[i] = static_cast<T>(value); }
 };
 
+// base + index · stride in one or two instructions, where the compiler would take up to four.
+template <class T>
+__device__ T* advanced(T* base, int index, int stride) {
+#ifdef __CUDA_ARCH__
+  T* address;
+  asm("mad.wide.s32 %0, %1, %2, %3;"
+      : "=l"(address)
+      : "r"(index), "r"(stride * static_cast<int>(sizeof(T))), "l"(base));
+  __builtin_assume(__isGlobal(address));
+  return address;
+#else
+  return base + int64_t{index} * stride;
+#endif
+}
+
 // The index of this thread along x, over the whole grid.
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * kBlockThreads + threadIdx.x; }
+
+// This thread's place in a block of that shape. blockIdx.y counts the groups of channels.
+template <int kWidth>
+struct BlockPosition {
+  int lanes, rows, lane, row;
+  int first_channel, channel;  // The block's, and this thread's.
+
+  __device__ explicit BlockPosition(const BlockShape& shape)
+      : lanes(shape.lanes),
+        rows(shape.rows),
+        lane(static_cast<int>(threadIdx.x) & (lanes - 1)),
+        row(static_cast<int>(threadIdx.x * rows / kBlockThreads)),
+        first_channel(static_cast<int>(blockIdx.y) * lanes * kWidth),
+        channel(first_channel + lane * kWidth) {}
+
+  // sums[channel] = the threads' values added over the rows, always in the same order. All threads must call
+  // it.
+  template <class Real>
+  __device__ void write_sums(const Real (&values)[kWidth], int64_t channels, Real* sums) const {
+    __shared__ Real partial[kBlockThreads * kWidth];
+    for (int i = 0; i < kWidth; ++i) partial[threadIdx.x * kWidth + i] = values[i];
+    __syncthreads();
+    const int column = static_cast<int>(threadIdx.x);
+    const int columns = lanes * kWidth;
+    if (column < columns && first_channel + column < channels) {
+      Real sum = 0;
+#pragma unroll 2
+      for (int other = 0; other < rows; ++other) sum += partial[other * columns + column];
+      sums[first_channel + column] = sum;
+    }
+    __syncthreads();
+  }
+};
 
 inline dim3 blocks(int64_t x, int64_t y = 1, int64_t z = 1) {
   if (x > INT32_MAX || y > kMaxBlocksYZ || z > kMaxBlocksYZ)
     throw std::length_error("too large for a CUDA grid");
   return {static_cast<unsigned>(x), static_cast<unsigned>(y), static_cast<unsigned>(z)};
+}
+
+// For the kernels that index within one sample in 32 bits.
+inline void check_sample_size(int64_t elements) {
+  if (elements > INT32_MAX) throw std::length_error("an image has too many elements for the CUDA kernels");
 }
 
 template <class Args>
@@ -55,14 +132,14 @@ void launch(void (*kernel)(Args), dim3 grid, Stream stream, const Args& args) {
   }
 }
 
-// Calls body(T{}, width) with 16 bytes' worth of channels if the images allow that, or else with 1.
+// Calls body(T{}, width) with the pack_width of that many channels.
 template <class Body>
-void with_packs(Type type, int64_t channels, std::initializer_list<const void*> images, const Body& body) {
-  bool aligned = true;
-  for (const void* image : images) aligned = aligned && reinterpret_cast<uintptr_t>(image) % 16 == 0;
+void with_packs(Type type, int64_t channels, const Body& body) {
   with_type<__half, __nv_bfloat16>(type, [&](auto element) {
-    constexpr int kWidth = 16 / sizeof(element);
-    if (aligned && channels % kWidth == 0) return body(element, std::integral_constant<int, kWidth>{});
+    if constexpr (sizeof(element) < sizeof(double)) {
+      if (cuda_geometry::pack_width(type, channels) > 1)
+        return body(element, std::integral_constant<int, 16 / sizeof(element)>{});
+    }
     body(element, std::integral_constant<int, 1>{});
   });
 }

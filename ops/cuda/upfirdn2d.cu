@@ -1,93 +1,105 @@
-// A thread makes a short column of outputs for one pack of channels. It filters each input row once and
-// shares the result among the column: 7 loads an output for the 4×4 blur, in place of 16.
-#include "ops/cuda/launch.cuh"
+// The filters that training uses have unrolled kernels. Any other takes a thread for each pack of outputs.
+#include "ops/cuda/fir_tile.cuh"
 
 namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
-constexpr int kColumn = 4;
-
-// With its taps in the kernel's own type, since most cards are slow at converting doubles.
 template <class Real>
-struct Axis {
-  int up, down, pad, size, inputs;
-  Real taps[kMaxTaps];
-
-  Axis(const FirAxis& axis, int64_t input_count)
-      : up(axis.up), down(axis.down), pad(axis.pad), size(axis.size), inputs(static_cast<int>(input_count)) {
-    for (int j = 0; j < kMaxTaps; ++j) taps[j] = static_cast<Real>(axis.taps[j]);
-  }
-  __device__ FirSpan span(int output) const { return fir_span(output, up, down, pad, size, inputs); }
+struct FirLaunch {
+  Upfirdn2d call;
+  FirTiling<Real> tiling;
 };
 
-template <class Real>
-struct Problem {
-  int64_t samples, channels;
-  Extent out;
-  Axis<Real> vertical, horizontal;
-  const void* x;
-  void* y;
-};
+template <class T, int kWidth, bool kMayAdd = true>
+__device__ void store_sum(const RealOf<T>* values, bool adds, const T* addend, T* target) {
+  Pack<T, kWidth> y = {};
+  if (adds) y = Pack<T, kWidth>::load(addend);
+  for (int i = 0; i < kWidth; ++i) y.set(i, kMayAdd ? values[i] + y.get(i) : values[i]);
+  y.store(target);
+}
+
+// Only an upsampling is given an addend in training.
+template <class T, int kWidth, int kTaps, int kUp, int kDown>
+__global__ void __launch_bounds__(kBlockThreads, 1)
+    fir_unrolled(const __grid_constant__ FirLaunch<RealOf<T>> args) {
+  using Real = RealOf<T>;
+  const FirTile<T, kWidth, kTaps, kUp, kDown> tile(args.tiling);
+  if (!tile.has_work()) return;
+  const bool adds = kUp > 1 && args.call.addend != nullptr;
+  T* target = tile.in_output(static_cast<T*>(args.tiling.y));
+  const T* addend = adds ? tile.in_output(static_cast<const T*>(args.call.addend)) : target;
+  const int channels = args.tiling.channels;
+  tile.run([](int /*i*/, Real x) { return x; },
+           [&](int pixel, const Real* values) {
+             store_sum<T, kWidth, (kUp > 1)>(values, adds, advanced(addend, pixel, channels),
+                                             advanced(target, pixel, channels));
+           });
+}
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kBlockThreads) filter(const __grid_constant__ Problem<RealOf<T>> args) {
+__global__ void __launch_bounds__(kBlockThreads)
+    fir_general(const __grid_constant__ FirLaunch<RealOf<T>> args) {
   using Real = RealOf<T>;
-  const int64_t within_row = thread_index() * kWidth;
-  const int64_t out_row = args.out.width * args.channels;
-  if (within_row >= out_row) return;
-  const int64_t column = within_row / args.channels;
-  const int64_t channel = within_row - column * args.channels;
-  const int top = static_cast<int>(blockIdx.y) * kColumn;
-  const Axis<Real>& vertical = args.vertical;
-  const Axis<Real>& horizontal = args.horizontal;
-  const FirSpan across = horizontal.span(static_cast<int>(column));
-  const int first_row = vertical.span(top).begin;
-  const int end_row = min(vertical.span(top + kColumn - 1).end, vertical.inputs);
-
-  for (int64_t sample = blockIdx.z; sample < args.samples; sample += gridDim.z) {
-    Real sums[kColumn][kWidth] = {};
-    for (int row = first_row; row < end_row; ++row) {
-      Real filtered[kWidth] = {};
-      int64_t at =
-          ((sample * vertical.inputs + row) * horizontal.inputs + across.begin) * args.channels + channel;
-      for (int j = 0; j < across.end - across.begin; ++j, at += args.channels) {
-        const auto x = Pack<T, kWidth>::load(args.x, at);
-        const Real tap = horizontal.taps[across.first_tap + j * horizontal.up];
-        for (int i = 0; i < kWidth; ++i) filtered[i] += tap * x.get(i);
-      }
-#pragma unroll
-      for (int output = 0; output < kColumn; ++output) {
-        const int tap = row * vertical.up - ((top + output) * vertical.down - vertical.pad);
-        if (tap < 0 || tap >= vertical.size) continue;
-        for (int i = 0; i < kWidth; ++i) sums[output][i] += vertical.taps[tap] * filtered[i];
-      }
-    }
-#pragma unroll
-    for (int output = 0; output < kColumn; ++output) {
-      if (top + output >= args.out.height) continue;
-      Pack<T, kWidth> y;
-      for (int i = 0; i < kWidth; ++i) y.set(i, sums[output][i]);
-      y.store(args.y, (sample * args.out.height + top + output) * out_row + within_row);
+  const Upfirdn2d& call = args.call;
+  const int64_t at = thread_index() * kWidth;
+  const int64_t pixel = at / call.channels;
+  const int64_t row = pixel / call.out.width;
+  const int64_t sample = row / call.out.height;
+  if (sample >= call.samples) return;
+  const FirSpan down = fir_span(row - sample * call.out.height, call.vertical, call.in.height);
+  const FirSpan across = fir_span(pixel - row * call.out.width, call.horizontal, call.in.width);
+  Real sums[kWidth] = {};
+#pragma unroll 1
+  for (int y = down.begin; y < down.end; ++y) {
+    const Real tap = args.tiling.vertical.taps[down.first_tap + (y - down.begin) * call.vertical.up];
+    const int64_t first =
+        (sample * call.in.height + y) * call.in.width * call.channels + at - pixel * call.channels;
+#pragma unroll 1
+    for (int x = across.begin; x < across.end; ++x) {
+      const Real factor =
+          tap * args.tiling.horizontal.taps[across.first_tap + (x - across.begin) * call.horizontal.up];
+      const auto pack = Pack<T, kWidth>::load(call.x, first + x * call.channels);
+      for (int i = 0; i < kWidth; ++i) sums[i] += factor * pack.get(i);
     }
   }
+  const bool adds = call.addend != nullptr;
+  store_sum<T, kWidth>(sums, adds, adds ? static_cast<const T*>(call.addend) + at : nullptr,
+                       static_cast<T*>(call.y) + at);
+}
+
+// Launches the kernel for these taps and factors if they are the call's, and says whether it did.
+template <class T, int kWidth, int kTaps, int kUp, int kDown>
+bool try_unrolled(const FirLaunch<RealOf<T>>& launched, Stream stream) {
+  const Upfirdn2d& args = launched.call;
+  const auto suits = [](const FirAxis& axis) {
+    return axis.size == kTaps && axis.up == kUp && axis.down == kDown;
+  };
+  if (!suits(args.vertical) || !suits(args.horizontal) || (kUp == 1 && args.addend != nullptr)) return false;
+  launch(fir_unrolled<T, kWidth, kTaps, kUp, kDown>, launched.tiling.grid(args.samples), stream, launched);
+  return true;
 }
 
 }  // namespace
 
 void upfirdn2d(const Upfirdn2d& args, Stream stream) {
-  with_packs(args.type, args.channels, {args.x, args.y}, [&](auto element, auto width) {
+  with_packs(args.type, args.channels, [&](auto element, auto width) {
     using T = decltype(element);
     constexpr int kWidth = decltype(width)::value;
-    const Problem<RealOf<T>> problem{args.samples,
-                                     args.channels,
-                                     args.out,
-                                     {args.vertical, args.in.height},
-                                     {args.horizontal, args.in.width},
-                                     args.x,
-                                     args.y};
-    const dim3 grid = blocks(ceil_div(args.out.width * args.channels / kWidth, kBlockThreads),
-                             ceil_div(args.out.height, kColumn), min(args.samples, kMaxBlocksYZ));
-    launch(filter<T, kWidth>, grid, stream, problem);
+    const FirLaunch<RealOf<T>> launched{args, FirTiling<RealOf<T>>(args)};
+    // Features come in packs, and pictures in float32.
+    if constexpr (kWidth > 1 || std::is_same_v<T, float>) {
+      if (try_unrolled<T, kWidth, kBlurTaps, 1, 1>(launched, stream) ||
+          try_unrolled<T, kWidth, kBlurTaps, 2, 1>(launched, stream) ||
+          try_unrolled<T, kWidth, kBlurTaps, 1, 2>(launched, stream))
+        return;
+    }
+    if constexpr (kWidth == 1 && std::is_same_v<T, float>) {
+      if (try_unrolled<T, kWidth, kWarpTaps, 2, 1>(launched, stream) ||
+          try_unrolled<T, kWidth, kWarpTaps, 1, 2>(launched, stream))
+        return;
+    }
+    const int64_t packs = args.samples * args.out.height * args.out.width * args.channels / kWidth;
+    launch(fir_general<T, kWidth>, blocks(ceil_div(packs, kBlockThreads)), stream, launched);
   });
 }
 

@@ -1,156 +1,270 @@
-// Both directions gather. The adjoint finds the grid points that touch its pixel by inverting the matrix, so
-// it needs no atomics. A block covers a 16×16 tile, which keeps its reads together whatever the rotation.
+// Both directions gather, so neither needs atomics. A block covers a 16×16 tile, which keeps its reads
+// together whatever the rotation.
 #include "ops/cuda/launch.cuh"
 
 namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
-constexpr int kTile = 16;
-constexpr int kChannelsPerThread = 3;
-constexpr int kPaddedTaps = kWarpTaps + 3;  // With zeros at −2, −1 and 12, which windows reach.
+constexpr int kSide = 16;
 
-template <class Real>
-struct Problem {
-  Warp warp;
-  Extent grid, target;
-  Real taps[kPaddedTaps];
+// The upsampled points along one axis that a tile's pixels are joined to.
+constexpr int kPoints = 2 * (kSide - 1) + kWarpTaps;
+
+// blockIdx.x counts samples and groups of kChannels.
+template <class Real, int kChannels>
+struct WarpBlock {
+  int channels;
+  WarpAxis<Real> x_axis, y_axis;
+  const Real* source;  // Both at the block's first channel in its sample.
+  Real* target;
+
+  __device__ explicit WarpBlock(const Warp& args) : WarpBlock(args, blockIdx.x / groups(args)) {}
+
+ private:
+  __device__ static unsigned groups(const Warp& args) {
+    return static_cast<unsigned>(args.channels) / kChannels;
+  }
+
+  __device__ WarpBlock(const Warp& args, int64_t sample)
+      : channels(static_cast<int>(args.channels)),
+        x_axis(static_cast<const Real*>(args.matrices) + sample * 6, args.extent.width, args.extent),
+        y_axis(static_cast<const Real*>(args.matrices) + sample * 6 + 3, args.extent.height, args.extent) {
+    const int64_t channel = (blockIdx.x - sample * groups(args)) * kChannels;
+    const int64_t pixels = args.extent.height * args.extent.width;
+    const int64_t points = warp_grid_size(args.extent.height) * warp_grid_size(args.extent.width);
+    source = static_cast<const Real*>(args.source) + sample * (args.adjoint ? points : pixels) * channels +
+             channel;
+    target = static_cast<Real*>(args.target) + sample * (args.adjoint ? pixels : points) * channels + channel;
+  }
 };
 
+// The pixels along one axis that a grid point sees. Their weights are the taps, interpolated to its position.
 template <class Real>
-struct Gatherer {
-  using Position = typename WarpAxis<Real>::Position;
+struct Window {
+  int pixels[kWarpWindow];
+  Real weights[kWarpWindow];
 
-  const Real* taps;
-  int64_t channels;
-  const Real* source;  // At this sample's first pixel, and this thread's first channel.
-  int used_channels;
-  Real sums[kChannelsPerThread] = {};
-
-  __device__ Real weight(Position position, int pixel) const {
-    const int tap = clamp(position.tap_of(pixel), -2, kWarpTaps) + 2;
-    return tap + 1 < kPaddedTaps ? position.weight * taps[tap] + position.next_weight * taps[tap + 1] : 0;
-  }
-
-  __device__ void add(int64_t pixel, Real factor) {
-    for (int i = 0; i < kChannelsPerThread; ++i) {
-      if (i < used_channels) sums[i] += factor * source[pixel * channels + i];
-    }
-  }
-
-  __device__ void sample(const WarpAxis<Real>& x_axis, const WarpAxis<Real>& y_axis, int row, int column) {
-    const Position x = x_axis.at(row, column);
-    const Position y = y_axis.at(row, column);
-    Real across[kWarpWindow];
-    for (int j = 0; j < kWarpWindow; ++j) across[j] = weight(x, x.first_pixel() + j);
-    for (int pixel_y = y.first_pixel(); pixel_y < y.first_pixel() + kWarpWindow; ++pixel_y) {
-      const int64_t source_y = y_axis.source_of(pixel_y);
-      if (source_y < 0) continue;
-      const Real down = weight(y, pixel_y);
+  __device__ Window(const WarpAxis<Real>& axis, int row, int column) {
+    const auto position = axis.at(row, column);
+    const bool odd = (position.point & 1) != 0;
+    const Real shares[] = {odd ? position.weight : 0, odd ? position.next_weight : position.weight,
+                           odd ? 0 : position.next_weight};
 #pragma unroll
-      for (int j = 0; j < kWarpWindow; ++j) {
-        const int source_x = x_axis.source_of(x.first_pixel() + j);
-        if (source_x >= 0) add(source_y * x_axis.size + source_x, down * across[j]);
-      }
-    }
-  }
-
-  struct Range {
-    int begin, end;
-  };
-
-  // The whole axis if the bounds are not finite, as they are for a singular matrix.
-  __device__ static Range around(Real centre, Real radius, int64_t size) {
-    const auto limit = static_cast<Real>(size);
-    return {static_cast<int>(clamp<Real>(centre - radius, 0, limit)),
-            static_cast<int>(limit - std::floor(clamp<Real>(limit - (centre + radius + 1), 0, limit)))};
-  }
-
-  // Adds the grid points whose windows hold a pixel of the reflected image.
-  __device__ void spread(const WarpAxis<Real>& x_axis, const WarpAxis<Real>& y_axis, Extent grid, int pixel_y,
-                         int pixel_x) {
-    // Those points lie within this distance of 2 · pixel + ½, with a little to spare for rounding.
-    constexpr Real kReach = 6.55;
-    const Real inverse = 1 / (x_axis.per_column * y_axis.per_row - x_axis.per_row * y_axis.per_column);
-    const Real x = static_cast<Real>(2 * pixel_x) + Real{0.5} - x_axis.offset;
-    const Real y = static_cast<Real>(2 * pixel_y) + Real{0.5} - y_axis.offset;
-    const Real reach = kReach * std::fabs(inverse);
-    const Range columns = around((y_axis.per_row * x - x_axis.per_row * y) * inverse,
-                                 reach * (std::fabs(y_axis.per_row) + std::fabs(x_axis.per_row)), grid.width);
-    const Range rows =
-        around((x_axis.per_column * y - y_axis.per_column * x) * inverse,
-               reach * (std::fabs(x_axis.per_column) + std::fabs(y_axis.per_column)), grid.height);
-    for (int row = rows.begin; row < rows.end && columns.begin < columns.end; ++row) {
-      for (int column = columns.begin; column < columns.end; ++column) {
-        const Real factor = weight(x_axis.at(row, column), pixel_x) * weight(y_axis.at(row, column), pixel_y);
-        if (factor != 0) add(row * grid.width + column, factor);
-      }
-    }
-  }
-
-  // A pixel shows up to three times on each axis: itself, and reflected about each edge that it is not on.
-  __device__ void spread_reflections(const WarpAxis<Real>& x_axis, const WarpAxis<Real>& y_axis, Extent grid,
-                                     int row, int column) {
-    const auto copy = [](const WarpAxis<Real>& axis, int pixel, int which) {
-      return which == 0 ? pixel : (which == 1 ? 0 : axis.last_reflected()) - pixel;
-    };
-    for (int which = 0; which < 9; ++which) {
-      const int pixel_y = copy(y_axis, row, which / 3);
-      const int pixel_x = copy(x_axis, column, which % 3);
-      if ((which / 3 > 0 && pixel_y == row) || (which % 3 > 0 && pixel_x == column)) continue;
-      spread(x_axis, y_axis, grid, pixel_y, pixel_x);
+    for (int j = 0; j < kWarpWindow; ++j) {
+      const int pixel = axis.source_of(warp_first_pixel(position.point) + j);
+      Real weight = 0;
+#pragma unroll
+      for (int shift = 0; shift < 3; ++shift)
+        weight += shares[shift] * upsampling_tap<Real>(10 + shift - 2 * j);
+      weights[j] = pixel < 0 ? 0 : weight;
+      pixels[j] = max(pixel, 0);
     }
   }
 };
 
-template <class Real, bool kAdjoint>
-__global__ void __launch_bounds__(kBlockThreads, 1) gather(const __grid_constant__ Problem<Real> args) {
-  // Threads index the taps differently, which constant memory would serve one after another.
-  __shared__ Real taps[kPaddedTaps];
-  if (threadIdx.x < kPaddedTaps) taps[threadIdx.x] = args.taps[threadIdx.x];
+// Upsampling and interpolation at once: a separable sum over 7×7 pixels.
+template <class Real, int kChannels>
+__global__ void __launch_bounds__(kBlockThreads, sizeof(Real) == 4 ? 2 : 1)
+    warp_forward(const __grid_constant__ Warp args) {
+  const int column = static_cast<int>(blockIdx.y * kSide + threadIdx.x % kSide);
+  const int row = static_cast<int>(blockIdx.z * kSide + threadIdx.x / kSide);
+  const auto width = static_cast<int>(warp_grid_size(args.extent.width));
+  if (column >= width || row >= warp_grid_size(args.extent.height)) return;
+  const WarpBlock<Real, kChannels> block(args);
+  const Window<Real> across(block.x_axis, row, column);
+  const Window<Real> down(block.y_axis, row, column);
+  Real sums[kChannels] = {};
+#pragma unroll
+  for (int i = 0; i < kWarpWindow; ++i) {
+    const Real* line = advanced(block.source, down.pixels[i], block.x_axis.size * block.channels);
+    Real filtered[kChannels] = {};
+#pragma unroll
+    for (int j = 0; j < kWarpWindow; ++j) {
+      const Real* pixel = advanced(line, across.pixels[j], block.channels);
+      for (int channel = 0; channel < kChannels; ++channel)
+        filtered[channel] += across.weights[j] * pixel[channel];
+    }
+    for (int channel = 0; channel < kChannels; ++channel)
+      sums[channel] += down.weights[i] * filtered[channel];
+  }
+  for (int channel = 0; channel < kChannels; ++channel)
+    block.target[(row * width + column) * block.channels + channel] = sums[channel];
+}
+
+struct Interval {
+  int begin, end;
+};
+
+// One row of the inverse map: from a position in the upsampled image to the grid's columns, or to its rows.
+template <class Real>
+struct InverseAxis {
+  Real per_x, per_y, size;
+
+  // The indices whose positions may lie within `distance` of (x, y) on both axes. That is all of them if the
+  // bounds are not finite, as they are for a singular matrix.
+  __device__ Interval near(Real x, Real y, Real distance) const {
+    const Real centre = per_x * x + per_y * y;
+    const Real radius = distance * (std::fabs(per_x) + std::fabs(per_y));
+    const auto within = [&](Real index) {
+      return static_cast<int>(std::fmin(std::fmax(index, Real{0}), size));
+    };
+    return {within(centre - radius + 1), static_cast<int>(size) - within(size - (centre + radius))};
+  }
+};
+
+// The adjoint of the bilinear interpolation. It finds the grid points around an upsampled point by inverting
+// the matrix.
+template <class Real, int kChannels>
+class GridGatherer {
+ public:
+  __device__ GridGatherer(const WarpBlock<Real, kChannels>& block, Extent extent)
+      : block_(block), width_(static_cast<int>(warp_grid_size(extent.width))) {
+    const WarpAxis<Real>& x = block.x_axis;
+    const WarpAxis<Real>& y = block.y_axis;
+    const Real inverse = 1 / (x.per_column * y.per_row - x.per_row * y.per_column);
+    columns_ = {y.per_row * inverse, -x.per_row * inverse, static_cast<Real>(width_)};
+    rows_ = {-y.per_column * inverse, x.per_column * inverse,
+             static_cast<Real>(static_cast<int>(warp_grid_size(extent.height)))};
+  }
+
+  // Whether the grid may touch the kPoints × kPoints points from there on.
+  __device__ bool reaches(int top, int left) const {
+    constexpr Real kMiddle = (kPoints - 1) / 2.0;
+    const Real x = static_cast<Real>(left) + kMiddle - block_.x_axis.offset;
+    const Real y = static_cast<Real>(top) + kMiddle - block_.y_axis.offset;
+    const Interval columns = columns_.near(x, y, kMiddle + 1);
+    const Interval rows = rows_.near(x, y, kMiddle + 1);
+    return columns.begin < columns.end && rows.begin < rows.end;
+  }
+
+  __device__ void gather(int point_y, int point_x, Real* sums) const {
+    const WarpAxis<Real>& x_axis = block_.x_axis;
+    const WarpAxis<Real>& y_axis = block_.y_axis;
+    if (!x_axis.has_point(point_x) || !y_axis.has_point(point_y)) return;
+    const Real x = static_cast<Real>(point_x) - x_axis.offset;
+    const Real y = static_cast<Real>(point_y) - y_axis.offset;
+    const Interval columns = columns_.near(x, y, 1);
+    const Interval rows = rows_.near(x, y, 1);
+#pragma unroll 1
+    for (int row = rows.begin; row < rows.end; ++row) {
+      const Real row_x = x_axis.per_row * static_cast<Real>(row) - x;
+      const Real row_y = y_axis.per_row * static_cast<Real>(row) - y;
+      const Real* line = advanced(block_.source, row, width_ * block_.channels);
+#pragma unroll 1
+      for (int column = columns.begin; column < columns.end; ++column) {
+        const Real* point = advanced(line, column, block_.channels);
+        const auto at = static_cast<Real>(column);
+        const Real weight = tent(x_axis.per_column * at + row_x) * tent(y_axis.per_column * at + row_y);
+        for (int channel = 0; channel < kChannels; ++channel) sums[channel] += weight * point[channel];
+      }
+    }
+  }
+
+ private:
+  __device__ static Real tent(Real distance) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<Real, float>) return __saturatef(1 - fabsf(distance));  // One instruction.
+#endif
+    return std::fmax(Real{0}, 1 - std::fabs(distance));
+  }
+
+  const WarpBlock<Real, kChannels>& block_;
+  int width_;
+  InverseAxis<Real> columns_, rows_;
+};
+
+// A pixel shows up to three times on each axis: itself, and reflected about each edge that it is not on.
+constexpr int kCopies = 3 * 3;
+
+struct Reflection {
+  int first_point;  // Of the upsampled points that the tile's copy is joined to.
+  int index;        // Of this thread's pixel within that copy.
+  bool counts;
+
+  __device__ Reflection(int which, int size, int tile, int within) {
+    const int first = tile * kSide;
+    const int edge = which == 1 ? 0 : size - 1;
+    first_point = 2 * (which == 0 ? first : 2 * edge - (first + kSide - 1)) - kWarpDelay;
+    index = which == 0 ? within : kSide - 1 - within;
+    counts = which == 0 || first + within != edge;
+  }
+};
+
+template <class Real>
+__device__ Real downsampled(const Real* first, int stride) {
+  Real sum = 0;
+#pragma unroll
+  for (int tap = 0; tap < kWarpTaps; ++tap) sum += first[tap * stride] * upsampling_tap<Real>(tap);
+  return sum;
+}
+
+// For each copy of its tile that the grid reaches, a block gathers the upsampled points into shared memory,
+// and filters them down along each axis in turn.
+template <class Real, int kChannels>
+__global__ void __launch_bounds__(kBlockThreads, 1) warp_adjoint(const __grid_constant__ Warp args) {
+  __shared__ Real points[kChannels][kPoints * kPoints];
+  __shared__ Real halfway[kChannels][kSide * kPoints];
+  const WarpBlock<Real, kChannels> block(args);
+  const GridGatherer<Real, kChannels> gatherer(block, args.extent);
+  const int thread = static_cast<int>(threadIdx.x);
+  const auto across_of = [&](int copy) {
+    return Reflection(copy % 3, block.x_axis.size, static_cast<int>(blockIdx.y), thread % kSide);
+  };
+  const auto down_of = [&](int copy) {
+    return Reflection(copy / 3, block.y_axis.size, static_cast<int>(blockIdx.z), thread / kSide);
+  };
+  __shared__ bool reached[kCopies];
+  if (thread < kCopies)
+    reached[thread] = gatherer.reaches(down_of(thread).first_point, across_of(thread).first_point);
   __syncthreads();
 
-  const Warp& problem = args.warp;
-  const int column = static_cast<int>(blockIdx.x * kTile + threadIdx.x % kTile);
-  const int row = static_cast<int>(blockIdx.y * kTile + threadIdx.x / kTile);
-  if (column >= args.target.width || row >= args.target.height) return;
-  const Extent source = kAdjoint ? args.grid : problem.extent;
-  for (int64_t sample = blockIdx.z; sample < problem.samples; sample += gridDim.z) {
-    const Real* matrix = static_cast<const Real*>(problem.matrices) + sample * 6;
-    const WarpAxis<Real> x_axis(matrix, problem.extent.width, problem.extent);
-    const WarpAxis<Real> y_axis(matrix + 3, problem.extent.height, problem.extent);
-    const Real* from =
-        static_cast<const Real*>(problem.source) + sample * source.height * source.width * problem.channels;
-    Real* to = static_cast<Real*>(problem.target) +
-               ((sample * args.target.height + row) * args.target.width + column) * problem.channels;
-    for (int64_t channel = 0; channel < problem.channels; channel += kChannelsPerThread) {
-      const auto used = static_cast<int>(min<int64_t>(problem.channels - channel, kChannelsPerThread));
-      Gatherer<Real> gatherer{taps, problem.channels, from + channel, used};
-      if constexpr (kAdjoint) {
-        gatherer.spread_reflections(x_axis, y_axis, args.grid, row, column);
-      } else {
-        gatherer.sample(x_axis, y_axis, row, column);
-      }
-      for (int i = 0; i < kChannelsPerThread; ++i) {
-        if (i < used) to[channel + i] = gatherer.sums[i];
-      }
+  Real sums[kChannels] = {};
+#pragma unroll 1
+  for (int copy = 0; copy < kCopies; ++copy) {
+    if (!reached[copy]) continue;
+    const Reflection across = across_of(copy);
+    const Reflection down = down_of(copy);
+#pragma unroll 1
+    for (unsigned at = threadIdx.x; at < kPoints * kPoints; at += kBlockThreads) {
+      Real values[kChannels] = {};
+      gatherer.gather(down.first_point + static_cast<int>(at / kPoints),
+                      across.first_point + static_cast<int>(at % kPoints), values);
+      for (int channel = 0; channel < kChannels; ++channel) points[channel][at] = values[channel];
     }
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned at = threadIdx.x; at < kSide * kPoints; at += kBlockThreads) {
+      for (int channel = 0; channel < kChannels; ++channel)
+        halfway[channel][at] = downsampled(&points[channel][at + at / kPoints * kPoints], kPoints);
+    }
+    __syncthreads();
+    if (!across.counts || !down.counts) continue;
+    for (int channel = 0; channel < kChannels; ++channel)
+      sums[channel] += downsampled(&halfway[channel][down.index * kPoints + 2 * across.index], 1);
   }
+  const int column = static_cast<int>(blockIdx.y) * kSide + thread % kSide;
+  const int row = static_cast<int>(blockIdx.z) * kSide + thread / kSide;
+  if (column >= block.x_axis.size || row >= block.y_axis.size) return;
+  for (int channel = 0; channel < kChannels; ++channel)
+    block.target[(row * block.x_axis.size + column) * block.channels + channel] = sums[channel];
+}
+
+template <class Real, int kChannels>
+void launch_warp(const Warp& args, Stream stream) {
+  const Extent grid{warp_grid_size(args.extent.height), warp_grid_size(args.extent.width)};
+  check_sample_size(grid.height * grid.width * args.channels);
+  const Extent target = args.adjoint ? args.extent : grid;
+  launch(args.adjoint ? warp_adjoint<Real, kChannels> : warp_forward<Real, kChannels>,
+         blocks(args.samples * args.channels / kChannels, ceil_div(target.width, kSide),
+                ceil_div(target.height, kSide)),
+         stream, args);
 }
 
 }  // namespace
 
 void warp(const Warp& args, Stream stream) {
-  const Extent grid{warp_grid_size(args.extent.height), warp_grid_size(args.extent.width)};
-  const Extent target = args.adjoint ? args.extent : grid;
-  with_real_type(args.type, [&](auto element) {
-    using Real = decltype(element);
-    Problem<Real> problem{args, grid, target, {}};
-    for (int j = 0; j < kPaddedTaps; ++j) problem.taps[j] = static_cast<Real>(2 * warp_tap(j - 2));
-    launch(args.adjoint ? gather<Real, true> : gather<Real, false>,
-           blocks(ceil_div(target.width, kTile), ceil_div(target.height, kTile),
-                  min(args.samples, kMaxBlocksYZ)),
-           stream, problem);
-  });
+  if (args.type == Type::kFloat64) return launch_warp<double, 1>(args, stream);
+  (args.channels % 3 == 0 ? launch_warp<float, 3> : launch_warp<float, 1>)(args, stream);
 }
 
 }  // namespace topgan::ops::TOPGAN_BACKEND

@@ -1,10 +1,10 @@
 // What the tools do with a generator, on the stand-in accelerator and on the CPU.
+#include "bench/stand_in/kernel_scope.h"
 #include "inference/animation.h"
 #include "inference/factors.h"
 #include "inference/projection.h"
 #include "inference/style_mixing.h"
 #include "inference/traversal.h"
-#include "tests/accelerator/kernel_scope.h"
 #include "tests/inference/random_model.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/files.h"
@@ -13,7 +13,7 @@ namespace topgan::inference {
 namespace {
 
 TEST(ToolsOnStandIn, MakeWhatTheyMakeOnTheCpu) {
-  const testing::KernelScope kernels;
+  const bench::KernelScope kernels;
   const testing::ScratchFolder scratch;
   testing::write_tiny_dinov2(scratch / "dinov2");
   const networks::Model model = testing::random_model(testing::narrow_architecture({16, 3, 2}));
@@ -37,7 +37,7 @@ TEST(ToolsOnStandIn, MakeWhatTheyMakeOnTheCpu) {
     results.push_back(project(plain, io::read_image(scratch / "1-2.png"), features, {.steps = 3}, {}).cpu());
     return results;
   };
-  const std::vector<at::Tensor> got = results_on(testing::stand_in());
+  const std::vector<at::Tensor> got = results_on(bench::stand_in());
   const std::vector<at::Tensor> expected = results_on(at::kCPU);
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_LE(testing::distance(got.at(i), expected[i]), expected[i].is_floating_point() ? 1e-3 : 1) << i;

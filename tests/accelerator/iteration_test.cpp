@@ -1,8 +1,8 @@
 // Whole training iterations on the stand-in accelerator.
 #include <gmock/gmock.h>
 
+#include "bench/stand_in/kernel_scope.h"
 #include "ops/upfirdn2d.h"
-#include "tests/accelerator/kernel_scope.h"
 #include "tests/ops/derivatives.h"
 #include "tests/ops/emulator/emulator.h"
 #include "tests/support/tensors.h"
@@ -10,6 +10,8 @@
 
 namespace topgan::testing {
 namespace {
+
+using namespace bench;
 
 using ::testing::IsEmpty;
 using training::Hyperparameters;
@@ -161,42 +163,6 @@ TEST(Iterations, AreRecordedInOneOrderWhereverARunResumes) {
   for (const int64_t iteration : {1, 3}) EXPECT_EQ(from_the_first_recording(iteration), afresh) << iteration;
 }
 
-// The layers and casts of the gpu256 workload. The count hardly depends on the width or the batch, which are
-// tiny.
-Hyperparameters narrow_gpu256() {
-  const networks::BlocksSpec blocks{
-      .channel_base = 1024, .channel_max = 4, .half_resolutions = 4, .conv_clamp = 256};
-  Hyperparameters hparams{
-      .architecture = {.image = {256, 3},
-                       .generator = {.z_dim = 8, .w_dim = 8, .mapping = {2}, .blocks = blocks},
-                       .discriminator = {.blocks = blocks}},
-      .batch = 1,
-      .batch_gpu = 1,
-      .mbstd_group = 1,
-      .augment = training::augment_preset("bgc"),
-      .ada = training::AdaSpec{}};
-  hparams.architecture.discriminator.blocks.topology = networks::Topology::kResnet;
-  return hparams;
-}
-
-// The mean over the 16 iterations in which the path length runs four times and R1 once.
-double operations_per_iteration(ops::Implementation implementation) {
-  const ImplementationScope scope(implementation);
-  const Hyperparameters hparams = narrow_gpu256();
-  launch::SingleProcess alone;
-  training::Trainer trainer(hparams, {stand_in(), at::kFloat, at::kHalf}, alone, data::LabelTable{});
-  training::LoopContext& context = prepare_context(trainer, hparams);
-  const data::RealBatch reals{
-      at::randint(256, {hparams.batch, 256, 256, 3}, at::kByte).to(stand_in()).permute({0, 3, 1, 2})};
-  const auto operations_at = [&](int64_t iteration) {
-    context.iteration = iteration;
-    take_activity();
-    trainer.iterate(reals);
-    return static_cast<double>(total(take_activity().operations));
-  };
-  return (operations_at(0) + 3 * operations_at(4) + 12 * operations_at(5)) / 16;
-}
-
 // The filter and its adjoint are one convolution each, whatever the number of channels.
 TEST(ReferenceFir, ComputesNoGradientOfItsFilter) {
   const ImplementationScope scope(ops::Implementation::kReference);
@@ -206,14 +172,6 @@ TEST(ReferenceFir, ComputesNoGradientOfItsFilter) {
               at::ones({2, 8, 12, 12}, x.options()));
   Activity::Counts operations = take_activity().operations;
   EXPECT_EQ(operations["aten::convolution"] + operations["aten::convolution_backward"], 4);
-}
-
-TEST(Iterations, TakeAtMostHalfTheReferencesOperationsOnGpu256) {
-  const KernelScope kernels;
-  const double fast = operations_per_iteration(ops::Implementation::kFast);
-  const double reference = operations_per_iteration(ops::Implementation::kReference);
-  std::cout << "Operations per iteration of gpu256: " << fast << " fast, " << reference << " reference.\n";
-  EXPECT_LE(fast, 0.5 * reference);
 }
 
 }  // namespace

@@ -1,12 +1,13 @@
 // Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
 #include "base/errors.h"
+#include "bench/stand_in/kernel_scope.h"
 #include "inference/sampler.h"
 #include "io/files.h"
 #include "job/options/flags_json.h"
 #include "job/options/train_flags.h"
 #include "job/planner.h"
 #include "job/worker.h"
-#include "tests/accelerator/kernel_scope.h"
+#include "ops/self_check.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/tensors.h"
 #include "tests/tools/train_fixture.h"
@@ -15,8 +16,13 @@
 namespace topgan::testing {
 namespace {
 
+using namespace bench;
+
 using ::testing::AllOf;
+using ::testing::Contains;
 using ::testing::HasSubstr;
+using ::testing::Key;
+using ::testing::Not;
 using ::testing::ThrowsMessage;
 
 class RunOnStandIn : public TrainTest {
@@ -40,7 +46,7 @@ class RunOnStandIn : public TrainTest {
     const tools::Command command{.flags = job::train_flags()};
     job::Console console;
     const job::TrainFlags typed(tools::parse_arguments(command, words));
-    job::Planner planner(typed, job::complete_flags(typed), {}, "train", console);
+    job::Planner planner(typed, job::complete_flags(typed), placement, "train", console);
     const job::Plan plan = planner.prepare(false).value();
 
     launch::SingleProcess alone;
@@ -50,6 +56,7 @@ class RunOnStandIn : public TrainTest {
   }
 
   KernelScope kernels;
+  launch::Placement placement;
 };
 
 TEST_F(RunOnStandIn, ContinuesFromASnapshotBitForBit) {
@@ -85,6 +92,32 @@ TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
   ops::set_implementation(ops::Implementation::kFast);
   inference::prepare_device({.device = stand_in(), .half = at::kHalf});
   EXPECT_EQ(ops::implementation(), ops::Implementation::kReference);
+}
+
+TEST_F(RunOnStandIn, UsesTf32ButChecksTheKernelsWithoutIt) {
+  placement = {.gpus = 1, .gpu = {.memory_bytes = 8e9, .has_tf32 = true}};
+  EXPECT_THAT(carry_out({"--kimg=0.008"}).flops, Contains(Key("tf32")));
+  EXPECT_THAT(io::read_file(run_folder(0) / "log.txt"), HasSubstr("fp16, with TF32 in the float32 layers\n"));
+
+  EXPECT_THAT(ops::check_kernels(stand_in(), at::kHalf), ::testing::IsEmpty());
+  EXPECT_THAT(take_activity().flops, AllOf(Contains(Key("float32")), Not(Contains(Key("tf32")))));
+  EXPECT_TRUE(at::globalContext().allowTF32CuBLAS() && at::globalContext().allowTF32CuDNN());
+
+  EXPECT_THAT(carry_out({"--kimg=0.008", "--allow-tf32=false"}).flops, Not(Contains(Key("tf32"))));
+  EXPECT_THAT(io::read_file(run_folder(1) / "log.txt"), HasSubstr("fp16, without TF32\n"));
+}
+
+TEST_F(RunOnStandIn, FitsTheCardAgainWhenItFallsBackToTheReference) {
+  const ImplementationScope restored(ops::Implementation::kFast);
+  ops::Backend faulty = ops::backend_for(at::kCPU);
+  faulty.warp = [](const ops::Warp& /*args*/, ops::Stream /*stream*/) {
+    throw std::runtime_error("planted");
+  };
+  const KernelScope planted(faulty);
+  placement = {.gpus = 1, .gpu = {.memory_bytes = 1.501e9}};
+  carry_out({"--kimg=0.008", "--resolution=8"});
+  EXPECT_THAT(io::read_file(run_folder() / "log.txt"),
+              AllOf(HasSubstr("8 at a time"), HasSubstr("now works on 4 images at a time")));
 }
 
 // Kernels whose FIR fails with this message, on images that have `samples` samples.

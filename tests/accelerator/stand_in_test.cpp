@@ -1,12 +1,16 @@
 // The stand-in must catch each kind of fault that the other tests trust it to catch.
-#include "tests/accelerator/stand_in.h"
+#include "bench/stand_in/stand_in.h"
 
 #include <ATen/ATen.h>
 #include <gmock/gmock.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "ops/device.h"
+
 namespace topgan::testing {
 namespace {
+
+using namespace bench;
 
 int64_t waits_in(const std::function<void()>& work) {
   take_activity();
@@ -55,6 +59,27 @@ TEST(StandIn, CountsOperationsButNoViewsOrAllocations) {
   at::empty_like(x).copy_(x.t().mm(x).view({2, 8}).view({4, 4})).add_(x[0]);
   EXPECT_EQ(take_activity().operations,
             (Activity::Counts{{"aten::add_", 1}, {"aten::copy_", 1}, {"aten::mm", 1}}));
+}
+
+TEST(StandIn, CountsBytesFlopsAndPeakMemory) {
+  const at::Tensor x = at::ones({4, 8}, stand_in());
+  const at::Tensor image = at::ones({2, 3, 5, 5}, stand_in());
+  const at::Tensor weight = at::ones({4, 3, 3, 3}, stand_in());
+  ops::allow_tf32(false);
+  take_activity();
+  const int64_t resting = take_activity().peak_bytes;
+  x.mm(x.t());
+  x.add_(x[0].clone().expand({4, 8}));
+  const CountingOnly counting;
+  EXPECT_EQ(at::conv2d(image, weight).sizes(), at::IntArrayRef({2, 4, 3, 3}));
+
+  const Activity activity = take_activity();
+  EXPECT_EQ(activity.bytes, (Activity::Counts{{"aten::mm", 4 * (32 + 32 + 16)},
+                                              {"aten::copy_", 4 * (8 + 8)},
+                                              {"aten::add_", 4 * (32 + 8 + 32)},
+                                              {"aten::convolution", 4 * (150 + 108 + 72)}}));
+  EXPECT_EQ(activity.flops, (Activity::Counts{{"float32", 2 * (16 * 8 + 18 * 108)}}));
+  EXPECT_EQ(activity.peak_bytes - resting, 4 * 72);
 }
 
 }  // namespace

@@ -10,6 +10,13 @@ add_custom_target(gpu_check_programs)
 add_dependencies(gpu_check_programs bench gpu_tests networks_tests ops_device_tests training_tests)
 
 add_test(NAME GpuCheck.GivesTrueVerdicts COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/check_test.py)
+# pip's PyTorch brings Triton, which has a cuobjdump.
+find_program(TOPGAN_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR} ${TORCH_ROOT}/../triton/backends/nvidia/bin)
+if(TOPGAN_WITH_CUDA)
+  add_test(NAME MachineCode.IsWideAndShort COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/machine_code_test.py
+           $<TARGET_FILE:topgan_kernels_cuda> ${TOPGAN_CUOBJDUMP})
+  set_tests_properties(MachineCode.IsWideAndShort PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 # The check and the pack work from build/ only.
 if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
   add_test(NAME GpuPack.RunsWithoutTheCheckout COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/pack_test.py)

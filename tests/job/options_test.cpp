@@ -47,6 +47,59 @@ Settings continued(const Settings& earlier, const std::string& text, int process
   return settings;
 }
 
+Settings on_gpu(const std::string& text, bool has_tf32 = true, const std::optional<Settings>& earlier = {}) {
+  Settings settings = earlier ? continued_settings(flags_in(text), nlohmann::json(*earlier).get<Settings>())
+                              : new_settings(flags_in("--data=x " + text), std::nullopt);
+  settle(settings, {.image = {.resolution = 1024},
+                    .on_gpu = true,
+                    .has_tf32 = has_tf32,
+                    .continues = earlier.has_value()});
+  return settings;
+}
+
+TEST(Tf32, IsForNewRunsInHalfPrecisionOnCardsThatHaveIt) {
+  const auto uses_it = [](const Settings& settings) { return settings.flags()->allow_tf32; };
+  EXPECT_TRUE(uses_it(on_gpu("")));
+  EXPECT_TRUE(uses_it(on_gpu("--precision=bf16")));
+  EXPECT_TRUE(uses_it(on_gpu("--fp32=1 --allow-tf32=1")));
+  for (const char* flags : {"--allow-tf32=false", "--fp32=1", "--precision=fp32"}) {
+    EXPECT_FALSE(uses_it(on_gpu(flags))) << flags;
+    EXPECT_FALSE(uses_it(on_gpu(flags, true, on_gpu("")))) << flags;
+  }
+  EXPECT_FALSE(uses_it(on_gpu("", false)));
+  EXPECT_FALSE(uses_it(settled("--precision=bf16")));
+
+  EXPECT_TRUE(uses_it(on_gpu("", true, on_gpu(""))));
+  EXPECT_TRUE(uses_it(on_gpu("", true, continued(on_gpu(""), ""))));
+  EXPECT_FALSE(uses_it(on_gpu("", true, on_gpu("", false))));
+  EXPECT_FALSE(uses_it(on_gpu("", true, on_gpu("--allow-tf32=false"))));
+}
+
+TEST(MicroBatches, FitTheCardExceptInRunsOfTheFirstRelease) {
+  const auto chosen = [](const Settings& settings, double gigabytes, int processes = 1) {
+    return hyperparameters_of(settings, processes, gigabytes * 1e9).batch_gpu;
+  };
+  const Settings settings = on_gpu("--cfg=paper1024");
+  EXPECT_EQ(chosen(settings, 85), 16);  // With 32, a tensor would have 2³¹ elements.
+  EXPECT_EQ(chosen(settings, 85, 4), 8);
+  EXPECT_EQ(chosen(settings, 42), 16);
+  EXPECT_EQ(chosen(settings, 25), 8);
+  EXPECT_EQ(chosen(settings, 12), 4);
+  EXPECT_EQ(chosen(settings, 1), 4);  // A group can't be cut.
+  EXPECT_EQ(chosen(on_gpu("--cfg=paper1024 --fp32=1"), 42), 8);
+  EXPECT_EQ(chosen(on_gpu("--batch=32"), 12), 4);
+  EXPECT_EQ(chosen(on_gpu("--batch=32 --batch-gpu=16"), 12), 16);
+  EXPECT_EQ(chosen(on_gpu("", true, settings), 42), 16);
+
+  const auto as_released = [](const Settings& recent) {
+    nlohmann::json json = recent;
+    json.erase("fits_gpu_memory");
+    return on_gpu("", true, json.get<Settings>());
+  };
+  EXPECT_EQ(chosen(as_released(settings), 85), 4);
+  EXPECT_EQ(chosen(as_released(on_gpu("--batch=32")), 12), 32);
+}
+
 auto split_of(const training::Hyperparameters& hparams) {
   return std::tuple(hparams.batch, hparams.batch_gpu, hparams.mbstd_group);
 }

@@ -64,6 +64,19 @@ TEST(Placement, SharesGpusOnlyOverGloo) {
             "Running 2 processes that share 1 GPU, over Gloo.");
 }
 
+TEST(Placement, CountsOnWhatAllOfItsOwnGpusHave) {
+  const Hardware hardware{.gpus = 3, .capabilities = {{80, true}, {40, true}, {2, false}}};
+  const auto common = [&](const PlacementRequest& request) {
+    const GpuCapabilities gpu = place(request, hardware, {}).gpu;
+    return std::pair(gpu.memory_bytes, gpu.has_tf32);
+  };
+  EXPECT_EQ(common({}), std::pair(80.0, true));
+  EXPECT_EQ(common({.gpus = 2}), std::pair(40.0, true));
+  EXPECT_EQ(common({.gpus = 3}), std::pair(2.0, false));
+  EXPECT_EQ(common({.gpus = 4, .backend = "gloo"}), std::pair(1.0, false));
+  EXPECT_EQ(common({.device = "cpu"}), std::pair(0.0, false));
+}
+
 TEST(Placement, SharesNoGpuInExclusiveProcessModeUnlessTold) {
   PlacementRequest demo{.may_share_gpus = true, .default_processes = 2};
   const auto place_on_exclusive = [&](int gpus) {

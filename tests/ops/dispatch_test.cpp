@@ -2,6 +2,7 @@
 #include "ops/dispatch.h"
 
 #include "ops/bias_act.h"
+#include "ops/blur_bias_act.h"
 #include "ops/conv2d_resample.h"
 #include "ops/reference.h"
 #include "ops/warp.h"
@@ -43,7 +44,7 @@ class Dispatch : public ::testing::Test {
 
 TEST_F(Dispatch, OnlyRisingPiecewiseLinearActivationsHaveAKernel) {
   const auto fast = [&](const Activation& activation, const at::Tensor& expected) {
-    return launches<&Backend::bias_act_forward>([&] { return bias_act(x, {}, activation); }, expected);
+    return launches<&Backend::pointwise>([&] { return bias_act(x, {}, activation); }, expected);
   };
   EXPECT_TRUE(fast({.gain = 2}, x * 2));
   EXPECT_TRUE(fast({Nonlinearity::kRelu}, x.relu()));
@@ -52,6 +53,7 @@ TEST_F(Dispatch, OnlyRisingPiecewiseLinearActivationsHaveAKernel) {
   EXPECT_FALSE(fast({Nonlinearity::kSwish}, at::silu(x)));
   EXPECT_FALSE(fast({Nonlinearity::kRelu, -1}, -x.relu()));
   EXPECT_FALSE(fast({.nonlinearity = Nonlinearity::kLeakyRelu, .alpha = -1}, x.abs()));
+  EXPECT_FALSE(fast({.nonlinearity = Nonlinearity::kLeakyRelu, .alpha = 2}, at::leaky_relu(x, 2)));
 }
 
 TEST_F(Dispatch, OnlyShortSeparableFiltersHaveAKernel) {
@@ -65,6 +67,21 @@ TEST_F(Dispatch, OnlyShortSeparableFiltersHaveAKernel) {
   EXPECT_TRUE(fast({kMaxTaps}));
   EXPECT_FALSE(fast({kMaxTaps + 1}));
   EXPECT_FALSE(fast({3, 2}));
+}
+
+TEST_F(Dispatch, OnlyTheNetworksBlurIsFusedWithBiasAct) {
+  const at::Tensor bias = at::randn({4});
+  const auto fused = [&](const std::vector<double>& taps, const FirOptions& options) {
+    const Filter filter(taps);
+    return launches<&Backend::blur_bias_act>(
+        [&] { return bias_act_blur(x, bias, {Nonlinearity::kRelu}, filter, options); },
+        reference::upfirdn2d((x + bias.view({4, 1, 1})).relu(), filter, options));
+  };
+  EXPECT_TRUE(fused({1, 3, 3, 1}, {.padding = {0, 1, 2, 3}}));
+  EXPECT_FALSE(fused({1, 2, 1}, {}));
+  EXPECT_FALSE(fused({1, 3, 3, 1}, {.down = {2, 2}}));
+  EXPECT_FALSE(fused({1, 3, 3, 1}, {.padding = {4}}));
+  EXPECT_FALSE(fused({1, 3, 3, 1}, {.padding = {-1}}));
 }
 
 TEST_F(Dispatch, OnlyTheNetworksConvolutionsHaveAKernel) {
@@ -97,7 +114,7 @@ TEST_F(Dispatch, TheWarpHasNoKernelInHalfPrecision) {
 
 TEST_F(Dispatch, TheReferenceImplementationLaunchesNoKernel) {
   const testing::ImplementationScope scope(Implementation::kReference);
-  EXPECT_FALSE(launches<&Backend::bias_act_forward>([&] { return bias_act(x, {}, {.gain = 2}); }, x * 2));
+  EXPECT_FALSE(launches<&Backend::pointwise>([&] { return bias_act(x, {}, {.gain = 2}); }, x * 2));
   EXPECT_FALSE(launches<&Backend::upfirdn2d>([&] { return upfirdn2d(x, Filter(), {}); }, x));
 }
 

@@ -5,8 +5,11 @@
 
 #include "ops/adam.h"
 #include "ops/augment_parameters.h"
+#include "ops/blur_bias_act.h"
 #include "ops/dispatch.h"
+#include "ops/from_rgb.h"
 #include "ops/modulated_conv2d.h"
+#include "ops/padded_stack.h"
 #include "ops/random.h"
 #include "ops/reference.h"
 #include "ops/self_check.h"
@@ -109,9 +112,7 @@ class KernelTest : public ::testing::TestWithParam<const Backend*> {
 TEST_P(KernelTest, BiasActWithEveryActivation) {
   for (const at::ScalarType type : kTypes) {
     for (const Nonlinearity kind : {Nonlinearity::kLinear, Nonlinearity::kRelu, Nonlinearity::kLeakyRelu}) {
-      // In half precision, a value that rounds onto the clamp counts as clipped, which the reference can't
-      // know.
-      const double clamp = coin() && !c10::isReducedFloatingType(type) ? 0.9 : kNoClamp;
+      const double clamp = coin() ? 0.9 : kNoClamp;
       const Activation activation{kind, 1.3, clamp, 0.3};
       const at::Tensor x = coin() ? image({3, some_channels(), between(2, 7), between(2, 7)}, type)
                                   : image({between(8, 20), some_channels()}, type);
@@ -133,15 +134,125 @@ TEST_P(KernelTest, BiasActWithEveryTerm) {
       const at::Tensor noise =
           trial % 2 == 0 ? term({samples, 1, x.size(2), x.size(3)}, x) : term(x.sizes().slice(2), x);
       const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, type == at::kDouble ? 2 : kNoClamp};
-      Tensors inputs = {x, term({channels}, x), term({samples, channels}, x), term({}, x)};
-      for (int output = 0; output < (trial + 2) % 3; ++output)
-        inputs.push_back(term({samples, channels}, x) / 4);
+      const auto some_term = [&] {
+        return coin() ? term({channels}, x) : term({samples, channels + 3}, x).narrow(1, 1, channels);
+      };
+      Tensors inputs = {x, some_term(), some_term(), some_term(), some_term() / 4};
+      inputs.push_back(trial % 3 == 1 ? image(x.sizes(), type)
+                                      : term({samples, between(1, 4), channels}, x) / 4);
+      if (trial % 3 == 2) inputs.erase(inputs.begin() + 4);
       check(
           [&](const Tensors& in) {
-            return at::cat(
-                bias_act_scaled(in[0], {in[1], in[2], noise, in[3]}, activation, {in.begin() + 4, in.end()}));
+            BiasActTerms terms{in[1], in[2], noise.to(in[1].scalar_type()), in[3],
+                               trial % 3 == 2 ? at::Tensor() : in[4]};
+            if (trial % 3 == 1) terms.addend = in[5];
+            if (trial % 3 == 1) return bias_act(in[0], terms, activation);
+            const auto [features, rgb] = bias_act_to_rgb(in[0], terms, activation, in.back());
+            return features.defined() ? at::cat({features, rgb.to(in[0].scalar_type())}, 1)
+                                      : rgb.to(in[0].scalar_type());
           },
           inputs);
+    }
+  }
+}
+
+TEST_P(KernelTest, ToRgbAndFromRgbSumOverSeveralGroupsOfChannels) {
+  for (const at::ScalarType type : kTypes) {
+    for (const int64_t channels : {1, 19, 32, 136}) {
+      const at::Tensor x = image({2, channels, between(3, 6), 7}, type);
+      const int64_t colours = between(1, 5);
+      const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, 2};
+      check(
+          [&](const Tensors& in) {
+            return bias_act_to_rgb(in[0], {}, activation, in[1]).rgb.to(in[0].scalar_type());
+          },
+          {x, term({2, colours, channels}, x) / 8});
+      // Too many colours go to the reference, which rounds before the activation.
+      if (colours > kMaxColours && c10::isReducedFloatingType(type)) continue;
+      check(
+          [&](const Tensors& in) {
+            return from_rgb(in[0].to(in[1].scalar_type()), in[1], in[2], activation, in[0].scalar_type());
+          },
+          {image({2, colours, 9, 30}, type), term({channels, colours, 1, 1}, x) / 4, term({channels}, x)});
+    }
+  }
+}
+
+TEST_P(KernelTest, BlurWithBiasActInEitherOrder) {
+  for (const at::ScalarType type : kTypes) {
+    for (int trial = 0; trial < 4; ++trial) {
+      // Whole numbers, so that no type rounds the blurred image across the activation's bend.
+      const at::Tensor x = (trial == 0 ? image({1, 136, 21, 19}, type)
+                                       : image({3, some_channels(), between(4, 20), between(4, 9)}, type))
+                               .round();
+      const Filter filter({0.25, 0.5, -0.25, 0.75});
+      const FirOptions options{.padding = {between(0, 3), between(0, 3), between(0, 3), between(0, 3)},
+                               .flip_filter = coin()};
+      const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, 2};
+      const auto per_sample = [&] { return term({x.size(0), x.size(1)}, x); };
+      const at::Tensor noise = term(upfirdn2d(x.narrow(1, 0, 1), filter, options).sizes(), x);
+      check(
+          [&](const Tensors& in) {
+            return blur_bias_act(in[0], filter, options, {in[1], in[2], noise, in[3], in[4]}, activation);
+          },
+          {x, per_sample(), per_sample(), per_sample(), per_sample() / 4});
+      check([&](const Tensors& in) { return bias_act_blur(in[0], in[1], activation, filter, options); },
+            {x, term({x.size(1)}, x)});
+    }
+  }
+}
+
+TEST_P(KernelTest, ScaleWeights) {
+  for (const at::ScalarType type : kTypes) {
+    for (const bool transposed : {false, true}) {
+      const at::Tensor first = image({between(2, 9), transposed ? 300 : 19, 3, 3}, type);
+      check(
+          [&](const Tensors& in) {
+            const at::ScalarType features = in[0].scalar_type();
+            const ScaledWeights scaled =
+                scale_weights({{in[0].to(in[1].scalar_type()), features, 0.5, transposed, true},
+                               {in[1], features, 0.25, transposed},
+                               {in[2], in[2].scalar_type()}},
+                              /*with_squares=*/true);
+            Tensors all = {scaled.squares.flatten()};
+            for (const auto& [weight, gain] : scaled.layers) all.push_back(weight.flatten() * gain);
+            return at::cat(all).to(features).view({1, 1, 1, -1});
+          },
+          {first, term({11, 4, 1, 1}, first), term({3, 40, 3, 3}, first)});
+    }
+  }
+}
+
+TEST_P(KernelTest, PaddedStacksGiveBackTheirParts) {
+  const Tensors parts = {image({1, 1, 2, 5}, at::kDouble).flatten(),
+                         image({1, 1, 1, 4}, at::kDouble).flatten()};
+  check(
+      [](const Tensors& in) {
+        const at::Tensor stacked = stack_padded({in[0], in[1], in[1]}, 10).square();
+        const Tensors views = unbind_padded(stacked.unsqueeze(1).expand({-1, 3, -1}), {10, 4, 5});
+        return at::cat({views[0], views[2]}, 1).view({1, 1, 3, 15});
+      },
+      parts,
+      [](const Tensors& in) {
+        return at::constant_pad_nd(at::cat(in), {0, 1}).square().expand({1, 1, 3, 15});
+      });
+}
+
+// The taps and factors that have unrolled kernels on a GPU, in both phases.
+TEST_P(KernelTest, Upfirdn2dAsTrainingUsesIt) {
+  for (const at::ScalarType type : kTypes) {
+    for (const auto& [taps, channels] : {std::pair<int64_t, int64_t>(4, 3), {4, 24}, {12, 3}}) {
+      const Filter filter = Filter::from_tensor(at::randn({taps}) / std::sqrt(taps));
+      for (const int64_t down : {1, 2}) {
+        const FirOptions options{.down = {down, down},
+                                 .padding = {between(-1, 3), between(0, 3), between(-1, 3), between(0, 3)}};
+        check(
+            [&](const Tensors& in) {
+              const auto [unchanged, filtered] = upfirdn2d_branch(in[0], filter, options);
+              return at::cat({unchanged.flatten(), filtered.flatten()}).view({1, 1, 1, -1});
+            },
+            {image({2, channels, between(17, 36), between(14, 19)}, type)});
+      }
     }
   }
 }
@@ -197,6 +308,17 @@ TEST_P(KernelTest, Warp) {
   }
 }
 
+TEST_P(KernelTest, WarpOverSeveralTilesAndBands) {
+  const int threads_before = at::get_num_threads();
+  at::set_num_threads(5);
+  const at::Tensor x = image({2, 3, 37, 21}, at::kFloat);
+  const at::Tensor matrices = at::tensor({0.8, 0.9, 4.0, -0.7, 0.6, -9.0, -0.4, 0.0, 2.5, 0.0, 0.3, 0.0})
+                                  .view({2, 2, 3})
+                                  .to(x.options());
+  check([&](const Tensors& in) { return warp(in[0], matrices); }, {x});
+  at::set_num_threads(threads_before);
+}
+
 TEST_P(KernelTest, WarpStaysWithinItsMemoryForAnyMatrix) {
   const at::Tensor x = image({3, 3, 6, 6}, at::kFloat).requires_grad_();
   const at::Tensor matrices = term({3, 2, 3}, x);
@@ -233,7 +355,7 @@ TEST_P(KernelTest, Conv2dOnAnyNumberOfThreads) {
   for (const Layer layer :
        {Layer{1, 1, 3, 3}, {5, 3, 32, 17}, {3, 65, 40, 9}, {2, 16, 24, 31}, {2, 272, 260, 5}}) {
     for (const auto& [kernel, stride] : {std::pair(1, 1), {3, 1}, {3, 2}}) {
-      at::set_num_threads(static_cast<int>(between(1, 4)));
+      at::set_num_threads(std::to_array({1, 2, 3, 4, 7, 64})[between(0, 5)]);
       const int64_t padding = kernel / 2 * between(0, 1);
       const ConvGeometry geometry{stride, {padding, padding}, 0.1};
       for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {

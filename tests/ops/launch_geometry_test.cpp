@@ -10,13 +10,18 @@ namespace {
 const Backend& kernels = emulated::kBackend;
 
 void launch_layer(Type type, int64_t samples, int64_t size, int64_t channels) {
-  const int64_t pixels = size * size;
-  const BiasActProblem problem{type, samples, pixels, channels,
-                               kernels.bias_act_chunks(samples, pixels, channels)};
-  kernels.bias_act_forward({problem}, nullptr);
-  kernels.bias_act_backward({problem, false}, nullptr);
-  kernels.bias_act_backward({problem, true}, nullptr);
-  kernels.upfirdn2d({type, samples, channels, {size, size}, {size + 1, size + 1}}, nullptr);
+  const Slopes slopes{1, 1, 1};
+  for (const Formula formula : {Formula::kBiasAct, Formula::kBiasActBackward, Formula::kBiasActDoubleBackward,
+                                Formula::kFromRgb, Formula::kFromRgbBackward}) {
+    Pointwise args{formula, type, samples, size * size, channels, 3, kAllTerms, slopes};
+    args.split = kernels.pointwise_split(args);
+    kernels.pointwise(args, nullptr);
+  }
+  for (const FirAxis& axis : {FirAxis{1, 1, 2, 4}, {2, 1, 2, 4}, {1, 2, 1, 12}, {3, 1, 0, 5}}) {
+    const Upfirdn2d fir{type, samples, channels, {size, size}, {size + 1, size + 1}, axis, axis};
+    kernels.upfirdn2d(fir, nullptr);
+    if (axis.up * axis.down == 1) kernels.blur_bias_act({BlurPass::kBiasActFirst, fir, slopes}, nullptr);
+  }
 }
 
 TEST(LaunchGeometry, FitsAt1024PixelsWithABatchOf64) {

@@ -1,7 +1,5 @@
 #include "training/losses/adversarial.h"
 
-#include <numeric>
-
 namespace topgan::training {
 namespace {
 
@@ -75,24 +73,22 @@ DiscriminatorLoss::DiscriminatorLoss(const AdversarialLoss& loss) {
   add(std::make_unique<AdversarialTerm>(loss));
 }
 
-// Fakes and reals take separate passes, which halves the memory.
+// Twice the samples through D alone take about as much memory as G's step, which goes through both networks.
 void DiscriminatorLoss::backward(const LossInputs& inputs) const {
-  const auto backward_terms = [&](Origin origin, const at::Tensor& logits, bool is_last) {
-    std::vector<at::Tensor> losses;
-    for (const auto& term : terms_) losses.push_back(term->losses(origin, logits));
-    const at::Tensor total = std::accumulate(losses.begin() + 1, losses.end(), losses.front());
-    inputs.backward(total.sum() / inputs.batch, is_last);
-    return losses;
-  };
   for (const MicroBatch micro_batch : inputs.micro_batches) {
-    const at::Tensor fake_logits =
-        inputs.score_fakes(micro_batch, generate_without_gradient(inputs.passes, micro_batch));
-    const std::vector<at::Tensor> on_fakes = backward_terms(Origin::kFake, fake_logits, false);
-    const at::Tensor real_logits = inputs.score_reals(micro_batch, inputs.reals(micro_batch));
-    const std::vector<at::Tensor> on_reals =
-        backward_terms(Origin::kReal, real_logits, inputs.is_last(micro_batch));
-    for (size_t i = 0; i < terms_.size(); ++i)
-      inputs.statistics.record(terms_[i]->statistic(), on_fakes[i] + on_reals[i]);
+    const Generated fakes = generate_without_gradient(inputs.passes, micro_batch);
+    const std::vector<at::Tensor> logits =
+        inputs.passes.score_both(micro_batch, fakes, inputs.reals(micro_batch)).chunk(2);
+    inputs.record_fakes(micro_batch, fakes, logits[0]);
+    inputs.record_reals(logits[1]);
+    at::Tensor total;
+    for (const auto& term : terms_) {
+      const at::Tensor losses =
+          term->losses(Origin::kFake, logits[0]) + term->losses(Origin::kReal, logits[1]);
+      inputs.statistics.record(term->statistic(), losses);
+      total = total.defined() ? total + losses : losses;
+    }
+    inputs.backward(total.sum() / inputs.batch, inputs.is_last(micro_batch));
   }
 }
 

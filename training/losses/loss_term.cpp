@@ -13,17 +13,26 @@ data::RealBatch LossInputs::reals(MicroBatch micro_batch) const {
 
 at::Tensor LossInputs::score_reals(MicroBatch micro_batch, const data::RealBatch& reals) const {
   at::Tensor logits = passes.score(micro_batch, Origin::kReal, reals.images, reals.labels);
-  statistics.record(Statistic::kRealScore, logits);
-  statistics.record(Statistic::kRealSign, logits.detach().sign());
+  record_reals(logits);
   return logits;
 }
 
 at::Tensor LossInputs::score_fakes(MicroBatch micro_batch, const Generated& fakes) const {
   at::Tensor logits = passes.score(micro_batch, Origin::kFake, fakes.images, fakes.labels);
+  record_fakes(micro_batch, fakes, logits);
+  return logits;
+}
+
+void LossInputs::record_reals(const at::Tensor& logits) const {
+  statistics.record(Statistic::kRealScore, logits);
+  statistics.record(Statistic::kRealSign, logits.detach().sign());
+}
+
+void LossInputs::record_fakes(MicroBatch micro_batch, const Generated& fakes,
+                              const at::Tensor& logits) const {
   statistics.record_w(micro_batch.phase, fakes.w);
   statistics.record(Statistic::kFakeScore, logits);
   statistics.record(Statistic::kFakeSign, logits.detach().sign());
-  return logits;
 }
 
 // With one micro-batch, the values are exchanged between its forward and backward pass. With more, the

@@ -33,6 +33,8 @@ struct LossInputs {
   // D's logits [n], whose statistics are recorded.
   at::Tensor score_reals(MicroBatch micro_batch, const data::RealBatch& reals) const;
   at::Tensor score_fakes(MicroBatch micro_batch, const Generated& fakes) const;
+  void record_reals(const at::Tensor& logits) const;
+  void record_fakes(MicroBatch micro_batch, const Generated& fakes, const at::Tensor& logits) const;
 
   // One value per sample. A pass that is not `live` only looks ahead: it needs no gradient, and records
   // nothing.

@@ -29,11 +29,21 @@ Generated Passes::generate(MicroBatch micro_batch) const {
 
 at::Tensor Passes::score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,
                          const at::Tensor& labels) const {
-  const at::Tensor seen =
-      augmenter_
-          ? (*augmenter_)(images, spec_.augment_p, random_.augmentation(micro_batch, origin, images.sizes()))
-          : images;
-  return discriminator_.score(seen, labels, spec_.mbstd_group);
+  return discriminator_.score(augmented(micro_batch, origin, images), labels, spec_.mbstd_group);
+}
+
+at::Tensor Passes::score_both(MicroBatch micro_batch, const Generated& fakes,
+                              const data::RealBatch& reals) const {
+  const at::Tensor images = at::cat({augmented(micro_batch, Origin::kFake, fakes.images),
+                                     augmented(micro_batch, Origin::kReal, reals.images)});
+  return discriminator_.score(images,
+                              fakes.labels.defined() ? at::cat({fakes.labels, reals.labels}) : at::Tensor(),
+                              spec_.mbstd_group);
+}
+
+at::Tensor Passes::augmented(MicroBatch micro_batch, Origin origin, const at::Tensor& images) const {
+  if (!augmenter_) return images;
+  return (*augmenter_)(images, spec_.augment_p, random_.augmentation(micro_batch, origin, images.sizes()));
 }
 
 }  // namespace topgan::training

@@ -32,10 +32,15 @@ class Passes {
   at::Tensor score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,
                    const at::Tensor& labels) const;
 
+  // The same for fakes and reals as one batch, [2n], which halves the launches.
+  at::Tensor score_both(MicroBatch micro_batch, const Generated& fakes, const data::RealBatch& reals) const;
+
   const networks::Compute& compute() const { return generator_.compute(); }
   const RandomSource& random() const { return random_; }
 
  private:
+  at::Tensor augmented(MicroBatch micro_batch, Origin origin, const at::Tensor& images) const;
+
   const networks::Generator& generator_;
   const networks::Discriminator& discriminator_;
   const RandomSource& random_;

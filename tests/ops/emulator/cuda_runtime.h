@@ -23,6 +23,22 @@ extern dim3 threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
 
+// A warp's threads meet here as a block's do at a barrier, so all of the block's must call it.
+template <class T>
+T __shfl_xor_sync(unsigned /*members*/, T value, int lane_mask) {
+  constexpr unsigned kWarpSize = 32;
+  static T offered[1024];
+  offered[threadIdx.x] = value;
+  __syncthreads();
+  const T taken = offered[threadIdx.x ^ (lane_mask % kWarpSize)];
+  __syncthreads();
+  return taken;
+}
+
+struct [[gnu::may_alias]] alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
 inline void atomicAdd(unsigned long long* sum, unsigned long long value) { *sum += value; }
 
 using cudaStream_t = void*;

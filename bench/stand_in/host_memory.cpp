@@ -1,10 +1,12 @@
-#include "tests/accelerator/host_memory.h"
+#include "bench/stand_in/host_memory.h"
 
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
-namespace topgan::testing {
+#include <mutex>
+
+namespace topgan::bench {
 namespace {
 
 c10::Device the_device() { return {kStandIn, 0}; }
@@ -31,14 +33,34 @@ struct Hooks : at::PrivateUse1HooksInterface {
   c10::Allocator* getPinnedMemoryAllocator() const override { return c10::GetCPUAllocator(); }
 };
 
+std::mutex usage_mutex;
+int64_t bytes_in_use = 0;
+int64_t peak_bytes = 0;
+
+void change_usage(int64_t bytes) {
+  const std::scoped_lock lock(usage_mutex);
+  bytes_in_use += bytes;
+  peak_bytes = std::max(peak_bytes, bytes_in_use);
+}
+
 // The device's storage owns the CPU's, which owns the memory.
+struct Allocation {
+  c10::Storage host;
+  int64_t bytes;
+};
+
 c10::DataPtr pointer_into(const c10::Storage& host) {
-  return {host.mutable_data(), new c10::Storage(host),
-          [](void* owner) { delete static_cast<c10::Storage*>(owner); }, the_device()};
+  const auto bytes = static_cast<int64_t>(host.nbytes());
+  change_usage(bytes);
+  const auto release = [](void* context) {
+    const std::unique_ptr<Allocation> allocation(static_cast<Allocation*>(context));
+    change_usage(-allocation->bytes);
+  };
+  return {host.mutable_data(), new Allocation{host, bytes}, release, the_device()};
 }
 
 const c10::Storage& host_storage(const c10::Storage& device) {
-  return *static_cast<const c10::Storage*>(device.data_ptr().get_context());
+  return static_cast<const Allocation*>(device.data_ptr().get_context())->host;
 }
 
 void copy_geometry(const at::Tensor& target, const at::Tensor& source) {
@@ -61,6 +83,11 @@ void register_device() {
   c10::register_privateuse1_backend("standin");
   c10::impl::registerDeviceGuard(kStandIn, &guard);
   at::RegisterPrivateUse1HooksInterface(&hooks);
+}
+
+int64_t take_peak_bytes() {
+  const std::scoped_lock lock(usage_mutex);
+  return std::exchange(peak_bytes, bytes_in_use);
 }
 
 at::Tensor on_host(const at::Tensor& device_tensor) {
@@ -86,4 +113,4 @@ void follow(const at::Tensor& device_tensor, const at::Tensor& host_tensor) {
   copy_geometry(device_tensor, host_tensor);
 }
 
-}  // namespace topgan::testing
+}  // namespace topgan::bench

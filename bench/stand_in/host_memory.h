@@ -3,12 +3,15 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace topgan::testing {
+namespace topgan::bench {
 
 inline constexpr c10::DeviceType kStandIn = c10::DeviceType::PrivateUse1;
 
 // Tells LibTorch of the device: its name, its one stream, and its pinned memory.
 void register_device();
+
+// The most that the device's tensors have held since the last call.
+int64_t take_peak_bytes();
 
 at::Tensor on_host(const at::Tensor& device_tensor);
 
@@ -18,4 +21,4 @@ at::Tensor on_device(const at::Tensor& host_tensor, const c10::Storage& shared =
 // After an operation that may have resized the host's tensor.
 void follow(const at::Tensor& device_tensor, const at::Tensor& host_tensor);
 
-}  // namespace topgan::testing
+}  // namespace topgan::bench

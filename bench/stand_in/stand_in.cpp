@@ -1,4 +1,4 @@
-#include "tests/accelerator/stand_in.h"
+#include "bench/stand_in/stand_in.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
@@ -6,18 +6,20 @@
 #include <mutex>
 #include <set>
 
-#include "tests/accelerator/host_memory.h"
+#include "bench/stand_in/host_memory.h"
+#include "bench/stand_in/operator_costs.h"
 
-namespace topgan::testing {
+namespace topgan::bench {
 namespace {
 
 // Backward passes may run on a thread of the device's own, as they do on a GPU.
 std::mutex activity_mutex;
 Activity activity;
+bool counting_only = false;
 
-void count(Activity::Counts Activity::* kind, const std::string& name) {
+void count(Activity::Counts Activity::* kind, const std::string& name, int64_t amount = 1) {
   const std::scoped_lock lock(activity_mutex);
-  ++(activity.*kind)[name];
+  (activity.*kind)[name] += amount;
 }
 
 // Replaces each tensor of an argument or a result, those in lists too.
@@ -52,7 +54,7 @@ class Call {
   void run(torch::jit::Stack& stack) {
     const std::vector<c10::Argument>& declared = op_.schema().arguments();
     const std::span arguments = std::span(stack).last(declared.size());
-    if (is_launch()) count(&Activity::operations, name_);
+    const torch::jit::Stack given(arguments.begin(), arguments.end());
     if (makes_host_wait(arguments)) count(&Activity::waits, name_);
     if (name_ == "aten::convolution") check_depthwise_operands(arguments);
 
@@ -62,13 +64,18 @@ class Call {
       replace_tensors(arguments[i], [&](const at::Tensor& tensor) { return lend(tensor, written); });
     }
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
-    op_.callBoxed(stack);
+    if (counting_only && name_.starts_with("aten::convolution")) {
+      allocate_convolution_results(op_.schema(), stack);
+    } else {
+      op_.callBoxed(stack);
+    }
     for (const Loan& loan : loans_) {
       if (loan.written && !loan.original.is_cpu()) follow(loan.original, loan.host);
     }
     for (c10::IValue& result : std::span(stack).last(op_.schema().returns().size())) {
       replace_tensors(result, [&](const at::Tensor& tensor) { return take_back(tensor); });
     }
+    if (is_launch()) count_launch(given, std::span(stack).last(op_.schema().returns().size()));
   }
 
  private:
@@ -84,6 +91,13 @@ class Call {
     const bool is_view =
         !results.empty() && results[0].alias_info() != nullptr && !results[0].alias_info()->isWrite();
     return !is_view && !name_.starts_with("aten::empty") && name_ != "aten::resize_";
+  }
+
+  void count_launch(std::span<const c10::IValue> arguments, std::span<const c10::IValue> results) const {
+    const OperatorCost cost = cost_of(op_.schema(), arguments, results);
+    count(&Activity::operations, name_, cost.launches);
+    count(&Activity::bytes, name_, cost.bytes);
+    if (cost.flops > 0) count(&Activity::flops, cost.number_type, cost.flops);
   }
 
   bool makes_host_wait(std::span<const c10::IValue> arguments) const {
@@ -156,8 +170,9 @@ class Recorder final : public ops::GraphRecorder {
   void record(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
     const c10::FunctionSchema& schema = op.schema();
     const torch::jit::Stack arguments = torch::jit::last(stack, schema.arguments().size()).vec();
-    if (schema.is_mutable({c10::SchemaArgType::input, 0}) && !fresh_.contains(storage_of(arguments[0]))) {
-      torch::jit::drop(stack, arguments.size() - 1);
+    if (schema.is_mutable({c10::SchemaArgType::input, 0}) &&
+        (arguments[0].isList() || !fresh_.contains(storage_of(arguments[0])))) {
+      torch::jit::drop(stack, arguments.size() - schema.returns().size());
     } else {
       Call(op).run(stack);
     }
@@ -233,15 +248,21 @@ int64_t total(const Activity::Counts& counts) {
 
 Activity take_activity() {
   const std::scoped_lock lock(activity_mutex);
+  activity.peak_bytes = take_peak_bytes();
   return std::exchange(activity, {});
 }
 
-void run_kernel(const std::string& name, const std::function<void()>& kernel) {
+void run_kernel(const std::string& name, int64_t bytes, const std::function<void()>& kernel) {
   count(&Activity::operations, name);
+  count(&Activity::bytes, name, bytes);
+  if (counting_only) return;
   kernel();
   if (Recorder::active != nullptr) Recorder::active->add(kernel);
 }
 
+CountingOnly::CountingOnly() { counting_only = true; }
+CountingOnly::~CountingOnly() { counting_only = false; }
+
 std::unique_ptr<ops::GraphRecorder> make_stand_in_recorder() { return std::make_unique<Recorder>(); }
 
-}  // namespace topgan::testing
+}  // namespace topgan::bench
