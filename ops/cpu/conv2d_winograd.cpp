@@ -21,10 +21,18 @@ int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kLine) | 1) * kLine
 // A matrix per point.
 struct Planes {
   int64_t row, plane;  // Strides.
+  int64_t size;
   float* data = nullptr;
 
-  Planes(int64_t rows, int64_t columns)
-      : row(columns >= 128 ? odd_lines(columns) : round_up(columns, kLanes)), plane(odd_lines(rows * row)) {}
+  // With `interleaved`, a row's points lie side by side. The transforms then write and read one stretch of memory,
+  // but a product that runs down the rows would stride too far.
+  Planes(int64_t points, int64_t rows, int64_t columns, bool interleaved) {
+    const int64_t length = columns >= 128 ? odd_lines(columns) : round_up(columns, kLanes);
+    row = interleaved ? odd_lines(points * length) : length;
+    plane = interleaved ? length : odd_lines(rows * length);
+    size = interleaved ? rows * row : points * plane;
+  }
+
   TOPGAN_INLINE float* at(int64_t point, int64_t row_index = 0) const {
     return data + point * plane + row_index * row;
   }
@@ -47,20 +55,20 @@ class Worker {
         panel_(panel_width(columns_.size())),
         block_(block_size(part.most_items)),
         slab_(slab_size(part.most_items)),
-        deep_(block_, rows_.size()),
-        wide_(block_, slab_),
-        filters_(rows_.size(), slab_) {
+        deep_(kPoints, block_, rows_.size(), conv_.wanted != ConvOperand::kWeight),
+        wide_(kPoints, block_, slab_, conv_.wanted != ConvOperand::kWeight),
+        filters_(kFilters, rows_.size(), slab_, false) {
     const int64_t edge = round_up(max(conv_.inputs, conv_.outputs), kLine);
-    const int64_t images = kPoints * (deep_.plane + wide_.plane);
-    void* workspace = thread_workspace((2 * edge + images + kFilters * filters_.plane) * sizeof(float) +
+    const int64_t images = deep_.size + wide_.size;
+    void* workspace = thread_workspace((2 * edge + images + filters_.size) * sizeof(float) +
                                        kPrefetchedLines * sizeof(void*));
     std::memset(workspace, 0, 2 * edge * sizeof(float));
     zeros_ = static_cast<T*>(workspace);
     discarded_ = zeros_ + edge;
     deep_.data = static_cast<float*>(workspace) + 2 * edge;
-    wide_.data = deep_.at(kPoints);
-    filters_.data = wide_.at(kPoints);
-    lines_ = reinterpret_cast<const char**>(filters_.at(kFilters));
+    wide_.data = deep_.data + deep_.size;
+    filters_.data = wide_.data + wide_.size;
+    lines_ = reinterpret_cast<const char**>(filters_.data + filters_.size);
   }
 
   static Extent tile_grid(const Convolution& conv) {
