@@ -12,6 +12,7 @@ RUN --mount=type=cache,target=/root/.cache \
 FROM ubuntu:24.04
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ca-certificates ffmpeg \
+       libheif1 libheif-plugin-aomdec libheif-plugin-libde265 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/topgan /opt/topgan
 ENV PATH=/opt/topgan/bin:$PATH TOPGAN_CACHE_DIR=/data/.cache/topgan HF_HOME=/data/.cache/huggingface \

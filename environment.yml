@@ -16,9 +16,11 @@ dependencies:
   - cxxopts
   - nlohmann_json
   - isa-l
+  - lcms2
   - libarchive
   - libcurl
   - libexif
+  - libheif
   - libjpeg-turbo
   - libpng
   - libtiff
