@@ -73,7 +73,7 @@ io::Image draw_scene(int64_t index, const Palette& palette, int64_t side) {
 class DemoSet final : public Pictures {
  public:
   explicit DemoSet(const PictureOptions& options)
-      : fit_{.side = options.side.value_or(kDefaultSide), .channels = options.channels.value_or(3)},
+      : fit_{.width = options.side.value_or(kDefaultSide), .channels = options.channels.value_or(3)},
         summary_{.count = kCount, .shape = fit_.shape(), .contents = io::digest_of(kIdentity)} {
     if (!options.labelled) return;
     summary_.label_dim = std::ssize(kPalettes);
@@ -83,7 +83,7 @@ class DemoSet final : public Pictures {
   const Summary& summary() const override { return summary_; }
   io::Image read(int64_t index) const override {
     const Palette& palette = kPalettes[index % std::max<int64_t>(summary_.label_dim, 1)];
-    return io::fit_image(draw_scene(index, palette, fit_.side), fit_);
+    return io::fit_image(draw_scene(index, palette, fit_.width), fit_);
   }
 
  private:

@@ -22,9 +22,9 @@ std::vector<std::string> pack_dataset(const std::filesystem::path& source,
   Survey survey(*tree, catalogue, faults);
   survey.examine(/*decode_prepared=*/false, progress);
   const io::Fit natural = survey.natural_fit();
-  const int64_t side = options.side.value_or(natural.side);
-  const io::Fit fit{side, natural.channels, options.frame_height.value_or(side), options.framing,
-                    options.filter};
+  const int64_t side = options.side.value_or(natural.width);
+  const io::Fit fit{
+      side, side, natural.channels, options.frame_height.value_or(side), options.framing, options.filter};
 
   // The names are our own, so no name in the source can lead outside the destination.
   int64_t written = 0;

@@ -27,7 +27,7 @@ class FittedPictures final : public Pictures {
     survey.examine(/*decode_prepared=*/true, progress);
 
     const io::Fit natural = survey.natural_fit();
-    fit_ = {.side = options.side.value_or(natural.side),
+    fit_ = {.width = options.side.value_or(natural.width),
             .channels = options.channels.value_or(natural.channels)};
     fill_cache(survey, progress);
     keep([&] { survey.remember(memo); });
@@ -71,12 +71,12 @@ class FittedPictures final : public Pictures {
 
   // Smaller pictures are fitted about as quickly as they would be fetched, so they need take no disk.
   bool belongs_in_cache(const Finding& finding) const {
-    return int64_t{finding.width} * finding.height >= 4 * fit_.side * fit_.side;
+    return int64_t{finding.width} * finding.height >= 4 * fit_.width * fit_.height;
   }
 
   fs::path cached_path(const Finding& finding) const {
     const std::string name = finding.contents.hex();
-    return cache_ / fmt::format("{}x{}", fit_.side, fit_.channels) / name.substr(0, 2) / (name + ".png");
+    return cache_ / fmt::format("{}x{}", fit_.width, fit_.channels) / name.substr(0, 2) / (name + ".png");
   }
 
   std::optional<io::Image> read_cached(const Finding& finding) const {
@@ -114,7 +114,7 @@ class FittedPictures final : public Pictures {
         "Decoding pictures", progress,
         [&](const Finding& finding) { return finding.decoded == 0 && !belongs_in_cache(finding); },
         [](std::string_view contents) {
-          io::decode_image(contents, /*enough_side=*/1);
+          io::decode_image(contents, {.enough_side = 1});
           return std::string();
         });
   }

@@ -73,9 +73,9 @@ void Survey::examine(bool decode_prepared, const io::Progress& progress) {
   }
   const auto examine_one = [&](size_t position) {
     const std::string contents = tree_.read(catalogue_.files[position]);
-    const io::ImageShape shape = io::probe_image(contents);
+    const io::ImageHeader shape = io::probe_image(contents);
     const bool decoded = decode_prepared && is_prepared(shape);
-    if (decoded) io::decode_image(contents, /*enough_side=*/1);
+    if (decoded) io::decode_image(contents, {.enough_side = 1});
     return Finding{io::digest_of(contents), static_cast<int32_t>(shape.width),
                    static_cast<int32_t>(shape.height), static_cast<int32_t>(shape.channels),
                    static_cast<int32_t>(decoded)};
@@ -132,12 +132,12 @@ io::Fit Survey::natural_fit() const {
     colour |= shape.channels == 3;
     prepared &= is_prepared(shape) && sides.back() == sides.front();
   }
-  if (sides.empty()) return {.side = kSmallestChosenSide};
+  if (sides.empty()) return {.width = kSmallestChosenSide};
   const auto median = sides.begin() + (std::ssize(sides) / 2);
   std::ranges::nth_element(sides, median);
   const uint64_t side =
       prepared ? *median : std::clamp(std::bit_floor(*median), kSmallestChosenSide, kLargestChosenSide);
-  return {.side = static_cast<int64_t>(side), .channels = colour ? 3 : 1};
+  return {.width = static_cast<int64_t>(side), .channels = colour ? 3 : 1};
 }
 
 std::optional<std::string> Survey::describe(const io::Fit& fit) const {
@@ -153,7 +153,7 @@ std::optional<std::string> Survey::describe(const io::Fit& fit) const {
   if (fit.framing == io::Framing::kPad) reframed = "padded";
   if (fit.framing == io::Framing::kStretch) reframed = "stretched";
   return fmt::format("Converted {} of {} to {}x{}{}{} {}, {} enlarged.", converted,
-                     counted(std::ssize(positions), "picture"), fit.side, fit.side,
+                     counted(std::ssize(positions), "picture"), fit.width, fit.height,
                      fit.channels == 1 ? " grey: " : " RGB: ",
                      count([&](const io::ImageShape& shape) { return fit.reframes(shape); }), reframed,
                      count([&](const io::ImageShape& shape) { return fit.enlarges(shape); }));

@@ -46,7 +46,7 @@ at::Tensor bytes_in(const io::Image& image) {
 
 io::Image read_target(const std::filesystem::path& path, const Sampler& sampler) {
   return io::fit_image(io::read_image(path),
-                       {.side = sampler.shape().width, .channels = sampler.shape().channels});
+                       {.width = sampler.shape().width, .channels = sampler.shape().channels});
 }
 
 at::Tensor project(const Sampler& sampler, const io::Image& target, const PerceptualFeatures& features,

@@ -1,15 +1,20 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET GLOBAL
-  libarchive libcrypto libexif libisal libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7)
+  lcms2 libarchive libcrypto libexif libisal libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7)
 
 add_library(topgan_io STATIC
   destination.cpp download.cpp event_file.cpp fetch.cpp file_tree.cpp files.cpp hash.cpp http.cpp hub.cpp
   json.cpp npz.cpp partial_download.cpp resize.cpp safetensors.cpp video.cpp zip_tree.cpp
-  codecs/codecs.cpp codecs/image.cpp codecs/jpeg.cpp codecs/png.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
+  codecs/codecs.cpp codecs/heif.cpp codecs/image.cpp codecs/jpeg.cpp codecs/libheif.cpp codecs/png.cpp
+  codecs/profile.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
   pickle/array.cpp pickle/foreign.cpp pickle/reader.cpp pickle/value.cpp)
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(topgan_io PUBLIC topgan_base nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::io_libraries)
+  PRIVATE PkgConfig::io_libraries ${CMAKE_DL_LIBS})
+
+# Only its header: codecs/libheif.h says why the library is loaded at run time.
+find_path(LIBHEIF_INCLUDE_DIR libheif/heif.h REQUIRED)
+target_include_directories(topgan_io SYSTEM PRIVATE ${LIBHEIF_INCLUDE_DIR})
 
 # conda-forge has no stb.
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)

@@ -14,7 +14,7 @@ inline constexpr int64_t kMaxImagePixels = 250'000'000;
 struct ImageShape {
   int64_t width = 0;
   int64_t height = 0;
-  int64_t channels = 0;  // 1 for grey, 3 for RGB.
+  int64_t channels = 0;  // 1 for grey, 3 for RGB, 4 for RGBA with straight alpha.
 
   int64_t bytes() const { return width * height * channels; }
   bool operator==(const ImageShape&) const = default;
@@ -32,26 +32,50 @@ struct Image : ImageShape {
   bool operator==(const Image&) const = default;
 };
 
-// Decodes PNG, JPEG, WebP, GIF, BMP or TIFF, told apart by their contents. The picture comes upright,
-// over white where it was transparent, and as the first frame of an animation. Colour profiles are ignored.
-// A caller that will shrink it may give `enough_side`: a JPEG then comes at a fraction of its size and cost,
-// with neither side below that.
+struct Decoding {
+  // A caller that will shrink the picture may give this: a JPEG then comes at a fraction of its size and
+  // cost, with neither side below it.
+  int64_t enough_side = 0;
+  // A picture with any pixel that is not opaque then comes as RGBA, and not over white.
+  bool keeps_alpha = false;
+  // Converts from an embedded colour profile to sRGB. One that is damaged or does not suit is ignored.
+  bool applies_profile = true;
+};
+
+// Decodes PNG, JPEG, WebP, HEIC, AVIF, GIF, BMP or TIFF, told apart by their contents. The picture comes
+// upright, and as the first frame of an animation.
 // Throws UserError with the reason alone, for the caller to put after the file's name.
-Image decode_image(std::string_view contents, int64_t enough_side = 0);
+Image decode_image(std::string_view contents, const Decoding& decoding = {});
 
-// What decode_image would give at full size, from the headers alone.
-ImageShape probe_image(std::string_view contents);
+// The shape is what decode_image gives by default, so it has 1 or 3 channels.
+struct ImageHeader : ImageShape {
+  bool has_alpha = false;    // Every pixel may still be opaque.
+  bool has_profile = false;  // One that changes the colours, so not sRGB.
+  bool is_heif = false;      // HEIC or AVIF.
+};
 
-// Whether a file that begins with these bytes holds a picture, in a format that can be decoded or not.
+// From the headers alone.
+ImageHeader probe_image(std::string_view contents);
+
+// Whether a file that begins with these bytes holds a picture, in a format that can be decoded or not; and
+// whether that is HEIC or AVIF.
 inline constexpr size_t kSignatureBytes = 32;
 bool has_image_signature(std::string_view head);
+bool is_heif(std::string_view head);
 
-// A stored PNG is several times larger than a deflated one, and several times quicker to write and read.
-enum class PngCompression : uint8_t { kStored, kDeflated };
+// Flattens a picture with alpha, and returns any other as it is.
+Image over_white(Image image);
+
+// From the quickest to the smallest. A stored PNG is several times larger than a deflated one, and several
+// times quicker to write and read.
+enum class PngCompression : uint8_t { kStored, kDeflated, kSmall };
 std::string encode_png(const Image& image, PngCompression compression = PngCompression::kDeflated);
 
+// For grey or RGB, with a quality from 1 to 100. Colour keeps its full resolution.
+std::string encode_jpeg(const Image& image, int quality);
+
 // These name the file in their errors. Writing is atomic, and throws WriteError.
-Image read_image(const std::filesystem::path& path);
+Image read_image(const std::filesystem::path& path, const Decoding& decoding = {});
 void write_png(const std::filesystem::path& path, const Image& image);
 
 }  // namespace topgan::io

@@ -27,16 +27,16 @@ struct Axis {
 };
 
 std::pair<Axis, Axis> place(const ImageShape& source, const Fit& fit) {
-  const double x_scale = static_cast<double>(fit.side) / static_cast<double>(source.width);
+  const double x_scale = static_cast<double>(fit.width) / static_cast<double>(source.width);
   const double y_scale = static_cast<double>(fit.frame_height) / static_cast<double>(source.height);
-  const auto along = [&](int64_t source_length, int64_t frame_length) {
+  const auto along = [&](int64_t source_length, int64_t frame_length, int64_t result_length) {
     const auto all = static_cast<double>(source_length);
     const auto frame = static_cast<double>(frame_length);
     return Axis{
         middle(source_length, fit.framing == Framing::kCrop ? frame / std::max(x_scale, y_scale) : all),
-        middle(fit.side, fit.framing == Framing::kPad ? all * std::min(x_scale, y_scale) : frame)};
+        middle(result_length, fit.framing == Framing::kPad ? all * std::min(x_scale, y_scale) : frame)};
   };
-  return {along(source.width, fit.side), along(source.height, fit.frame_height)};
+  return {along(source.width, fit.width, fit.width), along(source.height, fit.frame_height, fit.height)};
 }
 
 double sinc(double x) { return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x); }
@@ -71,6 +71,24 @@ std::vector<Taps> taps_for(const Axis& axis, ResizeFilter filter) {
 // Four floats, so that a pixel's channels share one vector instruction.
 using Lanes [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
 
+// So that the colour of what cannot be seen does not bleed into what can.
+void add_weighed_by_alpha(const uint8_t* __restrict in, float weight, int64_t values,
+                          float* __restrict mixed) {
+  for (int64_t i = 0; i < values; i += 4) {
+    const float share = weight * static_cast<float>(in[i + 3]);
+    for (int64_t c = 0; c < 3; ++c) mixed[i + c] += share * static_cast<float>(in[i + c]);
+    mixed[i + 3] += share;
+  }
+}
+
+Lanes divided_by_alpha(Lanes sum) {
+  const float alpha = sum[3];
+  if (alpha <= 0) return Lanes{};
+  sum /= alpha;
+  sum[3] = alpha;
+  return sum;
+}
+
 // Rows are mixed first: that pass touches every source pixel, and it runs along contiguous bytes.
 void resample(const Image& source, const Axis& x, const Axis& y, ResizeFilter filter, Image& result) {
   const std::vector<Taps> columns = taps_for(x, filter);
@@ -84,7 +102,11 @@ void resample(const Image& source, const Axis& x, const Axis& y, ResizeFilter fi
     int64_t in_y = y.from.start + rows[out_y].first;
     for (const float weight : rows[out_y].weights) {
       const uint8_t* __restrict const in = source.at(x.from.start, in_y++);
-      for (int64_t i = 0; i < row_values; ++i) mixed[i] += weight * static_cast<float>(in[i]);
+      if (channels == 4) {
+        add_weighed_by_alpha(in, weight, row_values, mixed);
+      } else {
+        for (int64_t i = 0; i < row_values; ++i) mixed[i] += weight * static_cast<float>(in[i]);
+      }
     }
     uint8_t* out = result.at(x.to.start, y.to.start + out_y);
     for (const auto& [first, weights] : columns) {
@@ -94,6 +116,7 @@ void resample(const Image& source, const Axis& x, const Axis& y, ResizeFilter fi
         sum += weight * *reinterpret_cast<const Lanes*>(in);
         in += channels;
       }
+      if (channels == 4) sum = divided_by_alpha(sum);
       for (int64_t c = 0; c < channels; ++c)
         *out++ = static_cast<uint8_t>(std::clamp(sum[c] + 0.5F, 0.0F, 255.0F));
     }
@@ -115,6 +138,26 @@ Image with_channels(Image image, int64_t channels) {
   return result;
 }
 
+// RGBA that is opaque within the frame.
+Image with_alpha(const Image& image, const Interval& columns, const Interval& rows) {
+  Image result({image.width, image.height, 4});
+  for (int64_t y = rows.start; y < rows.start + rows.length; ++y) {
+    for (int64_t x = columns.start; x < columns.start + columns.length; ++x) {
+      std::copy_n(image.at(x, y), 3, result.at(x, y));
+      result.at(x, y)[3] = 255;
+    }
+  }
+  return result;
+}
+
+// Editors leave anything under transparent pixels, and a discriminator would see it.
+Image without_hidden_colour(Image image) {
+  for (int64_t i = 0; i < image.width * image.height; ++i) {
+    if (image.at(i, 0)[3] == 0) std::fill_n(image.at(i, 0), 3, 0);
+  }
+  return image;
+}
+
 }  // namespace
 
 bool Fit::enlarges(const ImageShape& source) const {
@@ -123,18 +166,24 @@ bool Fit::enlarges(const ImageShape& source) const {
 }
 
 Image fit_image(Image image, const Fit& fit) {
-  if (image.width == fit.side && image.height == fit.side && fit.frame_height == fit.side) {
-    return with_channels(std::move(image), fit.channels);
-  }
+  if (fit.channels != 4) image = over_white(std::move(image));
   const auto [x, y] = place(image, fit);
-  Image result({fit.side, fit.side, image.channels});
-  resample(image, x, y, fit.filter, result);
-  return with_channels(std::move(result), fit.channels);
+  if (image.width != fit.width || image.height != fit.height || fit.frame_height != fit.height) {
+    Image resized({fit.width, fit.height, image.channels});
+    resample(image, x, y, fit.filter, resized);
+    image = std::move(resized);
+  }
+  if (image.channels == 4) return without_hidden_colour(std::move(image));
+  if (fit.channels == 4) return with_alpha(with_channels(std::move(image), 3), x.to, y.to);
+  return with_channels(std::move(image), fit.channels);
 }
 
 Image decode_and_fit(std::string_view contents, const Fit& fit) {
   // The decoder's own shrinking aliases a little, so the last factor of two or more is left to the filter.
-  return fit_image(decode_image(contents, 2 * fit.side), fit);
+  const Decoding decoding{.enough_side = 2 * std::max(fit.width, fit.height),
+                          .keeps_alpha = fit.channels == 4,
+                          .applies_profile = fit.applies_profile};
+  return fit_image(decode_image(contents, decoding), fit);
 }
 
 }  // namespace topgan::io

@@ -2,6 +2,7 @@
 
 #include <libexif/exif-data.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/errors.h"
@@ -15,6 +16,7 @@ void Stored::prepare(const ImageShape& shape, const Request& request) {
                     kMaxImagePixels / 1'000'000);
   }
   static_cast<ImageShape&>(image) = shape;
+  has_alpha = shape.channels % 2 == 0;
   if (request.pixels) image.pixels.resize(static_cast<size_t>(shape.bytes()));
 }
 
@@ -30,6 +32,18 @@ int exif_orientation(std::string_view block) {
   const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
   if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
   return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+}
+
+void unpremultiply(Image& image) {
+  const int64_t colours = image.channels - 1;
+  for (size_t i = 0; i < image.pixels.size(); i += image.channels) {
+    uint8_t* const pixel = &image.pixels[i];
+    const int alpha = pixel[colours];
+    if (alpha == 0) continue;
+    for (int64_t c = 0; c < colours; ++c) {
+      pixel[c] = static_cast<uint8_t>(std::min(255, ((pixel[c] * 255) + (alpha / 2)) / alpha));
+    }
+  }
 }
 
 void fail_as_damaged(std::string_view detail) { throw UserError("it is damaged ({})", detail); }

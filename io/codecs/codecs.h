@@ -4,23 +4,30 @@
 // their memory in the object that we destroy, and Linux's ABIs can unwind through C.
 #pragma once
 
+#include <memory>
 #include <string_view>
 
+#include "io/codecs/profile.h"
 #include "io/image.h"
 
 namespace topgan::io::codecs {
 
 struct Request {
-  bool pixels = true;  // Or only the shape and orientation.
+  bool pixels = true;  // Or only what the headers say.
+  bool profile = false;
   int64_t enough_side = 0;
 };
 
 // A picture as it is stored. It has 1 or 3 channels, or 2 or 4 with straight alpha last.
 struct Stored {
   Image image;
-  int orientation = 1;  // As in EXIF.
+  int orientation = 1;                    // As in EXIF.
+  bool has_alpha = false;                 // Some decoders give alpha even for a file that has none.
+  std::shared_ptr<const ToSrgb> to_srgb;  // Null unless it was requested and changes the colours.
+  bool is_converted = false;              // CMYK never leaves its decoder, which applies `to_srgb` itself.
 
-  // Sets the shape, refuses one past the limit, and makes room for the pixels if they are wanted.
+  // Sets the shape and `has_alpha`, refuses a shape past the limit, and makes room for the pixels if they are
+  // wanted.
   void prepare(const ImageShape& shape, const Request& request);
 };
 
@@ -28,10 +35,14 @@ Stored decode_png(std::string_view contents, const Request& request);
 Stored decode_jpeg(std::string_view contents, const Request& request);
 Stored decode_webp(std::string_view contents, const Request& request);
 Stored decode_tiff(std::string_view contents, const Request& request);
+Stored decode_heif(std::string_view contents, const Request& request);      // HEIC and AVIF.
 Stored decode_with_stb(std::string_view contents, const Request& request);  // GIF and BMP.
 
 // The orientation in an EXIF block, with or without its "Exif" prefix; 1 if there is none.
 int exif_orientation(std::string_view block);
+
+// Makes the alpha straight, in a picture whose colours are multiplied by it.
+void unpremultiply(Image& image);
 
 [[noreturn]] void fail_as_damaged(std::string_view detail);
 

@@ -29,9 +29,9 @@ constexpr auto kFormats = std::to_array<Format>({
     {"MM\0*"sv, "TIFF", codecs::decode_tiff},
     {"II+\0"sv, "TIFF", codecs::decode_tiff},
     {"MM\0+"sv, "TIFF", codecs::decode_tiff},
-    {"????ftyphei", "HEIC"},
-    {"????ftypmif1", "HEIC"},
-    {"????ftypavi", "AVIF"},
+    {"????ftyphei", "HEIC", codecs::decode_heif},
+    {"????ftypmif1", "HEIC", codecs::decode_heif},
+    {"????ftypavi", "AVIF", codecs::decode_heif},
     {"????ftypcrx", "camera raw"},
     {"\xFF\x0A", "JPEG XL"},
     {"\0\0\0\x0CJXL "sv, "JPEG XL"},
@@ -57,7 +57,8 @@ codecs::Stored decode_stored(std::string_view contents, const codecs::Request& r
     if (contents.starts_with('<'))
       throw UserError("it is a web page or a drawing, not pixels; save the picture itself");
     throw UserError(
-        "it is not a PNG, JPEG, WebP, GIF, BMP or TIFF picture; convert it to one, or get it again");
+        "it is not a PNG, JPEG, WebP, HEIC, AVIF, GIF, BMP or TIFF picture; convert it to one, or get it "
+        "again");
   }
   if (format->decode == nullptr) {
     throw UserError(
@@ -70,17 +71,21 @@ codecs::Stored decode_stored(std::string_view contents, const codecs::Request& r
 bool swaps_axes(int orientation) { return orientation >= 5 && orientation <= 8; }
 int64_t without_alpha(int64_t channels) { return channels <= 2 ? 1 : 3; }
 
-Image over_white(Image image) {
-  const int64_t colours = without_alpha(image.channels);
-  if (colours == image.channels) return image;
-  Image flat({image.width, image.height, colours});
-  const uint8_t* in = image.pixels.data();
-  for (uint8_t* out = flat.pixels.data(); out != flat.pixels.data() + flat.bytes(); in += image.channels) {
-    const int alpha = in[colours];
-    for (int64_t c = 0; c < colours; ++c)
-      *out++ = static_cast<uint8_t>(((in[c] * alpha) + (255 * (255 - alpha)) + 127) / 255);
+bool is_opaque(const Image& image) {
+  for (int64_t i = image.channels - 1; i < image.bytes(); i += image.channels) {
+    if (image.pixels[i] != 255) return false;
   }
-  return flat;
+  return true;
+}
+
+Image as_rgba(Image image) {
+  if (image.channels == 4) return image;
+  Image rgba({image.width, image.height, 4});
+  for (int64_t i = 0; i < image.width * image.height; ++i) {
+    std::fill_n(rgba.at(i, 0), 3, image.at(i, 0)[0]);
+    rgba.at(i, 0)[3] = image.at(i, 0)[1];
+  }
+  return rgba;
 }
 
 Image upright(Image image, int orientation) {
@@ -103,24 +108,48 @@ Image upright(Image image, int orientation) {
 
 }  // namespace
 
-Image decode_image(std::string_view contents, int64_t enough_side) {
-  codecs::Stored stored = decode_stored(contents, {.enough_side = enough_side});
-  return upright(over_white(std::move(stored.image)), stored.orientation);
+Image over_white(Image image) {
+  const int64_t colours = without_alpha(image.channels);
+  if (colours == image.channels) return image;
+  Image flat({image.width, image.height, colours});
+  const uint8_t* in = image.pixels.data();
+  for (uint8_t* out = flat.pixels.data(); out != flat.pixels.data() + flat.bytes(); in += image.channels) {
+    const int alpha = in[colours];
+    for (int64_t c = 0; c < colours; ++c)
+      *out++ = static_cast<uint8_t>(((in[c] * alpha) + (255 * (255 - alpha)) + 127) / 255);
+  }
+  return flat;
 }
 
-ImageShape probe_image(std::string_view contents) {
-  const codecs::Stored stored = decode_stored(contents, {.pixels = false});
+Image decode_image(std::string_view contents, const Decoding& decoding) {
+  codecs::Stored stored =
+      decode_stored(contents, {.profile = decoding.applies_profile, .enough_side = decoding.enough_side});
+  Image& image = stored.image;
+  if (stored.to_srgb && !stored.is_converted) stored.to_srgb->apply(image);
+  if (decoding.keeps_alpha && stored.has_alpha && !is_opaque(image)) {
+    return upright(as_rgba(std::move(image)), stored.orientation);
+  }
+  return upright(over_white(std::move(image)), stored.orientation);
+}
+
+ImageHeader probe_image(std::string_view contents) {
+  const codecs::Stored stored = decode_stored(contents, {.pixels = false, .profile = true});
   ImageShape shape{stored.image.width, stored.image.height, without_alpha(stored.image.channels)};
   if (swaps_axes(stored.orientation)) std::swap(shape.width, shape.height);
-  return shape;
+  return {shape, stored.has_alpha, stored.to_srgb != nullptr, is_heif(contents)};
 }
 
 bool has_image_signature(std::string_view head) { return format_of(head) != nullptr; }
 
-Image read_image(const std::filesystem::path& path) {
+bool is_heif(std::string_view head) {
+  const Format* format = format_of(head);
+  return format != nullptr && format->decode == codecs::decode_heif;
+}
+
+Image read_image(const std::filesystem::path& path, const Decoding& decoding) {
   const MappedFile file(path);
   try {
-    return decode_image(file.contents());
+    return decode_image(file.contents(), decoding);
   } catch (const Error& error) {
     rethrow_as(error, "Cannot use {}: {}.", path.string(), error.what());
   }

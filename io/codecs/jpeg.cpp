@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <stdexcept>
 
 #include "base/errors.h"
 #include "io/codecs/codecs.h"
@@ -14,14 +16,17 @@ namespace topgan::io::codecs {
 namespace {
 
 constexpr int kExifMarker = JPEG_APP0 + 1;
+constexpr int kProfileMarker = JPEG_APP0 + 2;
 constexpr int kMaxScans = 200;  // Encoders write about ten, and each costs a pass over the picture.
 
-[[noreturn]] void fail(j_common_ptr jpeg) {
+std::string reason_of(j_common_ptr jpeg) {
   if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
   std::array<char, JMSG_LENGTH_MAX> message{};
   jpeg->err->format_message(jpeg, message.data());
-  fail_as_damaged(message.data());
+  return message.data();
 }
+
+[[noreturn]] void fail(j_common_ptr jpeg) { fail_as_damaged(reason_of(jpeg)); }
 
 // libjpeg only warns, and paints grey, where pixels are lost. Its other warnings are about harmless quirks
 // of cameras, such as stray bytes or a missing end marker.
@@ -56,10 +61,40 @@ struct JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
 };
 
+struct JpegWriter {
+  jpeg_error_mgr errors{};
+  jpeg_compress_struct jpeg{};
+  uint8_t* bytes = nullptr;
+  size_t size = 0;
+
+  JpegWriter() {
+    jpeg.err = jpeg_std_error(&errors);
+    errors.error_exit = [](j_common_ptr failed) { throw std::runtime_error(reason_of(failed)); };
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &bytes, &size);
+  }
+  ~JpegWriter() {
+    jpeg.dest->term_destination(
+        &jpeg);  // After a failure, `bytes` may be a buffer that was outgrown and freed.
+    jpeg_destroy_compress(&jpeg);
+    std::free(bytes);
+  }
+  JpegWriter(const JpegWriter&) = delete;
+  JpegWriter& operator=(const JpegWriter&) = delete;
+};
+
+std::shared_ptr<const ToSrgb> conversion_of(jpeg_decompress_struct& jpeg, PixelLayout layout) {
+  JOCTET* icc = nullptr;
+  unsigned size = 0;
+  if (jpeg_read_icc_profile(&jpeg, &icc, &size) == FALSE) return nullptr;
+  const std::unique_ptr<JOCTET, void (*)(void*)> owner(icc, std::free);
+  return ToSrgb::find({reinterpret_cast<const char*>(icc), size}, layout);
+}
+
 int orientation_of(const jpeg_decompress_struct& jpeg) {
   for (const auto* marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view block(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (block.starts_with("Exif")) return exif_orientation(block);
+    if (marker->marker == kExifMarker && block.starts_with("Exif")) return exif_orientation(block);
   }
   return 1;
 }
@@ -78,14 +113,17 @@ Stored decode_jpeg(std::string_view contents, const Request& request) {
   jpeg_decompress_struct& jpeg = reader.jpeg;
   jpeg_mem_src(&jpeg, reinterpret_cast<const uint8_t*>(contents.data()), contents.size());
   jpeg_save_markers(&jpeg, kExifMarker, 0xFFFF);
+  if (request.profile) jpeg_save_markers(&jpeg, kProfileMarker, 0xFFFF);
   jpeg_read_header(&jpeg, TRUE);
 
   Stored stored{.orientation = orientation_of(jpeg)};
   const int64_t channels = jpeg.num_components == 1 ? 1 : 3;
   stored.prepare({jpeg.image_width, jpeg.image_height, channels}, {.pixels = false});
+  const bool inks = jpeg.out_color_space == JCS_CMYK;
+  stored.to_srgb = conversion_of(jpeg, inks ? PixelLayout::kInvertedCmyk : layout_of(stored.image));
+  stored.is_converted = inks;
   if (!request.pixels) return stored;
 
-  const bool inks = jpeg.out_color_space == JCS_CMYK;
   if (!inks && channels == 3) jpeg.out_color_space = JCS_RGB;
   const int64_t short_side = std::min(jpeg.image_width, jpeg.image_height);
   for (const int divisor : {2, 4, 8}) {
@@ -97,9 +135,34 @@ Stored decode_jpeg(std::string_view contents, const Request& request) {
   for (int64_t y = 0; y < stored.image.height; ++y) {
     uint8_t* row = inks ? ink_row.data() : stored.image.at(0, y);
     jpeg_read_scanlines(&jpeg, &row, 1);
-    if (inks) inks_to_rgb(ink_row, stored.image.at(0, y));
+    if (inks && stored.to_srgb) {
+      stored.to_srgb->apply(row, stored.image.at(0, y), stored.image.width);
+    } else if (inks) {
+      inks_to_rgb(ink_row, stored.image.at(0, y));
+    }
   }
   return stored;
 }
 
 }  // namespace topgan::io::codecs
+
+std::string topgan::io::encode_jpeg(const Image& image, int quality) {
+  if (image.channels != 1 && image.channels != 3) throw std::invalid_argument("a JPEG cannot hold alpha");
+  codecs::JpegWriter writer;
+  jpeg_compress_struct& jpeg = writer.jpeg;
+  jpeg.image_width = image.width;
+  jpeg.image_height = image.height;
+  jpeg.input_components = static_cast<int>(image.channels);
+  jpeg.in_color_space = image.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, quality, TRUE);
+  jpeg.optimize_coding = TRUE;
+  jpeg.comp_info[0].h_samp_factor = jpeg.comp_info[0].v_samp_factor = 1;  // Luma no finer than colour.
+  jpeg_start_compress(&jpeg, TRUE);
+  for (int64_t y = 0; y < image.height; ++y) {
+    auto* row = const_cast<uint8_t*>(image.at(0, y));
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  return {reinterpret_cast<const char*>(writer.bytes), writer.size};
+}

@@ -4,6 +4,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "base/errors.h"
 #include "io/codecs/codecs.h"
 
 namespace topgan::io {
@@ -40,30 +41,59 @@ void append_bytes(png_structp png, png_bytep source, size_t count) {
   static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<const char*>(source), count);
 }
 
-// The chunk may follow the pixels, where libpng would reach it only by decoding them.
-std::string_view find_exif(std::string_view contents) {
+// A chunk may follow the pixels, where libpng would reach it only by decoding them.
+std::string_view find_chunk(std::string_view contents, std::string_view name) {
   constexpr size_t kSignature = 8;
   constexpr size_t kHeader = 8;
   constexpr size_t kChecksum = 4;
   for (size_t at = kSignature; at + kHeader <= contents.size();) {
     const size_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(&contents[at]));
-    if (contents.substr(at + 4, 4) == "eXIf") return contents.substr(at + kHeader, length);
+    if (contents.substr(at + 4, 4) == name) return contents.substr(at + kHeader, length);
     at += kHeader + length + kChecksum;
   }
   return {};
+}
+
+// By a reader of its own, so that no fault of the profile can affect the pixels.
+std::shared_ptr<const codecs::ToSrgb> conversion_of(std::string_view contents, codecs::PixelLayout layout) {
+  if (find_chunk(contents, "iCCP").empty()) return nullptr;
+  const PngReader reader;
+  const auto& [png, info] = reader;
+  if (info == nullptr) throw std::bad_alloc();
+  png_set_read_fn(png, &contents, read_bytes);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("iCCP"), 1);
+  png_set_chunk_malloc_max(png, codecs::kMaxProfileBytes);
+  try {
+    png_read_info(png, info);
+  } catch (const UserError&) {
+    return nullptr;
+  }
+  png_charp name = nullptr;
+  int compression = 0;
+  png_bytep icc = nullptr;
+  png_uint_32 size = 0;
+  png_get_iCCP(png, info, &name, &compression, &icc, &size);
+  return codecs::ToSrgb::find({reinterpret_cast<const char*>(icc), size}, layout);
+}
+
+int colour_type_of(const Image& image) {
+  if (image.channels == 1) return PNG_COLOR_TYPE_GRAY;
+  return image.channels == 3 ? PNG_COLOR_TYPE_RGB : PNG_COLOR_TYPE_RGB_ALPHA;
 }
 
 }  // namespace
 
 codecs::Stored codecs::decode_png(std::string_view contents, const Request& request) {
   Stored stored;
-  if (const std::string_view exif = find_exif(contents); !exif.empty())
+  if (const std::string_view exif = find_chunk(contents, "eXIf"); !exif.empty())
     stored.orientation = exif_orientation(exif);
   const PngReader reader;
   const auto& [png, info] = reader;
   if (info == nullptr) throw std::bad_alloc();
-  png_set_read_fn(png, &contents, read_bytes);
-  // Text and profiles are of no use here, and may unpack to gigabytes.
+  std::string_view unread = contents;
+  png_set_read_fn(png, &unread, read_bytes);
+  // Text and other such chunks are of no use here, and may unpack to gigabytes.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   png_read_info(png, info);
   png_set_expand(png);
@@ -74,6 +104,7 @@ codecs::Stored codecs::decode_png(std::string_view contents, const Request& requ
   stored.prepare(
       {png_get_image_width(png, info), png_get_image_height(png, info), png_get_channels(png, info)},
       request);
+  if (request.profile) stored.to_srgb = conversion_of(contents, layout_of(stored.image));
   if (!request.pixels) return stored;
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t y = 0; y < stored.image.height; ++y) png_read_row(png, stored.image.at(0, y), nullptr);
@@ -87,12 +118,14 @@ std::string encode_png(const Image& image, PngCompression compression) {
   if (info == nullptr) throw std::bad_alloc();
   std::string contents;
   png_set_write_fn(png, &contents, append_bytes, [](png_structp) {});
-  // Training waits for grids of 30 megapixels, so even deflation takes its quickest settings.
-  const bool stored = compression == PngCompression::kStored;
-  png_set_compression_level(png, stored ? 0 : 1);
-  png_set_filter(png, 0, stored ? PNG_FILTER_NONE : PNG_FILTER_UP);
-  png_set_IHDR(png, info, image.width, image.height, 8,
-               image.channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+  // Training waits for grids of 30 megapixels, so kDeflated takes the quickest settings. kSmall takes
+  // libpng's own, which try every filter on each row.
+  if (compression != PngCompression::kSmall) {
+    const bool stored = compression == PngCompression::kStored;
+    png_set_compression_level(png, stored ? 0 : 1);
+    png_set_filter(png, 0, stored ? PNG_FILTER_NONE : PNG_FILTER_UP);
+  }
+  png_set_IHDR(png, info, image.width, image.height, 8, colour_type_of(image), PNG_INTERLACE_NONE,
                PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
   png_write_info(png, info);
   for (int64_t y = 0; y < image.height; ++y) png_write_row(png, image.at(0, y));

@@ -46,6 +46,21 @@ constexpr stbi_io_callbacks kCallbacks{
   throw UserError("it is damaged, or a rare kind of its format ({}); save it as PNG", stbi_failure_reason());
 }
 
+// stb_image gives every GIF alpha. It is in use if the first frame has a transparent colour, or leaves part
+// of the canvas bare.
+bool gif_has_alpha(std::string_view gif) {
+  const auto byte = [&](size_t at) -> size_t { return at < gif.size() ? static_cast<uint8_t>(gif[at]) : 0; };
+  constexpr size_t kExtension = 0x21;
+  constexpr size_t kGraphicControl = 0xF9;
+  const size_t palette_bytes = (byte(10) & 0x80) != 0 ? size_t{6} << (byte(10) & 7) : 0;
+  size_t at = 13 + palette_bytes;
+  for (; byte(at) == kExtension; ++at) {
+    if (byte(at + 1) == kGraphicControl && (byte(at + 3) & 1) != 0) return true;
+    for (at += 2; byte(at) != 0;) at += byte(at) + 1;
+  }
+  return at + 5 < gif.size() && gif.substr(at + 5, 4) != gif.substr(6, 4);
+}
+
 }  // namespace
 
 Stored decode_with_stb(std::string_view contents, const Request& request) {
@@ -59,6 +74,7 @@ Stored decode_with_stb(std::string_view contents, const Request& request) {
   // A BMP that is stored from the top down has a negative height.
   Stored stored;
   stored.prepare({width, std::abs(int64_t{height}), channels}, request);
+  if (contents.starts_with("GIF")) stored.has_alpha = gif_has_alpha(contents);
   if (!request.pixels) return stored;
 
   Cursor cursor{contents};

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "base/errors.h"
 #include "io/codecs/codecs.h"
@@ -48,6 +50,30 @@ Value field(TIFF* tiff, uint32_t tag, Value absent) {
   return absent;
 }
 
+std::string_view profile_of(TIFF* tiff) {
+  uint32_t size = 0;
+  const char* icc = nullptr;
+  TIFFGetField(tiff, TIFFTAG_ICCPROFILE, &size, &icc);
+  return {icc, size};
+}
+
+// What each sample after the colours means.
+std::vector<uint16_t> extra_samples(TIFF* tiff) {
+  uint16_t count = 0;
+  const uint16_t* meanings = nullptr;
+  TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &meanings);
+  return {meanings, meanings + count};
+}
+
+// libtiff multiplies colours by their alpha, and turns inks into RGB by a rule of thumb. Told that the file
+// is RGBA that is multiplied already, it passes the first four samples on as they are.
+void pass_samples_through(TIFF* tiff, std::vector<uint16_t> extras) {
+  extras.resize(std::max<size_t>(extras.size(), 1));
+  extras[0] = EXTRASAMPLE_ASSOCALPHA;
+  TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB);
+  TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, static_cast<int>(extras.size()), extras.data());
+}
+
 }  // namespace
 
 Stored decode_tiff(std::string_view contents, const Request& request) {
@@ -71,10 +97,27 @@ Stored decode_tiff(std::string_view contents, const Request& request) {
 
   const auto width = field<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH, 0);
   const auto height = field<uint32_t>(tiff, TIFFTAG_IMAGELENGTH, 0);
-  const bool grey = field<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB) <= PHOTOMETRIC_MINISBLACK;
+  const auto photometric = field<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, /*absent=*/UINT16_MAX);
+  const bool grey = photometric <= PHOTOMETRIC_MINISBLACK;
+  const bool inks = photometric == PHOTOMETRIC_SEPARATED;
+  const int64_t colours = grey ? 1 : 3;
+  const std::vector<uint16_t> extras = extra_samples(tiff);
+  // An unspecified sample is padding, or a saved mask. libtiff takes an undeclared fourth for alpha.
+  const bool alpha = !inks && (extras.empty() ? field<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL, 1) > 3
+                                              : extras[0] != EXTRASAMPLE_UNSPECIFIED);
+  // libtiff never multiplies grey values by their alpha.
+  const bool straight =
+      !extras.empty() && extras[0] == EXTRASAMPLE_UNASSALPHA && (grey || photometric == PHOTOMETRIC_RGB);
+
   Stored stored{.orientation = field<uint16_t>(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT)};
-  stored.prepare({width, height, grey ? 1 : 3}, request);
+  stored.prepare({width, height, colours + (alpha ? 1 : 0)}, request);
+  if (request.profile && photometric != PHOTOMETRIC_CIELAB) {
+    stored.to_srgb = ToSrgb::find(profile_of(tiff), inks ? PixelLayout::kCmyk : layout_of(stored.image));
+  }
   if (!request.pixels) return stored;
+
+  stored.is_converted = inks && stored.to_srgb;
+  if (stored.is_converted || (straight && !grey)) pass_samples_through(tiff, extras);
 
   // libtiff can flip but not turn, so it is asked for the rows as they are stored.
   std::vector<uint32_t> raster(size_t{width} * height);
@@ -83,21 +126,17 @@ Stored decode_tiff(std::string_view contents, const Request& request) {
     fail_as_damaged("its TIFF data is cut off or cannot be decoded");
   }
 
-  // libtiff multiplies colours by their alpha, but passes grey values on as they are.
-  uint16_t extra_count = 0;
-  const uint16_t* extras = nullptr;
-  TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
-  const bool straight = grey && extra_count > 0 && extras[0] == EXTRASAMPLE_UNASSALPHA;
-  const bool opaque = extra_count > 0 && extras[0] == EXTRASAMPLE_UNSPECIFIED;  // Padding, or a saved mask.
   uint8_t* out = stored.image.pixels.data();
-  for (const uint32_t pixel : raster) {
-    const uint32_t alpha = opaque ? 255 : TIFFGetA(pixel);
-    for (int64_t c = 0; c < stored.image.channels; ++c) {
-      const uint32_t value = (pixel >> (8 * c)) & 0xFF;
-      *out++ = static_cast<uint8_t>(
-          std::min(255U, (straight ? ((value * alpha) + 127) / 255 : value) + 255 - alpha));
-    }
+  if (stored.is_converted) {
+    static_assert(std::endian::native == std::endian::little, "the first sample is a pixel's lowest byte");
+    stored.to_srgb->apply(raster.data(), out, std::ssize(raster));
+    return stored;
   }
+  for (const uint32_t pixel : raster) {
+    for (int64_t c = 0; c < colours; ++c) *out++ = static_cast<uint8_t>(pixel >> (8 * c));
+    if (alpha) *out++ = static_cast<uint8_t>(TIFFGetA(pixel));
+  }
+  if (alpha && !straight) unpremultiply(stored.image);
   return stored;
 }
 

@@ -8,12 +8,21 @@
 namespace topgan::io::codecs {
 namespace {
 
-int orientation_of(const WebPDemuxer* chunks) {
-  WebPChunkIterator exif;
-  if (WebPDemuxGetChunk(chunks, "EXIF", 1, &exif) == 0) return 1;
-  const std::string_view block(reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size);
-  WebPDemuxReleaseChunkIterator(&exif);
-  return exif_orientation(block);
+std::string_view find_chunk(const WebPDemuxer* chunks, const char* name) {
+  WebPChunkIterator found;
+  if (WebPDemuxGetChunk(chunks, name, 1, &found) == 0) return {};
+  const std::string_view bytes(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);
+  WebPDemuxReleaseChunkIterator(&found);
+  return bytes;
+}
+
+// The canvas is transparent around a first frame that does not cover it.
+bool has_alpha(const WebPDemuxer* chunks, const ImageShape& canvas) {
+  WebPIterator frame;
+  if (WebPDemuxGetFrame(chunks, 1, &frame) == 0) return false;
+  const bool alpha = frame.has_alpha != 0 || frame.width != canvas.width || frame.height != canvas.height;
+  WebPDemuxReleaseIterator(&frame);
+  return alpha;
 }
 
 }  // namespace
@@ -23,10 +32,14 @@ Stored decode_webp(std::string_view contents, const Request& request) {
   const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> chunks(WebPDemux(&data), WebPDemuxDelete);
   if (!chunks) fail_as_damaged("the WebP file is cut off or malformed");
 
-  Stored stored{.orientation = orientation_of(chunks.get())};
+  Stored stored;
+  if (const std::string_view exif = find_chunk(chunks.get(), "EXIF"); !exif.empty())
+    stored.orientation = exif_orientation(exif);
   stored.prepare({WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH),
                   WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT), 4},
                  request);
+  stored.has_alpha = has_alpha(chunks.get(), stored.image);
+  if (request.profile) stored.to_srgb = ToSrgb::find(find_chunk(chunks.get(), "ICCP"), PixelLayout::kRgba);
   if (!request.pixels) return stored;
 
   // The animation decoder reads a still picture as one frame. It gives straight RGBA by default.

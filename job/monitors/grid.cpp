@@ -91,7 +91,7 @@ io::Image Grid::preview(const io::Image& grid) const {
   const int64_t side = preview_cells() * set_.image_spec().resolution;
   io::Image corner({side, side, grid.channels});
   for (int64_t y = 0; y < side; ++y) std::copy_n(grid.at(0, y), side * grid.channels, corner.at(0, y));
-  return io::fit_image(std::move(corner), {.side = std::min(side, kPreviewSide), .channels = grid.channels});
+  return io::fit_image(std::move(corner), {.width = std::min(side, kPreviewSide), .channels = grid.channels});
 }
 
 int64_t Grid::bytes() const {

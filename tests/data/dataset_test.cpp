@@ -153,9 +153,10 @@ TEST_F(DataSet, NamesEveryBadFileOrSkipsThem) {
   fs::create_symlink("gone", path / "link.jpg");
   fs::create_directory_symlink(".", path / "loop");
   for (int opening = 0; opening < 2; ++opening) {
-    EXPECT_THAT([&] { open(path, {.side = 8}); },
-                Refuses("7 files", "cut-prepared.png: it is damaged", "cut-small.png", "cut-large.png",
-                        "empty.jpg", "phone.HEIC: HEIC", "camera.NEF: camera raw", "link.jpg", "--skip-bad"));
+    EXPECT_THAT(
+        [&] { open(path, {.side = 8}); },
+        Refuses("7 files", "cut-prepared.png: it is damaged", "cut-small.png", "cut-large.png", "empty.jpg",
+                "phone.HEIC: it is damaged", "camera.NEF: camera raw", "link.jpg", "--skip-bad"));
   }
   const auto rest = open(path, {.side = 8, .skip_bad = true});
   EXPECT_THAT(read_all(*rest), ElementsAre(noise_image(kSmall, 1)));

@@ -93,10 +93,10 @@ TEST_F(DatasetTool, FramesAsItsFlagsSay) {
   using io::Framing;
   const std::vector<std::pair<std::vector<std::string>, io::Fit>> cases{
       {{}, {32}},
-      {{"--width=8", "--height=8"}, {8, 3, 8, Framing::kStretch}},
+      {{"--width=8", "--height=8"}, {8, 8, 3, 8, Framing::kStretch}},
       {{"--resolution=8", "--transform=pad", "--resize-filter=box"},
-       {8, 3, 8, Framing::kPad, io::ResizeFilter::kBox}},
-      {{"--resolution=16x8", "--transform=center-crop-wide"}, {16, 3, 8}}};
+       {8, 8, 3, 8, Framing::kPad, io::ResizeFilter::kBox}},
+      {{"--resolution=16x8", "--transform=center-crop-wide"}, {16, 16, 3, 8}}};
   for (auto [arguments, fit] : cases) {
     arguments.emplace_back("--dest=set.zip");
     succeed(arguments);
