@@ -39,9 +39,15 @@ class FileTree {
   Digest stamp() const { return stamp_.digest(); }
   bool settled() const { return settled_; }
 
+  // Whether it is a zip with names that are not UTF-8, and their encoding was not given.
+  virtual bool has_legacy_names() const { return false; }
+
  protected:
   // Takes a file on disk into the stamp, and returns its size: 0 if it has gone.
   uint64_t watch(const std::filesystem::path& path);
+
+  // Takes into the stamp a setting that changes the names.
+  void watch_setting(std::string_view setting) { stamp_.add(setting); }
 
   void add(File file) { files_.push_back(std::move(file)); }
 
@@ -51,9 +57,22 @@ class FileTree {
   bool settled_ = true;
 };
 
-// Both read only the index. They throw Error.
+// These read only the index. They throw Error.
 std::unique_ptr<FileTree> open_folder(const std::filesystem::path& path);
-std::unique_ptr<FileTree> open_zip(const std::filesystem::path& path);
+
+// Names that the zip does not mark as UTF-8 are converted from `name_encoding`, which is --zip-encoding.
+// Without it they are taken for UTF-8 if they can be, and else for CP437.
+std::unique_ptr<FileTree> open_zip(const std::filesystem::path& path, const std::string& name_encoding = {});
+
+// A tar archive: plain, or compressed by gzip, bzip2, xz or zstd. A compressed one can be read only in order,
+// so it is unpacked into one file in `cache_folder`, which later calls use again. Given an empty path, or a
+// folder that cannot be written, it goes into an unnamed temporary file. Throws Error.
+std::unique_ptr<FileTree> open_tar(const std::filesystem::path& path,
+                                   const std::filesystem::path& cache_folder);
+bool is_tar_name(std::string_view name);
+
+// The names of its first files, without its folders. It is read no further than that. Throws Error.
+std::vector<std::string> first_tar_names(const std::filesystem::path& path, size_t count);
 
 // Whether systems and programs make files or folders of this name for themselves: .DS_Store, __MACOSX,
 // Thumbs.db.

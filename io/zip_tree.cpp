@@ -8,6 +8,8 @@
 #include <fstream>
 #include <mutex>
 
+#include "base/encoding.h"
+#include "base/printable.h"
 #include "io/file_tree.h"
 #include "io/files.h"
 
@@ -64,8 +66,13 @@ uint64_t declared_entries(const fs::path& path, uint64_t size) {
 
 class ZipTree final : public FileTree {
  public:
-  explicit ZipTree(const fs::path& path) : path_(path) {
+  ZipTree(const fs::path& path, std::string name_encoding)
+      : path_(path), encoding_(std::move(name_encoding)) {
     const uint64_t size = watch(path);
+    if (!encoding_.empty()) {
+      watch_setting(encoding_);
+      decoded("");  // An unknown encoding is refused even if no name needs it.
+    }
     read_file(path, 0);  // Gives the system's reason if it cannot be read at all.
     check_count(declared_entries(path, size));
     readers_[0].archive = open_archive(path);
@@ -88,7 +95,34 @@ class ZipTree final : public FileTree {
     return contents;
   }
 
+  bool has_legacy_names() const override { return has_legacy_names_; }
+
  private:
+  std::string decoded(std::string_view name) const {
+    try {
+      return to_utf8(name, encoding_);
+    } catch (const UserError& error) {
+      if (name.empty()) throw UserError("Cannot use --zip-encoding={}: {}.", encoding_, error.what());
+      throw UserError(
+          "Cannot read the name {} in {}: {}. Give --zip-encoding the code page of the computer that "
+          "made the zip, such as CP932, CP936, CP949, CP866 or CP850.",
+          printable(name), path_.string(), error.what());
+    }
+  }
+
+  std::string name_of(zip_t* archive, const zip_stat_t& entry) {
+    const char* const raw = zip_get_name(archive, entry.index, ZIP_FL_ENC_RAW);
+    if (raw == nullptr) throw ReadError(path_, zip_strerror(archive));
+    if (encoding_.empty()) {
+      has_legacy_names_ |= !is_utf8(raw);
+      return entry.name;
+    }
+    // libzip does not tell the mark, but a strict reading changes just the names that lack it and are not
+    // ASCII.
+    const char* const strict = zip_get_name(archive, entry.index, ZIP_FL_ENC_STRICT);
+    return strict != nullptr && std::strcmp(strict, raw) == 0 ? raw : decoded(raw);
+  }
+
   void check_count(uint64_t entries) const {
     if (entries <= kMaxFiles) return;
     throw UserError("{} is past the limit of {} entries. Pack fewer pictures.", path_.string(), kMaxFiles);
@@ -100,7 +134,8 @@ class ZipTree final : public FileTree {
     for (uint64_t index = 0; index < count; ++index) {
       zip_stat_t entry;
       if (zip_stat_index(archive, index, 0, &entry) != 0) throw ReadError(path_, zip_strerror(archive));
-      std::string name = entry.name;
+      // Converted first, since in CP932 a backslash's byte may be half of a letter.
+      std::string name = name_of(archive, entry);
       std::ranges::replace(name, '\\', '/');
       if (name.ends_with('/')) continue;
       if (entry.encryption_method != ZIP_EM_NONE) refuse("has a password");
@@ -138,6 +173,8 @@ class ZipTree final : public FileTree {
   };
 
   fs::path path_;
+  std::string encoding_;
+  bool has_legacy_names_ = false;
   std::vector<uint64_t> entries_;  // Each file's number in the archive.
   mutable std::array<Reader, 4> readers_;
   mutable std::atomic<size_t> turn_ = 0;
@@ -145,6 +182,8 @@ class ZipTree final : public FileTree {
 
 }  // namespace
 
-std::unique_ptr<FileTree> open_zip(const fs::path& path) { return std::make_unique<ZipTree>(path); }
+std::unique_ptr<FileTree> open_zip(const fs::path& path, const std::string& name_encoding) {
+  return std::make_unique<ZipTree>(path, name_encoding);
+}
 
 }  // namespace topgan::io

@@ -32,10 +32,23 @@ fs::path save_as_archive(std::string_view input) {
   return scratch.save("images-idx3-ubyte", input.substr(0, labels));
 }
 
+// Refusals are passed over, since the same input may still do for CIFAR-10 or without an encoding.
+void read_directly(const fs::path& path) {
+  constexpr size_t kQuickBytes = 1 << 16;
+  try {
+    const auto tree = path.extension() == ".zip" ? io::open_zip(path, "CP932") : io::open_tar(path, {});
+    for (size_t file = 0; file < tree->files().size(); ++file) tree->read_head(file, kQuickBytes);
+  } catch (const topgan::UserError&) {
+    return;
+  }
+}
+
 }  // namespace
 
 void feed(std::string_view input) {
-  const auto tree = data::open_file_tree(save_as_archive(input));
+  const fs::path path = save_as_archive(input);
+  read_directly(path);
+  const auto tree = data::open_file_tree(path);
   data::Faults faults;
   const data::Catalogue catalogue = data::make_catalogue(*tree, "input", data::Labelling::kIfGiven, faults);
   if (!catalogue.files.empty()) tree->read(catalogue.files.back());

@@ -1,3 +1,3 @@
 topgan_add_tests(io_tests
-                 SOURCES download_test.cpp files_test.cpp formats_test.cpp hub_test.cpp image_test.cpp
+                 SOURCES archive_test.cpp download_test.cpp files_test.cpp formats_test.cpp hub_test.cpp image_test.cpp
                  LIBRARIES topgan_io PkgConfig::io_libraries)
