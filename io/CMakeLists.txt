@@ -26,6 +26,18 @@ else()
   message(NOTICE "topgan: this build cannot read GIF or BMP, because it is without stb_image.h.")
 endif()
 
+# Nor has it libcsv.
+target_sources(topgan_io PRIVATE csv.cpp)
+find_path(CSV_INCLUDE_DIR csv.h)
+find_library(CSV_LIBRARY csv)
+if(CSV_INCLUDE_DIR AND CSV_LIBRARY)
+  target_include_directories(topgan_io SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
+  target_link_libraries(topgan_io PRIVATE ${CSV_LIBRARY})
+  set_source_files_properties(csv.cpp PROPERTIES COMPILE_DEFINITIONS TOPGAN_WITH_CSV)
+else()
+  message(NOTICE "topgan: this build cannot read labels from CSV or TSV, because it is without libcsv.")
+endif()
+
 option(TOPGAN_DOWNLOADS "Download models when libcurl is present" ON)
 if(TOPGAN_DOWNLOADS)
   pkg_check_modules(libcurl IMPORTED_TARGET libcurl)
