@@ -39,11 +39,11 @@ std::string peek(const io::FileTree& tree, size_t file) {
   }
 }
 
-Role role_of(const io::FileTree& tree, size_t file) {
+Role role_of(const io::FileTree& tree, size_t file, LabelSearch& label_search) {
   const fs::path name = tree.files()[file].name;
   if (std::ranges::any_of(name, [](const fs::path& part) { return io::is_system_name(part.native()); }))
     return Role::kOther;
-  if (lower_case(name.filename().native()) == "dataset.json") return Role::kLabels;
+  if (label_search.take(file)) return Role::kLabels;
   const std::string extension = lower_case(name.extension().native());
   if (std::ranges::count(kPictureExtensions, extension) > 0) return Role::kPicture;
   if (std::ranges::count(kRawExtensions, extension) > 0) return Role::kRaw;
@@ -52,50 +52,33 @@ Role role_of(const io::FileTree& tree, size_t file) {
   return io::has_image_signature(peek(tree, file)) ? Role::kPicture : Role::kOther;
 }
 
-// The first few, for a line of text.
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 10;
-  return join(std::span(names).first(std::min(names.size(), kShown)), ", ") +
-         (names.size() > kShown ? ", ..." : "");
-}
+// Keeps only the pictures that have a label, if any has.
+void add_labels(PictureLabels found, const io::FileTree& tree, std::span<const std::string_view> names,
+                Catalogue& catalogue, Faults& faults) {
+  catalogue.label_dim = found.classes.dim;
+  catalogue.class_names = std::move(found.classes.names);
+  catalogue.notes.insert(catalogue.notes.end(), found.classes.notes.begin(), found.classes.notes.end());
+  catalogue.warnings = std::move(found.classes.warnings);
+  if (found.labels.empty()) return;
 
-// Reads the label files that are nearest to the top. A zip often holds the data set's own folder.
-LabelIndex read_labels(const io::FileTree& tree, const std::vector<size_t>& label_files,
-                       std::vector<std::string>& notes) {
-  const auto depth = [&](size_t file) { return std::ranges::count(tree.files()[file].name, '/'); };
-  const auto top = depth(std::ranges::min(label_files, {}, depth));
-  LabelIndex labels;
-  for (const size_t file : label_files) {
-    const std::string& name = tree.files()[file].name;
-    if (depth(file) > top) {
-      notes.push_back(fmt::format("Ignored {}, since there is a dataset.json above it.", printable(name)));
-      continue;
+  for (const auto& [name, reason] : found.unmatched) faults.add(name, reason);
+  size_t position = 0;
+  for (const size_t file : std::exchange(catalogue.files, {})) {
+    while (names[position] != tree.files()[file].name) ++position;
+    if (const std::optional<Label>& label = found.labels[position]) {
+      catalogue.files.push_back(file);
+      catalogue.labels.push_back(*label);
+    } else {
+      const auto blank = found.blanks.find(position);
+      faults.add(names[position], blank != found.blanks.end() ? blank->second : found.lack);
     }
-    std::string contents;
-    try {
-      contents = tree.read(file);
-    } catch (const Error& error) {
-      rethrow_as(error, "Cannot use {}: {}.", name, error.what());
-    }
-    labels.add_json(contents, name);
   }
-  return labels;
-}
-
-// A single subfolder is no division into classes.
-LabelIndex label_by_subfolders(std::span<const std::string_view> names, std::vector<std::string>& notes) {
-  LabelIndex labels;
-  std::vector<std::string> classes = labels.add_subfolders(names);
-  if (classes.size() < 2) return {};
-  for (size_t i = 0; i < classes.size(); ++i) classes[i] = fmt::format("{} {}", i, printable(classes[i]));
-  notes.push_back(fmt::format("The {} subfolders are the classes: {}.", classes.size(), some_of(classes)));
-  return labels;
 }
 
 }  // namespace
 
-Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name, Labelling labelling,
-                         Faults& faults) {
+Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
+                         const CatalogueOptions& options, Faults& faults) {
   const auto name_of = [&](size_t file) -> const std::string& { return tree.files()[file].name; };
   std::vector<size_t> sorted(tree.files().size());
   std::iota(sorted.begin(), sorted.end(), 0);
@@ -103,15 +86,14 @@ Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
 
   Catalogue catalogue;
   std::vector<std::string_view> names;
-  std::vector<size_t> label_files;
+  LabelSearch label_search(tree, data_name, options);
   std::vector<std::string> ignored;
   for (const size_t file : sorted) {
-    const Role role = role_of(tree, file);
+    const Role role = role_of(tree, file, label_search);
     if (role == Role::kPicture) catalogue.files.push_back(file);
     if (role == Role::kPicture || role == Role::kRaw) names.emplace_back(name_of(file));
     if (role == Role::kRaw)
       faults.add(name_of(file), "camera raw files cannot be read; export it as JPEG or PNG");
-    if (role == Role::kLabels) label_files.push_back(file);
     if (role == Role::kOther) ignored.push_back(name_of(file));
   }
   if (names.empty()) {
@@ -125,36 +107,7 @@ Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
                                           printable(ignored.back())));
   }
 
-  if (labelling == Labelling::kIgnored) {
-    if (!label_files.empty() && peek(tree, label_files.front()).find("null") == std::string::npos) {
-      catalogue.notes.emplace_back(kUnusedLabelsNote);
-    }
-    return catalogue;
-  }
-  LabelIndex labels;
-  if (!label_files.empty()) {
-    labels = read_labels(tree, label_files, catalogue.notes);
-  } else if (labelling == Labelling::kRequired) {
-    labels = label_by_subfolders(names, catalogue.notes);
-  }
-  if (labels.dim() == 0 && labelling == Labelling::kRequired) {
-    throw UserError("--cond needs labels, but {}{}. Add them, or leave out --cond.", data_name,
-                    label_files.empty() ? " has neither a dataset.json nor a subfolder for each class"
-                                        : " has none in its dataset.json");
-  }
-  if (labels.dim() == 0) return catalogue;
-
-  labels.report_strays(names, faults);
-  catalogue.label_dim = labels.dim();
-  for (const size_t file : std::exchange(catalogue.files, {})) {
-    if (const Label* label = labels.find(name_of(file))) {
-      catalogue.files.push_back(file);
-      catalogue.labels.push_back(*label);
-    } else {
-      faults.add(name_of(file),
-                 label_files.empty() ? "it is in no class's subfolder" : "it has no label in dataset.json");
-    }
-  }
+  add_labels(label_search.read(names), tree, names, catalogue, faults);
   return catalogue;
 }
 

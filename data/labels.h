@@ -1,45 +1,54 @@
-// Labels, from dataset.json or from the names of subfolders.
+// Where a set's labels come from: the file that the user names, else dataset.json, else metadata.csv or
+// metadata.jsonl, else the subfolders.
 #pragma once
 
-#include <optional>
 #include <span>
-#include <string>
-#include <unordered_map>
-#include <variant>
-#include <vector>
 
-#include "data/faults.h"
+#include "data/label_file.h"
+#include "data/labels/picture_labels.h"
+#include "io/file_tree.h"
 
 namespace topgan::data {
 
-inline constexpr int64_t kMaxLabelDim = 100'000;
+enum class Labelling : uint8_t {
+  kIgnored,
+  kIfGiven,  // From a label file, if there is one.
+  kRequired  // From a label file, or else from subfolders.
+};
 
-// A class number, or a vector that is used as it is.
-using Label = std::variant<int64_t, std::vector<float>>;
+struct CatalogueOptions {
+  Labelling labelling = Labelling::kIgnored;
+  LabelFile label_file;
+  // A run that began with version 1 keeps its files and class numbers. That version has only dataset.json and
+  // subfolders, and matches names byte for byte.
+  int64_t data_version = 2;
+};
 
-// Labels by the names of their files. All are class numbers, or all are vectors of one length.
-class LabelIndex {
+// Gathers the label files of a tree, and reads those that the options call for.
+class LabelSearch {
  public:
-  // Adds the labels of a dataset.json, whose names are relative to the folder in `name`. Throws UserError.
-  void add_json(std::string_view contents, const std::string& name);
+  // `set` is the tree's path. Throws UserError for options that would have no effect.
+  LabelSearch(const io::FileTree& tree, std::string set, CatalogueOptions options);
 
-  // Makes a class of each subfolder, below the folder that all the files share. Returns their names, in
-  // order.
-  std::vector<std::string> add_subfolders(std::span<const std::string_view> names);
+  // Whether this file of the tree is a label file. If so, it is kept.
+  bool take(size_t file);
 
-  // The length of a label's vector; 0 without labels.
-  int64_t dim() const { return dim_; }
-
-  const Label* find(const std::string& name) const;
-
-  // Reports each label whose file is not among `names`, which are sorted.
-  void report_strays(std::span<const std::string_view> names, Faults& faults) const;
+  // `names` are the pictures', sorted. Throws Error.
+  PictureLabels read(std::span<const std::string_view> names) const;
 
  private:
-  void add(const std::string& name, Label label);
+  class Reader;
 
-  std::unordered_map<std::string, Label> labels_;
-  int64_t dim_ = 0;
+  const io::FileTree& tree_;
+  std::string set_;
+  CatalogueOptions options_;
+  std::string chosen_name_;       // That of --labels within the set, if it lies there.
+  std::optional<size_t> chosen_;  // Its number in the tree.
+  std::vector<size_t> dataset_jsons_;
+  std::vector<size_t> metadata_;
 };
+
+// Whether the note only says that --cond would use a label file.
+bool is_unused_labels_note(std::string_view note);
 
 }  // namespace topgan::data

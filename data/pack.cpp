@@ -14,7 +14,7 @@ std::vector<std::string> pack_dataset(const std::filesystem::path& source,
   const std::unique_ptr<const io::FileTree> tree = open_file_tree(source);
   Faults faults;
   Catalogue catalogue =
-      make_catalogue(*tree, source, options.labelled ? Labelling::kRequired : Labelling::kIfGiven, faults);
+      make_catalogue(*tree, source, {options.labelled ? Labelling::kRequired : Labelling::kIfGiven}, faults);
   if (options.max_images && *options.max_images < std::ssize(catalogue.files))
     catalogue.files.resize(*options.max_images);
   const std::unique_ptr<io::Destination> output = io::open_destination(destination);

@@ -19,8 +19,8 @@ class FittedPictures final : public Pictures {
         cache_(io::cache_folder(options.cache_dir) / kCacheVersion),
         tree_(open_file_tree(path)) {
     Faults faults;
-    const Catalogue catalogue =
-        make_catalogue(*tree_, path_, options.labelled ? Labelling::kRequired : Labelling::kIgnored, faults);
+    const Catalogue catalogue = make_catalogue(
+        *tree_, path_, {options.labelled ? Labelling::kRequired : Labelling::kIgnored}, faults);
     Survey survey(*tree_, catalogue, faults);
     const fs::path memo = cache_ / "surveys" / io::digest_of(fs::canonical(path).native()).hex();
     survey.recall(memo);

@@ -180,7 +180,7 @@ TEST_F(DataSet, TakesClassesFromSubfolders) {
       folder({{"pets/dog/a.png", png}, {"pets/cat/old/b.png", png}, {"pets/cat big/c.png", png}});
   const auto pictures = open(path, {.labelled = true});
   EXPECT_THAT(pictures->summary().labels, ElementsAre(Label(1), Label(0), Label(2)));
-  EXPECT_THAT(pictures->summary().notes, ElementsAre(HasSubstr("0 cat, 1 cat big, 2 dog")));
+  EXPECT_THAT(pictures->summary().notes, ElementsAre(HasSubstr("names of the subfolders")));
   EXPECT_THAT([&] { open(path / "pets/dog", {.labelled = true}); }, Refuses("--cond needs labels"));
   EXPECT_THAT([&] { open(folder({{"pets/stray.png", png}}), {.labelled = true}); },
               Refuses("stray.png: it is in no class"));
@@ -200,11 +200,12 @@ TEST_F(DataSet, NeverDropsALabelSilently) {
   EXPECT_THAT(open(scratch / "data")->summary().notes, ElementsAre());
   EXPECT_THAT([&] { with("{\"labels\": [\n[\"a.png\" 1]]}"); }, Refuses("dataset.json", "line 2, column 10"));
   EXPECT_THAT([&] { with(R"([["a.png", 1]])"); }, Refuses("no \"labels\""));
-  EXPECT_THAT([&] { with(R"({"labels": [["a.png", 1], ["a.png", 2]]})"); }, Refuses("a.png two different"));
+  EXPECT_THAT([&] { with(R"({"labels": [["a.png", 1], ["a.png", 2]]})"); },
+              Refuses("a.png has two different"));
   EXPECT_THAT([&] { with(R"({"labels": [["a.png", 1], ["b.png", [1]]]})"); }, Refuses("another kind"));
-  for (const char* label : {"-1", "0.5", "1e9", "\"cat\"", "[]", "[1e300]", "null"}) {
+  for (const char* label : {"-1", "0.5", "1e9", "true", "[]", "[1e300]", "null"}) {
     EXPECT_THAT([&] { with(fmt::format("{{\"labels\": [[\"a.png\", {}]]}}", label)); },
-                Refuses("a.png the label"));
+                Refuses("a.png has the label"));
   }
   EXPECT_THAT(with(R"({"labels": [["a.png", [0.5, 1]], ["b.png", [2, 3]]]})")->summary().labels,
               ElementsAre(Label(std::vector{0.5F, 1.0F}), Label(std::vector{2.0F, 3.0F})));

@@ -50,6 +50,6 @@ void feed(std::string_view input) {
   read_directly(path);
   const auto tree = data::open_file_tree(path);
   data::Faults faults;
-  const data::Catalogue catalogue = data::make_catalogue(*tree, "input", data::Labelling::kIfGiven, faults);
+  const data::Catalogue catalogue = data::make_catalogue(*tree, "input", {data::Labelling::kIfGiven}, faults);
   if (!catalogue.files.empty()) tree->read(catalogue.files.back());
 }

@@ -30,7 +30,8 @@ data::TrainingSet open_set(const data::DataOptions& options, ScoredInputs& input
                            const io::Progress& progress) {
   data::TrainingSet set(options, progress);
   for (const std::string& line : set.notes()) {
-    if (line != data::kUnusedLabelsNote) inputs.notes.push_back(note("{}: {}", options.path.string(), line));
+    if (!data::is_unused_labels_note(line))
+      inputs.notes.push_back(note("{}: {}", options.path.string(), line));
   }
   return set;
 }
