@@ -9,9 +9,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void enter(std::unordered_map<std::string, Match>& index, std::string_view key, const Match& match) {
-  Match& known = index.try_emplace(std::string(key), match).first->second;
-  if (known.picture != match.picture && !known.rival) known.rival = match.picture;
+// Of entries that each pair one name with a picture.
+template <class Iterator>
+std::optional<Match> match_among(Iterator first, Iterator end, bool is_whole_path) {
+  if (first == end) return {};
+  const Iterator second = std::next(first);
+  return Match{first->second, is_whole_path, second != end ? std::optional(second->second) : std::nullopt};
 }
 
 std::string_view without_extension(std::string_view name) {
@@ -47,7 +50,7 @@ PictureFinder::PictureFinder(std::span<const std::string_view> names, const fs::
 
   for (size_t i = 0; i < names.size(); ++i) {
     if (i > 0 && names[i] == names[i - 1]) continue;
-    if (const std::string composed = to_nfc(names[i]); composed != names[i]) enter(composed_, composed, {i});
+    if (const std::string composed = to_nfc(names[i]); composed != names[i]) composed_.emplace(composed, i);
   }
 }
 
@@ -63,11 +66,11 @@ std::optional<Match> PictureFinder::find(std::string_view written, std::string_v
     if (const auto match = find_exact(path)) return match;
     const std::string composed = to_nfc(path);
     if (const auto match = find_exact(composed)) return match;
-    if (const auto found = composed_.find(composed); found != composed_.end()) return found->second;
+    const auto [first, end] = composed_.equal_range(composed);
+    if (const auto match = match_among(first, end, /*is_whole_path=*/true)) return match;
   }
   for (const std::string& path : paths) {
-    if (const auto found = short_names().find(to_nfc(path)); found != short_names().end())
-      return found->second;
+    if (const auto match = find_short(to_nfc(path))) return match;
   }
   return {};
 }
@@ -88,17 +91,22 @@ std::vector<std::string> PictureFinder::readings(const std::string& path, std::s
   return paths;
 }
 
-const PictureFinder::Index& PictureFinder::short_names() const {
-  if (!short_names_.empty()) return short_names_;
-  for (size_t i = 0; i < names_.size(); ++i) {
-    if (i > 0 && names_[i] == names_[i - 1]) continue;
-    const std::string path = to_nfc(names_[i]);
-    const std::string_view bare = std::string_view(path).substr(folder_of(path).size());
-    for (const std::string_view key : {without_extension(path), bare, without_extension(bare)}) {
-      enter(short_names_, key, {.picture = i, .is_whole_path = false});
+std::optional<Match> PictureFinder::find_short(std::string_view name) const {
+  if (short_names_.empty()) {
+    std::vector<std::string_view> paths(names_.begin(), names_.end());
+    for (const auto& [path, picture] : composed_) paths[picture] = path;
+    short_names_.reserve(3 * paths.size());
+    for (size_t i = 0; i < paths.size(); ++i) {
+      if (i > 0 && names_[i] == names_[i - 1]) continue;
+      const std::string_view bare = paths[i].substr(folder_of(paths[i]).size());
+      for (const std::string_view key : {without_extension(paths[i]), bare, without_extension(bare)})
+        short_names_.emplace_back(key, i);
     }
+    std::ranges::sort(short_names_);
+    short_names_.erase(std::unique(short_names_.begin(), short_names_.end()), short_names_.end());
   }
-  return short_names_;
+  const auto [first, end] = std::ranges::equal_range(short_names_, name, {}, &ShortName::first);
+  return match_among(first, end, /*is_whole_path=*/false);
 }
 
 }  // namespace topgan::data

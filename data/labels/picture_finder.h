@@ -2,10 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 namespace topgan::data {
@@ -38,16 +38,17 @@ class PictureFinder {
   std::optional<Match> find(std::string_view written, std::string_view folder) const;
 
  private:
-  using Index = std::unordered_map<std::string, Match>;
+  using ShortName = std::pair<std::string_view, size_t>;
 
   std::vector<std::string> readings(const std::string& path, std::string_view folder) const;
-  const Index& short_names() const;
+  std::optional<Match> find_short(std::string_view name) const;
 
   std::span<const std::string_view> names_;
   std::vector<std::string> tops_;    // What a path from the set may leave out: a zip often holds one folder.
   std::vector<std::string> routes_;  // The set's own name, between slashes.
-  Index composed_;                   // By NFC, only for the names that are stored in another form.
-  mutable Index short_names_;        // Made on first use, since most files give whole paths.
+  std::multimap<std::string, size_t>
+      composed_;                                // By NFC, only for the names that are stored in another form.
+  mutable std::vector<ShortName> short_names_;  // Sorted. Made on first use.
 };
 
 }  // namespace topgan::data

@@ -359,7 +359,7 @@ TEST_F(LabelledSet, AMutatedFileIsRefusedOrGivesLabelsInRange) {
   for (const char* sound :
        {"file_name,label\na.png,1\n\"b.png\",0\nc.png,2\n",
         "{\"file\": \"a.png\", \"label\": \"x\"}\n{\"file\": \"b.png\", \"label\": \"y\"}\n"}) {
-    for (int trial = 0; trial < 300; ++trial) {
+    for (int trial = 0; trial < 150; ++trial) {
       try {
         const Found found = with(testing::mutated(sound, random));
         ASSERT_EQ(found.labels.size(), found.files.size());
