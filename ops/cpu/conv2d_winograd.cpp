@@ -24,8 +24,8 @@ struct Planes {
   int64_t size;
   float* data = nullptr;
 
-  // With `interleaved`, a row's points lie side by side. The transforms then write and read one stretch of memory,
-  // but a product that runs down the rows would stride too far.
+  // With `interleaved`, a row's points lie side by side. The transforms then write and read one stretch of
+  // memory, but a product that runs down the rows would stride too far.
   Planes(int64_t points, int64_t rows, int64_t columns, bool interleaved) {
     const int64_t length = columns >= 128 ? odd_lines(columns) : round_up(columns, kLanes);
     row = interleaved ? odd_lines(points * length) : length;

@@ -7,7 +7,8 @@ template <int kRows, int kVectors, bool kPrefetches>
 TOPGAN_INLINE void multiply_tile(const Product& product, const float* a, const float* b, float* c,
                                  const char* const* lines) {
   for (int row = 0; product.accumulate && row < kRows; ++row) {
-    for (int64_t vector = 0; vector < kVectors; ++vector) __builtin_prefetch(c + row * product.c_row + vector * kLanes);
+    for (int64_t vector = 0; vector < kVectors; ++vector)
+      __builtin_prefetch(c + row * product.c_row + vector * kLanes);
   }
   Floats::Value sums[kRows][kVectors] = {};
 #pragma GCC unroll 4

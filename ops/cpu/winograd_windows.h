@@ -16,7 +16,8 @@ struct TileCursor {
         column(tile % tiles.width) {}
 
   TOPGAN_INLINE void advance(Extent tiles, int64_t count = 1) {
-    if ((column += count) < tiles.width) return;
+    column += count;
+    if (column < tiles.width) return;
     column = 0;
     if (++row < tiles.height) return;
     row = 0;

@@ -16,8 +16,11 @@
 namespace topgan::testing {
 namespace {
 
-using namespace bench;
-
+using bench::Activity;
+using bench::KernelScope;
+using bench::stand_in;
+using bench::take_activity;
+using bench::total;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::HasSubstr;

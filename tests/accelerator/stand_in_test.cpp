@@ -10,8 +10,11 @@
 namespace topgan::testing {
 namespace {
 
-using namespace bench;
-
+using bench::Activity;
+using bench::CountingOnly;
+using bench::stand_in;
+using bench::take_activity;
+using bench::total;
 int64_t waits_in(const std::function<void()>& work) {
   take_activity();
   work();

@@ -58,12 +58,12 @@ def pack_width(kernel: Kernel) -> int:
 
 
 class MachineCode(unittest.TestCase):
-    def test_the_fir_and_adam_move_nothing_but_128_bits(self):
+    def test_the_fir_and_adam_move_nothing_but_128_bits(self) -> None:
         for kernel in named(r"(fir_\w+|update_packs)<\w+, [48]\b"):
             for kind in ["LDG", "STG"]:
                 self.assertEqual(set(kernel.accesses(kind)), {f"{kind}.E.128"}, kernel.name)
 
-    def test_the_fused_kernels_move_features_in_128_bits(self):
+    def test_the_fused_kernels_move_features_in_128_bits(self) -> None:
         # Their terms, sums and colours are single floats.
         for kernel in named(r"(pointwise_kernel|blur_first|bias_act_first\w*)<\w+, [48]\b"):
             with self.subTest(kernel.name):
@@ -74,20 +74,20 @@ class MachineCode(unittest.TestCase):
                 writes_floats = re.search(r"[bB]ackward|Formula<8>", kernel.name)
                 self.assertTrue(writes_floats or "STG.E" not in stores)
 
-    def test_the_fir_takes_at_most_25_instructions_for_an_output(self):
+    def test_the_fir_takes_at_most_25_instructions_for_an_output(self) -> None:
         for kernel in named(r"fir_unrolled<__(half|nv_bfloat16), 8, 4,|fir_unrolled<float, 4, 4,"):
             self.assertEqual(kernel.loops(), [], kernel.name)
             each = len(kernel.instructions) / (len(kernel.accesses("STG")) * pack_width(kernel))
             print(f"{each:6.1f} for each output of {kernel.name}")
             self.assertLessEqual(each, 25, kernel.name)
 
-    def test_the_blur_with_bias_act_takes_at_most_40_for_an_output(self):
+    def test_the_blur_with_bias_act_takes_at_most_40_for_an_output(self) -> None:
         for kernel in named(r"(blur_first|bias_act_first\w*)<\w+, [48]>"):
             each = len(kernel.instructions) / (16 * pack_width(kernel))  # A thread makes 8 by 2 pixels.
             print(f"{each:6.1f} for each output of {kernel.name}")
             self.assertLessEqual(each, 40, kernel.name)
 
-    def test_the_warp_takes_at_most_1000_for_a_point_and_its_adjoint_four_times_that(self):
+    def test_the_warp_takes_at_most_1000_for_a_point_and_its_adjoint_four_times_that(self) -> None:
         [forward] = named("warp_forward<float, 3>")
         [adjoint] = named("warp_adjoint<float, 3>")
         self.assertEqual(forward.loops(), [])
@@ -95,7 +95,9 @@ class MachineCode(unittest.TestCase):
 
         # The turns of each loop at 256 pixels, turned by 45°, which is the worst angle.
         copies, *inner = adjoint.loops()
-        points, halfway = sorted((loop for loop in inner if sum(loop[0] in other for other in inner) == 1), key=min)
+        points, halfway = sorted(
+            (loop for loop in inner if sum(loop[0] in other for other in inner) == 1), key=min
+        )
         rows, columns = (loop for loop in inner if loop != points and loop[0] in points)
         size = adjoint.count
         per_upsampled = size(points) - size(rows) + 3 * (size(rows) - size(columns) + 3 * size(columns))
