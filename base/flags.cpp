@@ -87,6 +87,11 @@ struct Parser {
     return expand_home(path_of_file_url(std::get<std::string>((*this)(Flag::Text{}))));
   }
 
+  FlagValue operator()(const Flag::Size& /*type*/) const {
+    if (const auto size = parse_image_size(text)) return size_value(*size);
+    throw refusal(fmt::format("a size like 256x256, 1024x768 or 256, with sides up to {}", kMaxTrainedSide));
+  }
+
   FlagValue operator()(const Flag::Choice& type) const {
     const std::string choice = lower_case(text);
     const auto found = std::ranges::find(type.names, choice, lower_case);
@@ -112,6 +117,10 @@ std::string flag_text(const FlagValue& value) {
   std::array<char, 32> digits{};
   return {digits.begin(), std::to_chars(digits.begin(), digits.end(), std::get<double>(value)).ptr};
 }
+
+FlagValue size_value(ImageSize size) { return size.is_square() ? FlagValue(size.width) : size.text(); }
+
+ImageSize size_in(const FlagValue& value) { return parse_image_size(flag_text(value)).value(); }
 
 std::string flag_argument(std::string_view name, const FlagValue& value) {
   return fmt::format("--{}={}", name, flag_text(value));

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/image_spec.h"
 
 namespace topgan {
 
 struct Flag {
-  // What a flag takes. The values are a bool, an int64_t, a double, and for the last three a string.
+  // What a flag takes. The values are a bool, an int64_t, a double, and for the next three a string.
   struct Switch {};
   struct Integer {
     int64_t min = 0;
@@ -36,7 +37,9 @@ struct Flag {
   struct Choice {
     std::vector<std::string> names;
   };
-  using Type = std::variant<Switch, Integer, Real, Text, Path, Choice>;
+  // A width and a height. The value is a square's side, or else text such as "64x48".
+  struct Size {};
+  using Type = std::variant<Switch, Integer, Real, Text, Path, Choice, Size>;
 
   std::string name;  // Without the leading dashes.
   Type type;
@@ -50,6 +53,10 @@ using FlagValue = std::variant<bool, int64_t, double, std::string>;
 
 // The text that gives this value back, bit for bit.
 std::string flag_text(const FlagValue& value);
+
+// To and from the value of a Flag::Size.
+FlagValue size_value(ImageSize size);
+ImageSize size_in(const FlagValue& value);
 
 // "--name=value".
 std::string flag_argument(std::string_view name, const FlagValue& value);
@@ -87,7 +94,12 @@ class Flags {
     return found ? std::optional<T>(std::get<T>(*found)) : std::nullopt;
   }
 
-  // The same, for a flag that is required unless it has a default.
+  std::optional<ImageSize> find_size(std::string_view name) const {
+    const auto found = value(name);
+    return found ? std::optional(size_in(*found)) : std::nullopt;
+  }
+
+  // The same as find(), for a flag that is required unless it has a default.
   template <class T>
   T get(std::string_view name) const {
     if (auto found = find<T>(name)) return *std::move(found);

@@ -22,9 +22,10 @@ class Run {
     trainer_.context().augment_p.fill_(0.3);
     if (replays(target)) trainer_.replay_with(ops::make_graph_recorder(target.device));
     at::manual_seed(1);
-    const int64_t size = hparams.architecture.image.resolution;
-    reals_.images =
-        at::randint(256, {hparams.batch, size, size, 3}, at::kByte).to(target.device).permute({0, 3, 1, 2});
+    const ImageSize size = hparams.architecture.image.size();
+    reals_.images = at::randint(256, {hparams.batch, size.height, size.width, 3}, at::kByte)
+                        .to(target.device)
+                        .permute({0, 3, 1, 2});
   }
 
   void iterate(int count) {

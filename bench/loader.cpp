@@ -22,7 +22,7 @@ void run_loader(benchmark::State& state, int64_t resolution, at::Device device) 
   }
   {
     const data::TrainingSet set(
-        {.path = folder / "pictures", .resolution = resolution, .cache_dir = folder / "cache"});
+        {.path = folder / "pictures", .size = ImageSize{resolution}, .cache_dir = folder / "cache"});
     data::BatchLoader loader(set, {.batch = kBatch, .device = device});
     while (state.KeepRunning()) benchmark::DoNotOptimize(loader.next());
   }

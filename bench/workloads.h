@@ -17,6 +17,7 @@ struct Workload {
   int cycles;
   bool for_gpus = false;
   double topk_gamma = 1;
+  ImageSize base{4};
 };
 
 std::vector<Workload> workloads();

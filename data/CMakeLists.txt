@@ -1,6 +1,7 @@
 # Free of LibTorch, so that `dataset_tool` starts at once.
 add_library(topgan_dataset STATIC
-  catalogue.cpp classic_sets.cpp demo_set.cpp faults.cpp labels.cpp pack.cpp pictures.cpp survey.cpp
+  catalogue.cpp classic_sets.cpp demo_set.cpp faults.cpp framing.cpp labels.cpp open_tree.cpp pack.cpp
+  picture_cache.cpp pictures.cpp survey.cpp
   labels/classes.cpp labels/columns.cpp labels/json.cpp labels/picture_finder.cpp labels/picture_labels.cpp
   labels/readers.cpp labels/rows.cpp labels/table.cpp)
 target_link_libraries(topgan_dataset PUBLIC topgan_io PRIVATE PkgConfig::io_libraries)

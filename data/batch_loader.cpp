@@ -13,7 +13,7 @@ namespace topgan::data {
 namespace {
 
 struct RawBatch {
-  at::Tensor pixels;  // [n, R, R, C]
+  at::Tensor pixels;  // [n, H, W, C]
   at::Tensor items;   // [n]
 };
 
@@ -82,8 +82,9 @@ class BatchLoader::Pipeline {
   RawBatch allocate() const {
     const ImageSpec& image = set_.image_spec();
     const auto host = at::TensorOptions().pinned_memory(uploader_.has_value());
-    return {at::empty({share_, image.resolution, image.resolution, image.channels}, host.dtype(at::kByte)),
-            at::empty({share_}, host.dtype(at::kLong))};
+    return {
+        at::empty({share_, image.size().height, image.size().width, image.channels}, host.dtype(at::kByte)),
+        at::empty({share_}, host.dtype(at::kLong))};
   }
 
   RawBatch* fill(int64_t batch) {

@@ -7,8 +7,6 @@
 
 #include "base/errors.h"
 #include "base/printable.h"
-#include "data/classic_sets.h"
-#include "io/files.h"
 #include "io/image.h"
 
 namespace topgan::data {
@@ -27,6 +25,10 @@ constexpr auto kRawExtensions =
     std::to_array<std::string_view>({".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".iiq", ".nef", ".nrw",
                                      ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw", ".dcr", ".erf", ".fff",
                                      ".gpr", ".kdc", ".mef", ".mos", ".mrw", ".rwl", ".sr2", ".srf", ".x3f"});
+
+constexpr auto kLegacyNames =
+    "The zip's names are not UTF-8, so they are read as CP437. If they look wrong, name the code page of the "
+    "Windows that made it, as in --zip-encoding=CP850, CP866, CP932 or CP936.";
 
 enum class Role : uint8_t { kPicture, kRaw, kLabels, kOther };
 
@@ -61,6 +63,10 @@ void add_labels(PictureLabels found, const io::FileTree& tree, std::span<const s
   catalogue.warnings = std::move(found.classes.warnings);
   if (found.labels.empty()) return;
 
+  if (tree.has_legacy_names()) {
+    catalogue.notes.emplace_back(kLegacyNames);
+    if (!found.unmatched.empty()) faults.advise(kLegacyNames);
+  }
   for (const auto& [name, reason] : found.unmatched) faults.add(name, reason);
   size_t position = 0;
   for (const size_t file : std::exchange(catalogue.files, {})) {
@@ -98,7 +104,8 @@ Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
   }
   if (names.empty()) {
     throw UserError(
-        "{} holds no pictures{}. Give a folder or a zip with PNG, JPEG, WebP, GIF, BMP or TIFF files.",
+        "{} holds no pictures{}. Give a folder, a zip or a tar with PNG, JPEG, WebP, HEIC, AVIF, GIF, BMP or "
+        "TIFF files.",
         data_name, ignored.empty() ? "" : ", only " + some_of(ignored));
   }
   if (!ignored.empty()) {
@@ -111,19 +118,11 @@ Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
   return catalogue;
 }
 
-std::unique_ptr<io::FileTree> open_file_tree(const std::filesystem::path& path) {
-  std::error_code error;
-  const std::filesystem::file_status status = std::filesystem::status(path, error);
-  if (status.type() == std::filesystem::file_type::not_found) {
-    throw UserError("There is no {}. Give the path of a folder or a zip of pictures.", path.string());
-  }
-  if (error) throw io::ReadError(path, error);
-  if (std::filesystem::is_directory(status)) return io::open_folder(path);
-  const std::string name = path.filename();
-  if (name.ends_with(".tar.gz") || name.ends_with(".tgz") || name.ends_with(".tar"))
-    return open_cifar10(path);
-  if (const auto labels = mnist_labels_of(path)) return open_mnist(path, *labels);
-  return io::open_zip(path);
+Messages Catalogue::messages() const {
+  Messages all;
+  for (const std::string& text : notes) all.push_back({Severity::kNote, text});
+  for (const std::string& text : warnings) all.push_back({Severity::kWarning, text});
+  return all;
 }
 
 }  // namespace topgan::data

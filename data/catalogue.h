@@ -14,14 +14,13 @@ struct Catalogue {
   std::vector<std::string> class_names;  // label_dim of them, in UTF-8 and NFC, or none.
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
+
+  Messages messages() const;  // Those two together.
 };
 
 // Files without a label, labels without a file and formats that cannot be read go to `faults`. `data_name` is
 // the tree's path. Throws UserError if there are no pictures or the labels make no sense.
 Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
                          const CatalogueOptions& options, Faults& faults);
-
-// Opens a folder or a zip, reading only its index, or an archive of CIFAR-10 or MNIST. Throws Error.
-std::unique_ptr<io::FileTree> open_file_tree(const std::filesystem::path& path);
 
 }  // namespace topgan::data

@@ -186,8 +186,7 @@ std::unique_ptr<io::FileTree> open_cifar10(const fs::path& path) try {
   }
   return std::make_unique<ClassicSet>(std::vector{path}, kCifarShape, std::move(all.planes), all.labels);
 } catch (const Error& error) {
-  rethrow_as(error, "Cannot read {} as CIFAR-10: {}. Any other tar file must be unpacked first.",
-             path.string(), error.what());
+  rethrow_as(error, "Cannot read {} as CIFAR-10: {}.", path.string(), error.what());
 }
 
 std::optional<fs::path> mnist_labels_of(const fs::path& images) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/errors.h"
 #include "base/philox.h"
 #include "base/random.h"
 #include "io/resize.h"
@@ -12,7 +13,7 @@ namespace topgan::data {
 namespace {
 
 constexpr int64_t kCount = 6000;
-constexpr int64_t kDefaultSide = 32;
+constexpr ImageSize kDefaultSize{32};
 constexpr std::string_view kIdentity = "landscapes 1";  // Change it with the drawing: it is the fingerprint.
 
 using Colour = std::array<float, 3>;
@@ -73,17 +74,22 @@ io::Image draw_scene(int64_t index, const Palette& palette, int64_t side) {
 class DemoSet final : public Pictures {
  public:
   explicit DemoSet(const PictureOptions& options)
-      : fit_{.width = options.side.value_or(kDefaultSide), .channels = options.channels.value_or(3)},
+      : fit_{.width = options.size.value_or(kDefaultSize).width,
+             .height = options.size.value_or(kDefaultSize).height,
+             .channels = options.channels.value_or(3)},
         summary_{.count = kCount, .shape = fit_.shape(), .contents = io::digest_of(kIdentity)} {
+    if (options.label_file != LabelFile() || !options.zip_encoding.empty())
+      throw UserError("The demo set has labels of its own, and no files. Give your pictures with --data.");
     if (!options.labelled) return;
     summary_.label_dim = std::ssize(kPalettes);
+    summary_.class_names = {"sunset", "day", "night"};
     for (int64_t index = 0; index < kCount; ++index) summary_.labels.emplace_back(index % summary_.label_dim);
   }
 
   const Summary& summary() const override { return summary_; }
   io::Image read(int64_t index) const override {
     const Palette& palette = kPalettes[index % std::max<int64_t>(summary_.label_dim, 1)];
-    return io::fit_image(draw_scene(index, palette, fit_.width), fit_);
+    return io::fit_image(draw_scene(index, palette, std::max(fit_.width, fit_.height)), fit_);
   }
 
  private:

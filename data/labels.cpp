@@ -14,13 +14,12 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kWouldBeUsed = " are not used; --cond would use them.";
 
-// Empty if the file lies elsewhere. In an archive, it is written set.zip/labels.csv or just labels.csv.
+// Empty if the file lies elsewhere. In an archive, it is written set.zip/labels.csv.
 std::string name_in_set(const fs::path& file, const fs::path& set) {
   std::error_code error;
   const fs::path folder = fs::weakly_canonical(fs::absolute(file, error).parent_path(), error);
   const fs::path name = (folder / file.filename()).lexically_relative(fs::weakly_canonical(set, error));
-  if (!name.empty() && *name.begin() != "..") return name;
-  return fs::exists(file, error) ? fs::path() : file.lexically_normal();
+  return name.empty() || *name.begin() == ".." ? fs::path() : name;
 }
 
 // Whether a file's first bytes hold the word. Failing to read a file that is not in use is no fault.
@@ -69,10 +68,12 @@ class LabelSearch::Reader {
     if (has_labels(rows_)) {
       refuse_column("the labels come from " + sources_.front().name + ", which has no columns");
       ignore(search_.metadata_, "dataset.json comes first");
-    } else {
+    } else if (search_.options_.labelling == Labelling::kRequired) {
       sources_.clear();
       rows_.clear();
       read_metadata();
+    } else {
+      ignore(search_.metadata_, "--cond is not given");
     }
     if (has_labels(rows_)) {
       return label_by_rows(rows_, names_, finder_,
@@ -86,10 +87,11 @@ class LabelSearch::Reader {
           "--labels-encoding has no effect, since {}. Leave it out, or name the file with --labels.", none);
     }
     if (search_.options_.labelling != Labelling::kRequired) return {};
-    const std::vector<size_t>& files = search_.metadata_.empty() ? search_.dataset_jsons_ : search_.metadata_;
+    const std::vector<size_t>& files = sources_.empty() ? search_.dataset_jsons_ : search_.metadata_;
     PictureLabels result =
         files.empty() ? label_by_subfolders(names_, search_.options_.data_version) : PictureLabels();
     if (!result.labels.empty()) return result;
+    if (no_column_) throw UserError("{}", no_column_->what());
     throw UserError(
         "--cond needs labels, but {} has {}. Add them, name their file with --labels, or leave out --cond.",
         search_.set_,
@@ -115,22 +117,19 @@ class LabelSearch::Reader {
 
   // Hugging Face's layout has one for each split. A column of captions must not be taken for the labels.
   void read_metadata() {
-    std::optional<NoLabelColumn> refusal;
     for (const size_t file : search_.metadata_) {
       LabelSource& source = add_source(file);
       try {
         read_label_file(decode(bytes_of(file), typed_.encoding, source.name),
                         typed_.column.empty() ? "label" : typed_.column, finder_, source, rows_);
       } catch (const NoLabelColumn& error) {
-        if (!refusal) refusal = error;
+        if (!no_column_) no_column_ = error;
         sources_.pop_back();
         ignore({file}, "it has no column of labels");
       }
     }
     if (has_labels(rows_)) return note_sources();
-    if (refusal && (search_.options_.labelling == Labelling::kRequired || !typed_.column.empty())) {
-      throw UserError("{} For labels from subfolders, move the file away.", refusal->what());
-    }
+    if (no_column_ && !typed_.column.empty()) throw UserError("{}", no_column_->what());
   }
 
   const std::string& name_of(size_t file) const { return search_.tree_.files()[file].name; }
@@ -155,7 +154,12 @@ class LabelSearch::Reader {
           "{} is past the limit of {} MiB for a label file. Keep only the columns of file names and labels.",
           path.string(), io::kMaxFileBytes >> 20);
     }
-    return io::read_file(path, io::kMaxFileBytes);
+    try {
+      return io::read_file(path, io::kMaxFileBytes);
+    } catch (const Error& error) {
+      rethrow_as(error, "{} Give its path as --labels, or --labels={} for the set's own labels.",
+                 error.what(), kNoLabelFile);
+    }
   }
 
   void refuse_column(const std::string& reason) const {
@@ -184,6 +188,7 @@ class LabelSearch::Reader {
   PictureFinder finder_;
   std::deque<LabelSource> sources_;  // Rows point into it.
   LabelRows rows_;
+  std::optional<NoLabelColumn> no_column_;  // Of the first metadata file that has none.
   std::vector<std::string> notes_;
 };
 
@@ -199,7 +204,9 @@ LabelSearch::LabelSearch(const io::FileTree& tree, std::string set, CatalogueOpt
   }
   if (options_.data_version == 1) {
     throw UserError(
-        "{} cannot apply to a run that an earlier release began. Leave it out, or start a new run.", flag);
+        "{} cannot apply to a run that an earlier release began, which keeps the labels that it had. Leave "
+        "it out, or start a new run from that one with --resume and --resume-mode=finetune.",
+        flag);
   }
   if (!typed.path.empty()) chosen_name_ = name_in_set(typed.path, set_);
 }

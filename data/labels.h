@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "data/data_version.h"
 #include "data/label_file.h"
 #include "data/labels/picture_labels.h"
 #include "io/file_tree.h"
@@ -12,16 +13,14 @@ namespace topgan::data {
 
 enum class Labelling : uint8_t {
   kIgnored,
-  kIfGiven,  // From a label file, if there is one.
+  kIfGiven,  // From dataset.json, if there is one.
   kRequired  // From a label file, or else from subfolders.
 };
 
 struct CatalogueOptions {
   Labelling labelling = Labelling::kIgnored;
   LabelFile label_file;
-  // A run that began with version 1 keeps its files and class numbers. That version has only dataset.json and
-  // subfolders, and matches names byte for byte.
-  int64_t data_version = 2;
+  int64_t data_version = kDataVersion;
 };
 
 // Gathers the label files of a tree, and reads those that the options call for.

@@ -3,54 +3,87 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "data/framing.h"
+#include "data/open_tree.h"
 #include "data/survey.h"
 #include "io/destination.h"
 
 namespace topgan::data {
+namespace {
 
-std::vector<std::string> pack_dataset(const std::filesystem::path& source,
-                                      const std::filesystem::path& destination, const PackOptions& options,
-                                      const io::Progress& progress) {
-  const std::unique_ptr<const io::FileTree> tree = open_file_tree(source);
+std::string encode(const io::Image& image, const PackOptions& options) {
+  if (options.format == PackedFormat::kJpeg) return io::encode_jpeg(image, options.jpeg_quality);
+  return io::encode_png(
+      image, options.format == PackedFormat::kPng ? io::PngCompression::kSmall : io::PngCompression::kStored);
+}
+
+// By itself, `train` would choose another size or drop the alpha channel.
+std::optional<std::string> flags_to_train_on(const io::Fit& fit) {
+  std::vector<std::string> flags;
+  if (!is_prepared(fit.shape())) flags.push_back(fmt::format("--resolution={}x{}", fit.width, fit.height));
+  if (fit.channels == 4) flags.emplace_back("--channels=4");
+  if (flags.empty()) return {};
+  return join(flags, " ");
+}
+
+}  // namespace
+
+Messages pack_dataset(const std::filesystem::path& source, const std::filesystem::path& destination,
+                      const PackOptions& options, const io::Progress& progress) {
+  Messages notes;
+  const std::unique_ptr<const io::FileTree> tree = open_file_tree(source, {options.zip_encoding}, notes);
   Faults faults;
-  Catalogue catalogue =
-      make_catalogue(*tree, source, {options.labelled ? Labelling::kRequired : Labelling::kIfGiven}, faults);
+  Catalogue catalogue = make_catalogue(
+      *tree, source,
+      {options.labelled ? Labelling::kRequired : Labelling::kIfGiven, options.label_file, kDataVersion},
+      faults);
   if (options.max_images && *options.max_images < std::ssize(catalogue.files))
     catalogue.files.resize(*options.max_images);
   const std::unique_ptr<io::Destination> output = io::open_destination(destination);
 
   Survey survey(*tree, catalogue, faults);
   survey.examine(/*decode_prepared=*/false, progress);
-  const io::Fit natural = survey.natural_fit();
-  const int64_t side = options.side.value_or(natural.width);
-  const io::Fit fit{
-      side, side, natural.channels, options.frame_height.value_or(side), options.framing, options.filter};
+  const io::Fit natural = natural_fit(survey.shapes());
+  const ImageSize size = options.size.value_or(ImageSize{natural.width});
+  const io::Fit fit{size.width,
+                    size.height,
+                    options.channels.value_or(natural.channels),
+                    options.frame_height.value_or(size.height),
+                    options.framing,
+                    options.filter};
 
   // The names are our own, so no name in the source can lead outside the destination.
   int64_t written = 0;
   nlohmann::json labels;
   survey.decode_each(
       "Converting pictures", progress, [](const Finding&) { return true; },
-      [&](std::string_view contents) {
-        return io::encode_png(io::decode_and_fit(contents, fit), io::PngCompression::kStored);
-      },
-      [&](size_t position, const std::string& png) {
-        const std::string name = fmt::format("{:05}/img{:08}.png", written / 1000, written);
-        output->add(name, png);
+      [&](std::string_view contents) { return encode(io::decode_and_fit(contents, fit), options); },
+      [&](size_t position, const std::string& encoded) {
+        const std::string name = fmt::format("{:05}/img{:08}.{}", written / 1000, written,
+                                             options.format == PackedFormat::kJpeg ? "jpg" : "png");
+        output->add(name, encoded);
         ++written;
         if (catalogue.label_dim == 0) return;
         std::visit([&](const auto& label) { labels.push_back(nlohmann::json::array({name, label})); },
                    catalogue.labels[position]);
       });
 
-  std::vector<std::string> notes = catalogue.notes;
-  if (const auto note = survey.describe(fit)) notes.insert(notes.begin(), *note);
+  append(notes, survey.describe(fit));
+  append(notes, catalogue.messages());
   faults.settle(source.native(), options.skip_bad, written, notes);
-  output->add("dataset.json", nlohmann::json{{"labels", std::move(labels)}}.dump());
+  if (const auto line = suggest_size(survey.shapes(), size);
+      line && !options.size && fit.framing == io::Framing::kCrop)
+    notes.push_back({.text = *line});
+  // Names go beside the numbers, which are all that the Python trainer reads.
+  nlohmann::json description = {{"labels", std::move(labels)}};
+  if (!catalogue.class_names.empty()) description["class_names"] = catalogue.class_names;
+  output->add("dataset.json", description.dump());
   output->commit();
-  notes.push_back(fmt::format("Wrote {} of {}x{}{}{} labels, to {}.", counted(written, "picture"), side, side,
-                              fit.channels == 1 ? " grey, " : " RGB, ",
-                              catalogue.label_dim > 0 ? "with" : "without", destination.string()));
+  notes.push_back(note("Wrote {} of {} {}, {} labels, to {}.", counted(written, "picture"), size.text(),
+                       channels_name(fit.channels), catalogue.label_dim > 0 ? "with" : "without",
+                       destination.string()));
+  if (const auto flags = flags_to_train_on(fit))
+    notes.push_back(note("Train on it with {}. The Python trainer can't read such a set.", *flags));
   return notes;
 }
 

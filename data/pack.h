@@ -5,25 +5,34 @@
 #include <string>
 #include <vector>
 
+#include "base/image_spec.h"
+#include "base/message.h"
+#include "data/label_file.h"
 #include "io/progress.h"
 #include "io/resize.h"
 
 namespace topgan::data {
 
+enum class PackedFormat : uint8_t { kStoredPng, kPng, kJpeg };
+
 struct PackOptions {
-  std::optional<int64_t> side;          // By default, what suits the pictures.
-  std::optional<int64_t> frame_height;  // By default, the side.
+  std::optional<ImageSize> size;  // By default, what suits the pictures.
+  std::optional<int64_t> channels;
+  std::optional<int64_t> frame_height;  // By default, the height.
   io::Framing framing = io::Framing::kCrop;
   io::ResizeFilter filter = io::ResizeFilter::kLanczos;
   std::optional<int64_t> max_images;
-  bool labelled = false;  // Insists on labels, from subfolders if there is no dataset.json.
+  bool labelled = false;  // Insists on labels, from subfolders if no file gives them.
+  LabelFile label_file;
+  std::string zip_encoding;
+  PackedFormat format = PackedFormat::kStoredPng;
+  int jpeg_quality = 0;
   bool skip_bad = false;
 };
 
 // Writes the pictures of any source as a prepared data set, which the Python trainer reads too:
 // 00000/img00000000.png and so on, and dataset.json. Returns lines for the user. Throws Error.
-std::vector<std::string> pack_dataset(const std::filesystem::path& source,
-                                      const std::filesystem::path& destination, const PackOptions& options,
-                                      const io::Progress& progress = {});
+Messages pack_dataset(const std::filesystem::path& source, const std::filesystem::path& destination,
+                      const PackOptions& options, const io::Progress& progress = {});
 
 }  // namespace topgan::data

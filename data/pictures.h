@@ -4,6 +4,10 @@
 #include <memory>
 #include <optional>
 
+#include "base/image_spec.h"
+#include "base/message.h"
+#include "data/data_version.h"
+#include "data/label_file.h"
 #include "data/labels.h"
 #include "io/hash.h"
 #include "io/image.h"
@@ -11,7 +15,7 @@
 
 namespace topgan::data {
 
-// Square pictures of one shape, read one at a time.
+// Pictures of one shape, read one at a time.
 class Pictures {
  public:
   struct Summary {
@@ -19,8 +23,11 @@ class Pictures {
     io::ImageShape shape;
     std::vector<Label> labels;  // One for each picture, or none.
     int64_t label_dim = 0;
-    io::Digest contents;             // Of the original files, in their order. Their names do not count.
-    std::vector<std::string> notes;  // For the user.
+    std::vector<std::string> class_names;  // One for each class, or none.
+    io::Digest contents;  // Of the original files, in their order, and whether their profiles apply. Their
+                          // names do not count.
+    Messages notes;
+    std::optional<std::string> size_suggestion;
   };
 
   virtual ~Pictures() = default;
@@ -31,15 +38,20 @@ class Pictures {
 };
 
 struct PictureOptions {
-  std::optional<int64_t> side;  // By default, what suits the pictures.
+  std::optional<ImageSize> size;  // By default, what suits the pictures.
   std::optional<int64_t> channels;
   bool labelled = false;
+  LabelFile label_file;
+  std::string zip_encoding;
+  int64_t data_version = kDataVersion;
   bool skip_bad = false;
   std::filesystem::path cache_dir;  // Empty for the default.
+  bool fills_cache = true;
 };
 
-// Opens a folder or a zip of any pictures, cropped to their centre and resized where needed. Every picture is
-// checked first, and large ones are fitted once, into the cache. Throws Error with all that is wrong.
+// Opens a folder or an archive of any pictures, cropped to their centre and resized where needed. Every
+// picture is checked first, and large ones are fitted once, into the cache. Throws Error with all that is
+// wrong.
 std::unique_ptr<Pictures> open_pictures(const std::filesystem::path& path, const PictureOptions& options,
                                         const io::Progress& progress = {});
 

@@ -1,24 +1,16 @@
 #include "data/survey.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
+#include "base/printable.h"
+#include "data/framing.h"
 #include "io/files.h"
 #include "io/parallel.h"
 #include "io/safetensors.h"
 
 namespace topgan::data {
 namespace {
-
-// The bounds of a side that is chosen for pictures of mixed shapes.
-constexpr uint64_t kSmallestChosenSide = 32;
-constexpr uint64_t kLargestChosenSide = 1024;
-
-bool is_prepared(const io::ImageShape& shape) {
-  return shape.width == shape.height && shape.width >= 4 &&
-         std::has_single_bit(static_cast<uint64_t>(shape.width));
-}
 
 // What `work` returns, or else why the picture cannot be used.
 template <class Work>
@@ -42,6 +34,10 @@ std::string read_unchanged(const io::FileTree& tree, size_t file, const Finding&
   std::string contents = tree.read(file);
   if (io::digest_of(contents) != finding.contents) throw UserError("it has changed since it was checked");
   return contents;
+}
+
+void check_pixels(std::string_view contents) {
+  io::decode_image(contents, {.enough_side = 1, .applies_profile = false});
 }
 
 void Survey::recall(const std::filesystem::path& memo) {
@@ -73,12 +69,20 @@ void Survey::examine(bool decode_prepared, const io::Progress& progress) {
   }
   const auto examine_one = [&](size_t position) {
     const std::string contents = tree_.read(catalogue_.files[position]);
+    if (data_version_ == 1 && io::is_heif(contents)) {
+      throw UserError(
+          "this run began before topgan read HEIC and AVIF, and keeps to its files; a new run reads it");
+    }
     const io::ImageHeader shape = io::probe_image(contents);
     const bool decoded = decode_prepared && is_prepared(shape);
-    if (decoded) io::decode_image(contents, {.enough_side = 1});
-    return Finding{io::digest_of(contents), static_cast<int32_t>(shape.width),
-                   static_cast<int32_t>(shape.height), static_cast<int32_t>(shape.channels),
-                   static_cast<int32_t>(decoded)};
+    if (decoded) check_pixels(contents);
+    return Finding{io::digest_of(contents),
+                   static_cast<int32_t>(shape.width),
+                   static_cast<int32_t>(shape.height),
+                   static_cast<int32_t>(shape.channels),
+                   static_cast<uint16_t>(decoded),
+                   static_cast<uint8_t>(shape.has_alpha),
+                   static_cast<uint8_t>(shape.has_profile && data_version_ > 1)};
   };
   io::map_in_parallel(
       std::ssize(unknown), "Checking pictures", progress,
@@ -122,41 +126,40 @@ std::vector<size_t> Survey::usable() const {
   return positions;
 }
 
-io::Fit Survey::natural_fit() const {
-  std::vector<uint64_t> sides;
-  bool colour = false;
-  bool prepared = true;
-  for (const size_t position : usable()) {
-    const io::ImageShape shape = finding(position).shape();
-    sides.push_back(std::min(shape.width, shape.height));
-    colour |= shape.channels == 3;
-    prepared &= is_prepared(shape) && sides.back() == sides.front();
-  }
-  if (sides.empty()) return {.width = kSmallestChosenSide};
-  const auto median = sides.begin() + (std::ssize(sides) / 2);
-  std::ranges::nth_element(sides, median);
-  const uint64_t side =
-      prepared ? *median : std::clamp(std::bit_floor(*median), kSmallestChosenSide, kLargestChosenSide);
-  return {.width = static_cast<int64_t>(side), .channels = colour ? 3 : 1};
+std::vector<io::ImageShape> Survey::shapes() const {
+  std::vector<io::ImageShape> all;
+  for (const size_t position : usable()) all.push_back(finding(position).shape());
+  return all;
 }
 
-std::optional<std::string> Survey::describe(const io::Fit& fit) const {
-  const std::vector<size_t> positions = usable();
-  const auto count = [&](const auto& holds) {
-    return std::ranges::count_if(positions,
-                                 [&](size_t position) { return holds(finding(position).shape()); });
+Messages Survey::describe(const io::Fit& fit) const {
+  const auto names_of = [&](const auto& holds) {
+    std::vector<std::string> names;
+    for (const size_t position : usable()) {
+      if (holds(finding(position))) names.push_back(tree_.files()[catalogue_.files[position]].name);
+    }
+    return names;
   };
-  const auto converted =
-      count([&](const io::ImageShape& shape) { return shape != fit.shape() || fit.reframes(shape); });
-  if (converted == 0) return {};
-  const char* reframed = "cropped to the centre";
-  if (fit.framing == io::Framing::kPad) reframed = "padded";
-  if (fit.framing == io::Framing::kStretch) reframed = "stretched";
-  return fmt::format("Converted {} of {} to {}x{}{}{} {}, {} enlarged.", converted,
-                     counted(std::ssize(positions), "picture"), fit.width, fit.height,
-                     fit.channels == 1 ? " grey: " : " RGB: ",
-                     count([&](const io::ImageShape& shape) { return fit.reframes(shape); }), reframed,
-                     count([&](const io::ImageShape& shape) { return fit.enlarges(shape); }));
+  const auto pictures = [](const std::vector<std::string>& names) {
+    return counted(std::ssize(names), "picture");
+  };
+
+  Messages lines;
+  if (const auto line = describe_fit(shapes(), fit)) lines.push_back({.text = *line});
+  if (const auto names = names_of([](const Finding& one) { return one.has_profile != 0; }); !names.empty())
+    lines.push_back(note("Converted the colours of {} from an embedded profile to sRGB.", pictures(names)));
+  if (const auto names = names_of([](const Finding& one) { return one.channels == 1; });
+      fit.channels > 1 && !names.empty() && names.size() < usable().size()) {
+    lines.push_back(note("The set is in colour, but has {}: {}.", counted(std::ssize(names), "grey picture"),
+                         printable(some_of(names))));
+  }
+  const auto with_alpha = names_of([](const Finding& one) { return one.has_alpha != 0; });
+  if (fit.channels != 4 && !with_alpha.empty())
+    lines.push_back(
+        note("Put {} with an alpha channel over white. --channels=4 would keep it.", pictures(with_alpha)));
+  if (fit.channels == 4 && with_alpha.empty() && fit.framing != io::Framing::kPad)
+    lines.push_back(warning("no picture has an alpha channel, so all are opaque. --channels=3 would do."));
+  return lines;
 }
 
 }  // namespace topgan::data

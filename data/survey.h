@@ -4,7 +4,9 @@
 #include <optional>
 #include <span>
 
+#include "base/message.h"
 #include "data/catalogue.h"
+#include "data/data_version.h"
 #include "io/progress.h"
 #include "io/resize.h"
 
@@ -15,7 +17,10 @@ struct Finding {
   int32_t width = 0;  // 0 until the file has been examined, and for one that cannot be used.
   int32_t height = 0;
   int32_t channels = 0;
-  int32_t decoded = 0;  // Whether its pixels have been seen to be sound, and not only its headers.
+  // Flags, as wide as leaves the struct without padding, since it is stored as bytes.
+  uint16_t decoded = 0;  // Whether its pixels have been seen to be sound, and not only its headers.
+  uint8_t has_alpha = 0;
+  uint8_t has_profile = 0;  // One that changes its colours, and is applied.
 
   bool usable() const { return width > 0; }
   io::ImageShape shape() const { return {width, height, channels}; }
@@ -25,12 +30,20 @@ struct Finding {
 // The file's contents. Throws Error, with the reason alone, unless they are still those of the finding.
 std::string read_unchanged(const io::FileTree& tree, size_t file, const Finding& finding);
 
+// Decodes the picture as cheaply as can be. Throws likewise if it is damaged.
+void check_pixels(std::string_view contents);
+
 // The findings on a catalogue's pictures, by their numbers in the tree.
 class Survey {
  public:
   // Faults are named in `faults`. All three must outlive the survey.
-  Survey(const io::FileTree& tree, const Catalogue& catalogue, Faults& faults)
-      : tree_(tree), catalogue_(catalogue), faults_(faults), findings_(tree.files().size()) {}
+  Survey(const io::FileTree& tree, const Catalogue& catalogue, Faults& faults,
+         int64_t data_version = kDataVersion)
+      : tree_(tree),
+        catalogue_(catalogue),
+        faults_(faults),
+        data_version_(data_version),
+        findings_(tree.files().size()) {}
 
   // Takes over, or keeps, the findings in a file. They count only while the tree's stamp is the same.
   void recall(const std::filesystem::path& memo);
@@ -51,11 +64,10 @@ class Survey {
   std::vector<size_t> usable() const;
   const Finding& finding(size_t position) const { return findings_[catalogue_.files[position]]; }
 
-  // A side and channel count that suit the usable pictures.
-  io::Fit natural_fit() const;
+  std::vector<io::ImageShape> shapes() const;  // Of the usable pictures.
 
-  // A line on what `fit` does to the usable pictures, or nothing if it leaves them all as they are.
-  std::optional<std::string> describe(const io::Fit& fit) const;
+  // Lines on what `fit` does to the usable pictures, and to their colours.
+  Messages describe(const io::Fit& fit) const;
 
  private:
   void reject(size_t position, std::string_view reason);
@@ -63,6 +75,7 @@ class Survey {
   const io::FileTree& tree_;
   const Catalogue& catalogue_;
   Faults& faults_;
+  int64_t data_version_;
   std::vector<Finding> findings_;
   std::vector<Finding> recalled_;
 };

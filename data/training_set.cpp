@@ -1,7 +1,6 @@
 #include "data/training_set.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/errors.h"
 #include "base/random.h"
@@ -13,15 +12,16 @@ namespace {
 namespace fs = std::filesystem;
 
 std::unique_ptr<Pictures> open(const DataOptions& options, const io::Progress& progress) {
-  const int64_t side = options.resolution.value_or(4);
-  if (side < 4 || !std::has_single_bit(static_cast<uint64_t>(side))) {
-    throw UserError("--resolution must be a power of two, such as 256, and at least 4; it is {}.", side);
-  }
-  const PictureOptions wanted{.side = options.resolution,
+  if (options.size) check_trainable(*options.size);
+  const PictureOptions wanted{.size = options.size,
                               .channels = options.channels,
                               .labelled = options.cond,
+                              .label_file = options.label_file,
+                              .zip_encoding = options.zip_encoding,
+                              .data_version = options.data_version,
                               .skip_bad = options.skip_bad,
-                              .cache_dir = options.cache_dir};
+                              .cache_dir = options.cache_dir,
+                              .fills_cache = options.fills_cache};
   return options.path.empty() ? make_demo_set(wanted) : open_pictures(options.path, wanted, progress);
 }
 
@@ -63,9 +63,8 @@ TrainingSet::TrainingSet(const DataOptions& options, const io::Progress& progres
     : pictures_(open(options, progress)),
       chosen_(choose(pictures_->summary().count, options)),
       name_(name_of(options.path)),
-      image_spec_{.resolution = pictures_->summary().shape.width,
-                  .channels = pictures_->summary().shape.channels,
-                  .label_dim = pictures_->summary().label_dim},
+      image_spec_(image_spec_of({pictures_->summary().shape.width, pictures_->summary().shape.height},
+                                pictures_->summary().shape.channels, pictures_->summary().label_dim)),
       mirror_(options.mirror),
       mirrory_(options.mirrory) {}
 
@@ -84,7 +83,21 @@ std::string TrainingSet::fingerprint() const {
   return hasher.digest().hex();
 }
 
-const std::vector<std::string>& TrainingSet::notes() const { return pictures_->summary().notes; }
+const Messages& TrainingSet::notes() const { return pictures_->summary().notes; }
+
+const std::optional<std::string>& TrainingSet::size_suggestion() const {
+  return pictures_->summary().size_suggestion;
+}
+
+const std::vector<std::string>& TrainingSet::class_names() const { return pictures_->summary().class_names; }
+
+std::map<int64_t, int64_t> TrainingSet::class_counts() const {
+  const std::vector<Label>& all = pictures_->summary().labels;
+  if (all.empty() || !std::holds_alternative<int64_t>(all.front())) return {};
+  std::map<int64_t, int64_t> counts;
+  for (const int64_t picture : chosen_) ++counts[std::get<int64_t>(all[picture])];
+  return counts;
+}
 
 LabelTable TrainingSet::labels(at::Device device) const {
   const std::vector<Label>& all = pictures_->summary().labels;

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/image_spec.h"
+#include "base/message.h"
 #include "data/batch.h"
+#include "data/data_version.h"
+#include "data/label_file.h"
 #include "io/image.h"
 #include "io/progress.h"
 
@@ -16,20 +20,24 @@ namespace topgan::data {
 class Pictures;
 
 struct DataOptions {
-  std::filesystem::path path;  // A folder or a zip; empty for the built-in demo set.
+  std::filesystem::path path;  // A folder or an archive; empty for the built-in demo set.
 
   // What the pictures are fitted to. By default, what suits them.
-  std::optional<int64_t> resolution;
+  std::optional<ImageSize> size;
   std::optional<int64_t> channels;
 
   bool cond = false;
+  LabelFile label_file;
   std::optional<int64_t> subset;
   uint64_t seed = 0;  // Chooses the subset.
   bool mirror = false;
   bool mirrory = false;
 
+  std::string zip_encoding;
+  int64_t data_version = kDataVersion;
   bool skip_bad = false;
   std::filesystem::path cache_dir;  // Empty for the default.
+  bool fills_cache = true;
 
   bool operator==(const DataOptions&) const = default;
 };
@@ -49,9 +57,14 @@ class TrainingSet {
   std::string fingerprint() const;
 
   // Lines for the user on what was converted, enlarged or ignored. Usually none for a prepared set.
-  const std::vector<std::string>& notes() const;
+  const Messages& notes() const;
+  // A line on the size that would crop least, if there is a clearly better one.
+  const std::optional<std::string>& size_suggestion() const;
 
   LabelTable labels(at::Device device) const;
+  const std::vector<std::string>& class_names() const;  // One for each class, or none.
+  // The pictures of each class that has any, without mirror images. Empty unless the labels are classes.
+  std::map<int64_t, int64_t> class_counts() const;
 
   // The same data without its subset, and without its mirror images unless they are asked for.
   TrainingSet whole(bool mirrored) const;

@@ -30,12 +30,13 @@ networks::Model blend(const networks::Model& lower, const networks::Model& highe
         what, in_lower, lower.source, in_higher, higher.source);
   };
   const int64_t resolution = lower.architecture.image.resolution;
-  if (higher.architecture.image.resolution != resolution) {
-    throw refusal("the resolution", resolution, higher.architecture.image.resolution);
+  const ImageSize size = lower.architecture.image.size();
+  if (const ImageSize other = higher.architecture.image.size(); other != size) {
+    throw refusal("the resolution", size.text(), other.text());
   }
   if (split >= resolution) {
     throw UserError(
-        "--split_res={} would take nothing from the higher model, whose pictures have {} pixels. Give {} or "
+        "--split_res={} would take nothing from the higher model, whose last block is b{}. Give {} or "
         "less.",
         split, resolution, resolution / 2);
   }

@@ -15,7 +15,7 @@ namespace {
 
 using Extent = std::array<int64_t, 2>;  // Height and width.
 
-// One side at a block: from whole cells of the 4×4 start, it grows by equal factors up to `side`.
+// One side at a block: from whole cells of the smallest, it grows by equal factors up to `side`.
 int64_t side_at(int64_t resolution, int64_t side, int64_t model_resolution) {
   if (resolution == model_resolution) return side;
   const auto doublings = [](int64_t up_to) { return std::countr_zero(static_cast<uint64_t>(up_to / 4)); };
@@ -64,9 +64,10 @@ Canvas parse_canvas(std::string_view size, std::string_view scale_type) {
 
 networks::FeatureResizer resizer_for(const Canvas& canvas, const networks::Architecture& architecture) {
   const int64_t full = architecture.image.resolution;
+  const ImageSize base = architecture.image.base;
   if (std::min(canvas.width, canvas.height) < full / 4) {
-    throw UserError("A model of {} pixels can't render a side below {}. Give a larger --size.", full,
-                    full / 4);
+    throw UserError("A model of {} pixels can't render a side below {}. Give a larger --size.",
+                    architecture.image.size().longer_side(), full / 4);
   }
   std::map<int64_t, Extent> extents;
   for (int64_t resolution = 4; resolution <= full; resolution *= 2) {
@@ -83,7 +84,7 @@ networks::FeatureResizer resizer_for(const Canvas& canvas, const networks::Archi
     }
   }
   // Only symmside extends the learned constant itself.
-  if (!(canvas.mirrored && canvas.from_corner) && full > 4) extents[4] = {4, 4};
+  if (!(canvas.mirrored && canvas.from_corner) && full > 4) extents[4] = {base.height, base.width};
   return [canvas, extents](const at::Tensor& x, int64_t resolution) {
     return extended(x, extents.at(resolution), canvas);
   };

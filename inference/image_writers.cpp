@@ -38,15 +38,18 @@ void ImageGrid::put(int64_t first, const at::Tensor& pictures) {
 }
 
 VideoWriter::VideoWriter(VideoSpec spec, const io::ImageShape& frame)
-    : spec_(std::move(spec)), encoder_(io::VideoEncoder::start(frame, spec_.fps)) {
+    : spec_(std::move(spec)),
+      has_alpha_(frame.channels == 4),
+      encoder_(
+          io::VideoEncoder::start({frame.width, frame.height, has_alpha_ ? 3 : frame.channels}, spec_.fps)) {
   io::make_folders(spec_.path.parent_path());
   if (!encoder_) spec_.save_frames = true;
 }
 
 void VideoWriter::add(const at::Tensor& frames) {
   if (spec_.save_frames) write_pngs(frames, frames_, spec_.frame_name);
-  const at::Tensor pixels = frames.contiguous();
-  if (encoder_) encoder_->add({pixels.const_data_ptr<uint8_t>(), pixels.nbytes()});
+  for (int64_t i = 0; encoder_ && i < frames.size(0); ++i)
+    encoder_->add(io::over_white(networks::to_image(frames[i])).pixels);
   frames_ += frames.size(0);
 }
 
@@ -68,6 +71,8 @@ std::string VideoWriter::finish() {
            "`sudo apt install ffmpeg` or `conda install -c conda-forge ffmpeg`.\n";
   }
   encoder_->save(spec_.path);
+  if (has_alpha_)
+    report += "An .mp4 can't hold transparency, so the video is over white. PNG frames keep it.\n";
   return fmt::format("{}Wrote {}\n", report, spec_.path.string());
 }
 

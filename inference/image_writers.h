@@ -15,7 +15,7 @@ void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name);
 
 inline constexpr int64_t kMaxGridSide = 1'000'000;  // libpng takes no more.
 
-// Pictures side by side, on black.
+// Pictures side by side, on black, or on nothing if they have alpha.
 class ImageGrid {
  public:
   // `gap` pixels lie between and around the cells.
@@ -50,6 +50,7 @@ class VideoWriter {
 
  private:
   VideoSpec spec_;
+  bool has_alpha_;
   std::unique_ptr<io::VideoEncoder> encoder_;
   int64_t frames_ = 0;
 };

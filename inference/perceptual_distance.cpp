@@ -5,9 +5,13 @@
 namespace topgan::inference {
 namespace {
 
-at::Tensor with_side_within(const at::Tensor& images, int64_t least, int64_t most) {
-  const int64_t side = std::clamp(images.size(2), least, most);
-  return side == images.size(2) ? images : at::adaptive_avg_pool2d(images, {side, side});
+at::Tensor with_shorter_side_within(const at::Tensor& images, int64_t least, int64_t most) {
+  const int64_t height = images.size(2);
+  const int64_t width = images.size(3);
+  const int64_t shorter = std::min(height, width);
+  const int64_t side = std::clamp(shorter, least, most);
+  return side == shorter ? images
+                         : at::adaptive_avg_pool2d(images, {height * side / shorter, width * side / shorter});
 }
 
 // Scaled so that a squared distance is the mean over `count` items.
@@ -20,7 +24,7 @@ at::Tensor as_mean_over(int64_t count, const at::Tensor& values) {
 PerceptualFeatures vgg16_features(networks::Detector detector) {
   return [network = std::make_shared<networks::Detector>(std::move(detector))](const at::Tensor& images) {
     constexpr int64_t kSmallestSide = 32;  // The network halves it five times.
-    return network->lpips((with_side_within(images, kSmallestSide, 256) + 1) * 127.5);
+    return network->lpips((with_shorter_side_within(images, kSmallestSide, 256) + 1) * 127.5);
   };
 }
 
@@ -31,7 +35,7 @@ PerceptualFeatures dinov2_features(networks::Dinov2 model) {
   const std::vector<int64_t> layers = {(last + 1) / 2, last};
   return [network = std::make_shared<networks::Dinov2>(std::move(model)), layers](const at::Tensor& images) {
     const int64_t patches = std::clamp<int64_t>(images.size(2) / 8, 4, 16);  // Small pictures need few.
-    const at::Tensor pixels = with_side_within(images, 1, 64);
+    const at::Tensor pixels = with_shorter_side_within(images, 1, 64);
     std::vector<at::Tensor> parts = {as_mean_over(pixels[0].numel(), pixels)};
     for (const at::Tensor& tokens : network->patch_tokens(images, layers, patches)) {
       parts.push_back(as_mean_over(std::ssize(layers) * tokens.size(1),

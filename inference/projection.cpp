@@ -42,11 +42,20 @@ at::Tensor bytes_in(const io::Image& image) {
   return at::tensor(image.pixels, at::kByte).view({1, image.height, image.width, image.channels});
 }
 
+// Two backgrounds together show both the colour and the opacity.
+at::Tensor features_of(const PerceptualFeatures& features, const at::Tensor& images) {
+  if (images.size(1) != 4) return features(images);
+  const auto over = [&](double background) {
+    return features(networks::composited(images, background, /*black=*/-1, /*white=*/1));
+  };
+  return at::cat({over(-1), over(1)}, 1);
+}
+
 }  // namespace
 
 io::Image read_target(const std::filesystem::path& path, const Sampler& sampler) {
-  return io::fit_image(io::read_image(path),
-                       {.width = sampler.shape().width, .channels = sampler.shape().channels});
+  const auto [width, height, channels] = sampler.shape();
+  return io::fit_image(io::read_image(path, {.keeps_alpha = channels == 4}), {width, height, channels});
 }
 
 at::Tensor project(const Sampler& sampler, const io::Image& target, const PerceptualFeatures& features,
@@ -56,7 +65,7 @@ at::Tensor project(const Sampler& sampler, const io::Image& target, const Percep
   const networks::Generator& generator = sampler.generator();
   const at::TensorOptions options = generator.compute().options();
   const at::Tensor goal = (bytes_in(target).permute({0, 3, 1, 2}).to(options) / 127.5) - 1;
-  const at::Tensor wanted = features(goal);
+  const at::Tensor wanted = features_of(features, goal);
   const at::Tensor typical = typical_ws(sampler);
   const at::Tensor spread = typical.var(0, /*unbiased=*/false).sum().sqrt();
   const at::Tensor jitter =
@@ -76,7 +85,7 @@ at::Tensor project(const Sampler& sampler, const io::Image& target, const Percep
     const at::Tensor image = generator.synthesize(generator.broadcast(tried));
     // Where the target is black or white, a value beyond that gives the same pixel, and is no error.
     const at::Tensor seen = at::where(goal.abs() > kSaturated, goal * (image * goal).clamp_max(1), image);
-    const at::Tensor distance = (features(seen) - wanted).square().sum();
+    const at::Tensor distance = (features_of(features, seen) - wanted).square().sum();
     at::_fused_adam_({w}, torch::autograd::grad({distance}, {tried}), {first_moment}, {second_moment}, {},
                      {count.add_(1)}, learning_rate(t), /*beta1=*/0.9, /*beta2=*/0.999, /*weight_decay=*/0,
                      /*eps=*/1e-8, /*amsgrad=*/false, /*maximize=*/false);
@@ -97,7 +106,11 @@ double write_projection(const Sampler& sampler, const io::Image& target, const a
   write_latents(folder / "projected_w.npz", ws.unsqueeze(0));
   sampler.render(sequence_of(ws.unsqueeze(0)), {}, [&](int64_t /*first*/, const at::Tensor& found) {
     io::write_png(folder / "proj.png", networks::to_image(found[0]));
-    difference = (found.to(at::kFloat) - bytes_in(target)).abs().mean().item<double>();
+    const auto visible = [](const at::Tensor& pixels) {
+      return networks::composited(pixels.permute({0, 3, 1, 2}).to(at::kFloat), /*background=*/255,
+                                  /*black=*/0, /*white=*/255);
+    };
+    difference = (visible(found) - visible(bytes_in(target))).abs().mean().item<double>();
   });
   return difference;
 }

@@ -6,7 +6,7 @@
 
 namespace topgan::inference {
 
-// The middle square of a picture file, at the model's size and in its colours. Throws Error.
+// The middle of a picture file, at the model's size and in its colours. Throws Error.
 io::Image read_target(const std::filesystem::path& path, const Sampler& sampler);
 
 struct ProjectionOptions {

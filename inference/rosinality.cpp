@@ -31,7 +31,11 @@ std::vector<std::string> obstacles(const Architecture& architecture) {
   const auto& [image, generator, discriminator] = architecture;
   std::vector<std::string> found;
   if (image.label_dim > 0) found.emplace_back("it has classes (train without --cond)");
-  if (image.channels != 3) found.emplace_back("its pictures are not RGB");
+  if (image.channels != 3)
+    found.push_back(fmt::format("its pictures are not RGB, but {}", channels_name(image.channels)));
+  if (image.base != ImageSpec().base)
+    found.push_back(fmt::format("its pictures are {}, not a square with a power of two as its side",
+                                image.size().text()));
   if (image.resolution > kLargestResolution)
     found.push_back(fmt::format("its pictures have more than {} pixels", kLargestResolution));
   if (generator.blocks.topology != networks::Topology::kSkip)
@@ -154,9 +158,10 @@ std::string export_rosinality(const networks::Model& model, const std::filesyste
   constexpr double kMostLevels = 8;
   const auto refusal = [&](const std::string& reasons) {
     return UserError(
-        "The rosinality layout can't hold {}: {}. To use this model in Python, scripts/snapshot_to_pickle.py "
-        "makes a .pkl of any snapshot.",
-        model.source, reasons);
+        "The rosinality layout can't hold {}: {}. {}", model.source, reasons,
+        model.architecture.image.base == ImageSpec().base
+            ? "To use this model in Python, make a .pkl of it with scripts/snapshot_to_pickle.py."
+            : "topgan's own commands take it.");
   };
   if (const auto found = obstacles(model.architecture); !found.empty()) throw refusal(join(found, "; "));
   const auto generator = networks::load_generator(model, {});

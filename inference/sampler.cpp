@@ -23,6 +23,27 @@ double least_bytes_to_render(const networks::Architecture& architecture, const i
   return 2 * most_values * sizeof(float);
 }
 
+at::Tensor label_vector(const Label& label, const networks::Generator& generator) {
+  const int64_t classes = generator.label_dim();
+  const at::TensorOptions options = generator.compute().options();
+  if (classes == 0) return {};
+  if (const auto* vector = std::get_if<std::vector<float>>(&label)) {
+    const at::Tensor values = at::tensor(*vector);
+    if (values.numel() != classes || !values.isfinite().all().item<bool>()) {
+      throw UserError("This model takes labels of size {}, so --label needs {} finite numbers; it has {}.",
+                      classes, classes, join(*vector, ","));
+    }
+    return values.unsqueeze(0).to(options);
+  }
+  const auto* index = std::get_if<int64_t>(&label);
+  if (index == nullptr || *index < 0 || *index >= classes) {
+    throw UserError(
+        "This model has {} classes. Give --class=N, with N from 0 to {}, or a whole vector in --label.",
+        classes, classes - 1);
+  }
+  return at::arange(classes).eq(*index).unsqueeze(0).to(options);
+}
+
 }  // namespace
 
 void prepare_device(const networks::Compute& compute) {
@@ -37,12 +58,8 @@ void prepare_device(const networks::Compute& compute) {
 Sampler::Sampler(const networks::Generator& generator, const Sampling& sampling)
     : generator_(generator),
       sampling_(sampling),
+      label_(label_vector(sampling.label, generator)),
       resize_(sampling.canvas ? resizer_for(*sampling.canvas, generator.architecture()) : nullptr) {
-  const int64_t classes = generator.label_dim();
-  const int64_t label = sampling.label.value_or(-1);
-  if (classes > 0 && (label < 0 || label >= classes)) {
-    throw UserError("This model has {} classes. Give --class=N, with N from 0 to {}.", classes, classes - 1);
-  }
   // A GPU that is full says so at once. A CPU's process is killed, or swaps for hours.
   if (generator.compute().device.is_cpu()) {
     check_fits_memory(
@@ -64,13 +81,8 @@ Sequence Sampler::sequence(std::vector<uint32_t> seeds) const {
 
 at::Tensor Sampler::map(const at::Tensor& z) const {
   const at::NoGradGuard no_grad;
-  const at::TensorOptions options = generator_.compute().options();
-  at::Tensor labels;
-  if (const int64_t classes = generator_.label_dim(); classes > 0) {
-    labels = at::zeros({z.size(0), classes}, options);
-    labels.select(1, sampling_.label.value_or(0)).fill_(1);
-  }
-  return generator_.map(z.to(options), labels);
+  return generator_.map(z.to(generator_.compute().options()),
+                        label_.defined() ? label_.repeat({z.size(0), 1}) : label_);
 }
 
 at::Tensor Sampler::latents(const std::vector<Sample>& samples) const {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include <variant>
 
 #include "inference/canvas.h"
 #include "io/image.h"
@@ -25,9 +26,12 @@ enum class NoiseMode : uint8_t {
 enum class Space : uint8_t { kZ, kW };
 inline constexpr int64_t kTruncatedInW = 8;
 
+// A class, or a whole label vector.
+using Label = std::variant<std::monostate, int64_t, std::vector<float>>;
+
 struct Sampling {
-  double psi = 1;                // Truncation.
-  std::optional<int64_t> label;  // The class, which an unconditional model ignores.
+  double psi = 1;  // Truncation.
+  Label label;     // An unconditional model ignores it.
   NoiseMode noise = NoiseMode::kConstant;
   Space space = Space::kZ;
   std::optional<Canvas> canvas;  // For another size than the model's own.
@@ -51,7 +55,7 @@ struct Sequence {
 class Sampler {
  public:
   // The generator must outlive this object, and this object every Sequence made with it. Throws UserError if
-  // the generator needs a class and has not that one, or can't render the canvas, or not in this machine's
+  // the generator needs another label, or can't render the canvas, or not in this machine's
   // memory.
   Sampler(const networks::Generator& generator, const Sampling& sampling);
 
@@ -59,7 +63,7 @@ class Sampler {
   Sample sample(uint32_t seed) const;
   Sequence sequence(std::vector<uint32_t> seeds) const;
 
-  // z [N, z_dim] to the class's w [N, w_dim], on the device.
+  // z [N, z_dim] to the label's w [N, w_dim], on the device.
   at::Tensor map(const at::Tensor& z) const;
 
   // The truncated ws [N, num_ws, w_dim], on the device.
@@ -84,6 +88,7 @@ class Sampler {
 
   const networks::Generator& generator_;
   Sampling sampling_;
+  at::Tensor label_;  // [1, label_dim], or undefined.
   networks::FeatureResizer resize_;
 };
 

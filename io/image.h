@@ -51,7 +51,6 @@ Image decode_image(std::string_view contents, const Decoding& decoding = {});
 struct ImageHeader : ImageShape {
   bool has_alpha = false;    // Every pixel may still be opaque.
   bool has_profile = false;  // One that changes the colours, so not sRGB.
-  bool is_heif = false;      // HEIC or AVIF.
 };
 
 // From the headers alone.

@@ -47,7 +47,7 @@ Planner::Planner(TrainFlags command_line, TrainFlags typed, launch::Placement pl
       started_at_(wall_clock()),
       launch_id_(is_under_torchrun() ? placement_.rank_info->launch_id
                                      : fmt::format("{:.0f}-{:08x}", started_at_, std::random_device()())),
-      data_(console.progress()) {
+      data_(console.progress(), /*fills_cache=*/!typed_->dry_run) {
   if (const auto& path = typed_->continued_folder)
     named_folder_.emplace((weakly_canonical(std::filesystem::absolute(*path)) / "").parent_path());
 }
@@ -294,11 +294,11 @@ std::optional<std::string> Planner::pending_download() const {
 
 // The model decides the resolution and the networks, so only the data can be checked without it.
 void Planner::end_dry_run_without(const std::string& url) {
-  constexpr int64_t kCheapResolution = 32;
+  constexpr ImageSize kCheapSize{32};
   console_.say(
       fmt::format("The data is sound: {} pictures.\nThe model is not in the cache, and this dry run has not "
                   "fetched {}.\nAdd --download to fetch it and check the rest.",
-                  data_.open(*typed_, kCheapResolution).size(), url));
+                  data_.open(*typed_, {kCheapSize}).size(), url));
 }
 
 bool Planner::continues_resumed_model() {

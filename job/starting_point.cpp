@@ -1,5 +1,6 @@
 #include "job/starting_point.h"
 
+#include "base/printable.h"
 #include "job/folder/environment.h"
 #include "job/folder/saved_state.h"
 #include "job/options/hyperparameters.h"
@@ -62,8 +63,11 @@ StartingPoint fine_tune(const StartRequest& request, const networks::Model& mode
   point.plan.model = model.source;
   point.model_checksum = model_checksum(model);
   point.plan.settings = new_settings(typed, model.architecture);
-  settle_on(point, request.placement,
-            request.data.open(*point.plan.settings.given, model.architecture.image.resolution));
+  // Grey or colour follows the pictures, but transparency is a choice, which the model has made.
+  const ImageSpec& image = model.architecture.image;
+  const DataDefaults defaults{image.size(),
+                              image.channels == 4 ? std::optional(image.channels) : std::nullopt};
+  settle_on(point, request.placement, request.data.open(*point.plan.settings.given, defaults));
   start_counters(point);
   point.notes.push_back(note("Fine-tuning {}: its weights, with new counters and optimisers.", model.source));
   if (const auto run = networks::describe_python_run(model)) point.notes.push_back({.text = *run});
@@ -82,7 +86,8 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   point.model_checksum = model_checksum(model);
 
   const ImageSpec& image = model.architecture.image;
-  const data::TrainingSet& set = request.data.open(*plan.settings.given, image.resolution, image.channels);
+  const data::TrainingSet& set =
+      request.data.open(*plan.settings.given, {image.size(), image.channels, saved.settings.data_version});
   const bool is_other_data = set.fingerprint() != saved.settings.data_fingerprint;
   if (is_other_data && start == Start::kContinue && !typed->resume_mode) {
     throw UserError(
@@ -98,7 +103,8 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   }
   if (set.image_spec() != image) {
     throw UserError(
-        "{} was trained with another resolution or number of classes, so its run can't be continued. "
+        "{} was trained with another resolution or number of classes or channels, so its run can't be "
+        "continued. "
         "--resume-mode=finetune starts a new run from the weights that fit.",
         model.source);
   }
@@ -117,6 +123,12 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   point.notes.push_back(
       note("Continuing from {}, at {} kimg.", model.source, training::kimg_of(saved.context.images_seen)));
   if (is_other_data) point.notes.push_back(note("  Changed: the data"));
+  if (const auto [was, is] = std::ranges::mismatch(model.class_names, set.class_names());
+      was != model.class_names.end() && is != set.class_names().end()) {
+    point.notes.push_back(warning(
+        "the classes have other names now: class {} was {}, and is {}. The model knows them by number.",
+        was - model.class_names.begin(), printable(*was), printable(*is)));
+  }
   for (const std::string& change :
        differences(saved.settings.flags().inheritable(), plan.settings.flags().inheritable())) {
     point.notes.push_back(note("  Changed {}", change));

@@ -1,6 +1,7 @@
 #include "job/summary.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "base/printable.h"
 #include "job/options/hyperparameters.h"
@@ -14,15 +15,29 @@ namespace {
 std::string describe_data(const TrainFlags& flags, const data::TrainingSet& set) {
   const ImageSpec& image = set.image_spec();
   const bool mirrored = flags->mirror || flags->mirrory;
-  return fmt::format("{}: {}{} pictures of {}x{}{}{}",
+  return fmt::format("{}: {} {} pictures of {}{}{}",
                      printable(flags->data.value_or("the built-in demo set, as no --data was given")),
-                     set.size(), image.channels == 1 ? " grey" : " RGB", image.resolution, image.resolution,
+                     set.size(), channels_name(image.channels), image.size().text(),
                      mirrored ? ", mirror images included" : "",
                      image.label_dim > 0 ? fmt::format(", with labels of size {}", image.label_dim) : "");
 }
 
+// "0 daisy (100), 1 roses (98)", for the first few.
+std::string describe_classes(const std::map<int64_t, int64_t>& counts, const data::TrainingSet& set) {
+  constexpr size_t kShown = 30;
+  std::vector<std::string> parts;
+  for (const auto& [index, count] : counts | std::views::take(kShown)) {
+    const std::string name = set.class_names().empty() ? "" : " " + printable(set.class_names()[index]);
+    parts.push_back(fmt::format("{}{} ({})", index, name, count));
+  }
+  if (counts.size() > kShown) parts.push_back(fmt::format("{} more", counts.size() - kShown));
+  if (const int64_t empty = set.image_spec().label_dim - std::ssize(counts); empty > 0)
+    parts.push_back(fmt::format("and {} without a picture", empty));
+  return join(parts, ", ");
+}
+
 std::string describe_precision(const TrainFlags& flags, const launch::Placement& placement) {
-  const std::string name = precision(*flags, placement.gpus > 0);
+  std::string name = precision(*flags, placement.gpus > 0);
   if (placement.gpus == 0) return name;
   if (!placement.gpu.has_tf32) return name + "; this GPU has no TF32";
   return name + (flags->allow_tf32 ? ", with TF32 in the float32 layers" : ", without TF32");
@@ -116,12 +131,15 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
   const networks::GeneratorSpec& generator = hparams.architecture.generator;
   const auto kimg = flags->total_kimg.value();
 
-  Messages lines;
-  for (const std::string& text : set.notes()) lines.push_back({.text = text});
+  Messages lines = set.notes();
+  const bool is_new = plan.start == Start::kAfresh || plan.start == Start::kFineTune;
+  if (const auto& line = set.size_suggestion(); line && is_new && !flags->resolution)
+    lines.push_back({.text = *line});
   const auto add = [&](const char* label, const std::string& text) {
     lines.push_back(note("{:<14}{}", label, text));
   };
   add("Data:", describe_data(flags, set));
+  if (const auto counts = set.class_counts(); !counts.empty()) add("Classes:", describe_classes(counts, set));
   add("Hardware:", placement.description);
   add("Networks:", fmt::format("channel base {}, at most {} channels, mapping depth {}, {}",
                                generator.blocks.channel_base, generator.blocks.channel_max,

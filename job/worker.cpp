@@ -125,8 +125,8 @@ int train(const Plan& plan, training::Hyperparameters& hparams, const TrainFlags
                                  .workers = config.loader_threads,
                                  .device = device});
   training::Monitors monitors;
-  Checkpoints& checkpoints =
-      monitors.add(std::make_unique<Checkpoints>(plan, folder.get(), trainer, communicator, console));
+  Checkpoints& checkpoints = monitors.add(
+      std::make_unique<Checkpoints>(plan, folder.get(), trainer, set.class_names(), communicator, console));
   training::StopCondition stop_condition(communicator, plan.deadline,
                                          [&] { return checkpoints.last_save_duration().count(); });
   monitors.add(std::make_unique<Scorer>(
@@ -149,9 +149,8 @@ int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device 
               const std::optional<TrainFlags>& typed) {
   TrainFlags local_flags = plan.settings.given;
   if (typed) local_flags.override_with(typed->with_roles({Role::kFiles}));
-  const ImageSpec& image = plan.settings.architecture.image;
   DataOpener data;
-  const data::TrainingSet& set = data.open(*local_flags, image.resolution, image.channels);
+  const data::TrainingSet& set = data.open(*local_flags, data_defaults_of(plan.settings));
   training::confirm_agreement(communicator, facts_of(set, typed));
   if (set.fingerprint() != plan.settings.data_fingerprint) {
     throw UserError("The data has changed since this job started. Let it come to rest, then start again.");

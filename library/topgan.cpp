@@ -21,6 +21,14 @@ networks::Compute compute_on(const std::string& device) {
   return compute;
 }
 
+inference::Label label_of(const Sampling& sampling) {
+  if (sampling.label && !sampling.label_vector.empty())
+    throw UserError("Give a label or a label_vector, not both.");
+  if (sampling.label) return *sampling.label;
+  if (sampling.label_vector.empty()) return {};
+  return sampling.label_vector;
+}
+
 }  // namespace
 
 void enable_workers() { job::enable_workers(); }
@@ -36,11 +44,12 @@ TrainingRun train(const Options& options) {
 
 void write_png(const std::filesystem::path& path, const Picture& picture) {
   const io::ImageShape shape{.width = picture.width, .height = picture.height, .channels = picture.channels};
-  const bool is_whole =
-      shape.width > 0 && shape.height > 0 && shape.width * shape.height <= io::kMaxImagePixels &&
-      (shape.channels == 1 || shape.channels == 3) && shape.bytes() == std::ssize(picture.pixels);
+  const bool is_whole = shape.width > 0 && shape.height > 0 &&
+                        shape.width * shape.height <= io::kMaxImagePixels &&
+                        (shape.channels == 1 || shape.channels == 3 || shape.channels == 4) &&
+                        shape.bytes() == std::ssize(picture.pixels);
   if (!is_whole) {
-    throw UserError("Cannot write {}: {} bytes are no picture of {}x{} pixels in {} channels (1 or 3).",
+    throw UserError("Cannot write {}: {} bytes are no picture of {}x{} pixels in {} channels (1, 3 or 4).",
                     path.string(), picture.pixels.size(), shape.width, shape.height, shape.channels);
   }
   io::Image image(shape);
@@ -50,6 +59,7 @@ void write_png(const std::filesystem::path& path, const Picture& picture) {
 
 struct Model::State {
   std::unique_ptr<const networks::Generator> generator;
+  std::vector<std::string> class_names;
 };
 
 Model::Model(const std::string& source, const std::string& device) {
@@ -57,17 +67,26 @@ Model::Model(const std::string& source, const std::string& device) {
   Messages notes;
   const networks::Model model = networks::open_model(job::snapshot_to_use(source, notes));
   std::ranges::for_each(model.warnings, print_message);
-  state_ = std::make_shared<const State>(State{networks::load_generator(model, compute)});
+  state_ = std::make_shared<const State>(State{networks::load_generator(model, compute), model.class_names});
 }
 
 int Model::resolution() const { return static_cast<int>(state_->generator->resolution()); }
+
+int Model::width() const { return static_cast<int>(state_->generator->image_shape().width); }
+
+int Model::height() const { return static_cast<int>(state_->generator->image_shape().height); }
+
+int Model::channels() const { return static_cast<int>(state_->generator->image_shape().channels); }
+
+const std::vector<std::string>& Model::class_names() const { return state_->class_names; }
 
 int Model::classes() const { return static_cast<int>(state_->generator->label_dim()); }
 
 std::vector<Picture> Model::generate(const std::vector<uint32_t>& seeds, const Sampling& sampling) const {
   if (!std::isfinite(sampling.truncation))
     throw UserError("The truncation must be a finite number, such as 0.7.");
-  const inference::Sampler sampler(*state_->generator, {.psi = sampling.truncation, .label = sampling.label});
+  const inference::Sampler sampler(*state_->generator,
+                                   {.psi = sampling.truncation, .label = label_of(sampling)});
   std::vector<Picture> pictures;
   while (pictures.size() < seeds.size()) {
     const auto rest = std::span(seeds).subspan(pictures.size());

@@ -142,7 +142,7 @@ struct Evaluation {
 Messages check_networks(const std::vector<Metric>& metrics, const Sources& sources, const ImageSpec& image,
                         const MessageSink& announce, const io::Progress& progress) {
   const at::NoGradGuard no_grad;
-  const at::Tensor blank = at::zeros({1, image.resolution, image.resolution, image.channels}, at::kByte);
+  const at::Tensor blank = at::zeros({1, image.size().height, image.size().width, image.channels}, at::kByte);
   std::set<std::pair<Features, bool>> checked;
   std::map<Features, int64_t> widths;
   Messages warnings;

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "networks/generator.h"
 #include "networks/pretrained/dinov2.h"
 
 namespace topgan::metrics {
@@ -13,6 +14,14 @@ at::Tensor channels_first(const at::Tensor& pixels, at::Device device) {
   return pixels.to(device).permute({0, 3, 1, 2});
 }
 
+// Of levels [N, C, H, W], in their type. The colour under a transparent pixel can't be seen, so it must not
+// count.
+at::Tensor over_white(const at::Tensor& levels) {
+  if (levels.size(1) != 4) return levels;
+  const at::Tensor flat = networks::composited(levels, /*background=*/255, /*black=*/0, /*white=*/255);
+  return levels.is_floating_point() ? flat : flat.round().to(levels.scalar_type());
+}
+
 networks::DetectorKind detector_of(Features features) {
   const bool is_vgg = features == Features::kVgg16 || features == Features::kLpips;
   return is_vgg ? networks::DetectorKind::kVgg16 : networks::DetectorKind::kInception;
@@ -20,8 +29,10 @@ networks::DetectorKind detector_of(Features features) {
 
 Extractor open_pixels(at::Device device) {
   const auto rows = [device](const at::Tensor& pixels) {
-    const at::Tensor images = channels_first(pixels, device).to(at::kFloat);
-    return at::avg_pool2d(images, std::max<int64_t>(images.size(2) / kPixelSide, 1))
+    at::Tensor images = channels_first(pixels, device).to(at::kFloat);
+    if (images.size(1) == 4) images = at::cat({over_white(images), images.narrow(1, 3, 1)}, 1);
+    const int64_t window = (std::max(images.size(2), images.size(3)) + kPixelSide - 1) / kPixelSide;
+    return at::avg_pool2d(images, window, window, /*padding=*/0, /*ceil_mode=*/true)
                .flatten(1)
                .to(at::kDouble) /
            255;
@@ -31,14 +42,17 @@ Extractor open_pixels(at::Device device) {
 
 Extractor open_dinov2(const std::filesystem::path& folder, at::Device device) {
   const auto model = std::make_shared<const networks::Dinov2>(folder, device);
-  return {[model](const at::Tensor& pixels) { return model->features(pixels); }, model->identity()};
+  const auto rows = [model](const at::Tensor& pixels) {
+    return model->features(over_white(channels_first(pixels, pixels.device())).permute({0, 2, 3, 1}));
+  };
+  return {rows, model->identity()};
 }
 
 Extractor open_detector(Features features, const std::filesystem::path& file, at::Device device) {
   const auto detector = std::make_shared<const networks::Detector>(file, device);
   const auto rows = [=](const at::Tensor& pictures) {
-    if (features == Features::kLpips) return detector->lpips(pictures);
-    const at::Tensor images = channels_first(pictures, device);
+    if (features == Features::kLpips) return detector->lpips(over_white(pictures));
+    const at::Tensor images = over_white(channels_first(pictures, device));
     return features == Features::kClasses ? detector->probabilities(images) : detector->features(images);
   };
   Extractor extractor{rows, detector->identity()};

@@ -33,10 +33,16 @@ void for_fields(Is<BlocksSpec> auto& spec, const auto& visit) {
   visit("conv_clamp", spec.conv_clamp);
 }
 
+void for_fields(Is<ImageSize> auto& size, const auto& visit) {
+  visit("width", size.width);
+  visit("height", size.height);
+}
+
 void for_fields(Is<ImageSpec> auto& spec, const auto& visit) {
   visit("resolution", spec.resolution);
   visit("channels", spec.channels);
   visit("label_dim", spec.label_dim);
+  visit("base", spec.base);
 }
 
 void for_fields(Is<GeneratorSpec> auto& spec, const auto& visit) {
@@ -102,6 +108,8 @@ void check_ranges(const Architecture& architecture) {
   const auto& [image, generator, discriminator] = architecture;
   check("the resolution", image.resolution, 4,
         std::has_single_bit(static_cast<uint64_t>(image.resolution)) ? 1 << 20 : 0);
+  check("the smallest block's width", image.base.width, kMinBaseSide, kMaxBaseCells);
+  check("the smallest block's height", image.base.height, kMinBaseSide, kMaxBaseCells / image.base.width);
   check("the number of image channels", image.channels, 1);
   check("label_dim", image.label_dim, 0);
   check("z_dim", generator.z_dim, 1);
@@ -121,7 +129,11 @@ void check_ranges(const Architecture& architecture) {
 
 }  // namespace
 
-void to_json(nlohmann::json& json, const Architecture& architecture) { json = written(architecture); }
+void to_json(nlohmann::json& json, const Architecture& architecture) {
+  json = written(architecture);
+  // Without it, the JSON is that of format version 1.
+  if (architecture.image.base == ImageSpec().base) json["image"].erase("base");
+}
 
 void from_json(const nlohmann::json& json, Architecture& architecture) {
   architecture = {};

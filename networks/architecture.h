@@ -28,7 +28,7 @@ struct MappingSpec {
   bool operator==(const MappingSpec&) const = default;
 };
 
-// The pyramid of convolution blocks between 4×4 and the image.
+// The pyramid of convolution blocks between b4 and the image.
 struct BlocksSpec {
   Topology topology = Topology::kSkip;
   int64_t channel_base = 32768;
@@ -53,7 +53,7 @@ struct GeneratorSpec {
 
 struct DiscriminatorSpec {
   MappingSpec mapping;              // Of the labels.
-  std::optional<int64_t> cmap_dim;  // Width of the mapped labels; by default that of the 4×4 block.
+  std::optional<int64_t> cmap_dim;  // Width of the mapped labels; by default that of b4.
   BlocksSpec blocks = {.topology = Topology::kResnet};
   int64_t mbstd_channels = 1;
 

@@ -27,6 +27,13 @@ at::Tensor to_pixels(const at::Tensor& images) {
   return levels.to(at::kByte).permute({0, 2, 3, 1}).contiguous().cpu();
 }
 
+at::Tensor composited(const at::Tensor& images, double background, double black, double white) {
+  if (images.size(1) != 4) return images;
+  const at::Tensor values = images.to(at::promote_types(images.scalar_type(), at::kFloat));
+  const at::Tensor opacity = (values.narrow(1, 3, 1) - black) / (white - black);
+  return ((values.narrow(1, 0, 3) - background) * opacity) + background;
+}
+
 io::Image to_image(const at::Tensor& pixels) {
   io::Image image({.width = pixels.size(1), .height = pixels.size(0), .channels = pixels.size(2)});
   std::memcpy(image.pixels.data(), pixels.contiguous().const_data_ptr(), image.pixels.size());

@@ -60,7 +60,11 @@ class Generator {
 // A generator's images [N, C, H, W] as bytes [N, H, W, C] on the host.
 at::Tensor to_pixels(const at::Tensor& images);
 
-// One of those, [H, W, C], as a picture to save.
+// Images [N, C, H, W] with values from `black` to `white`, as they look on a background of that value. Only
+// RGBA changes, to RGB.
+at::Tensor composited(const at::Tensor& images, double background, double black, double white);
+
+// One of to_pixels' results, [H, W, C], as a picture to save.
 io::Image to_image(const at::Tensor& pixels);
 
 }  // namespace topgan::networks

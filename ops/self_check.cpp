@@ -117,9 +117,11 @@ std::vector<Probe> probes() {
                  true,
                  {sample_values({5, 40, 3, 3}, 2), sample_values({7, 3, 1, 1}, 3)},
                  with_gradients(2, scaled_weights)});
-  all.push_back({"warp", false, {rgb, sample_values({2, 2, 3}, 4)}, with_gradients(1, [](const Tensors& in) {
-                   return warp(in[0], in[1]);
-                 })});
+  for (const at::Tensor& x : {rgb, sample_values({2, 4, 9, 10}, 1)}) {
+    all.push_back({"warp", false, {x, sample_values({2, 2, 3}, 4)}, with_gradients(1, [](const Tensors& in) {
+                     return warp(in[0], in[1]);
+                   })});
+  }
   all.push_back({"adam_update", false, {sample_values({3, 1024}, 5).abs()}, [](const Tensors& in) {
                    adam_update(
                        {in[0][0], in[0][1], in[0][2], at::zeros({}, in[0].options().dtype(at::kLong))},

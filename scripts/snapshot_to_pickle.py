@@ -105,6 +105,12 @@ def main() -> None:
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         sys.exit(f"{arguments.snapshot} is not a whole topgan snapshot: {error}")
 
+    if "base" in architecture["image"]:
+        sys.exit(
+            "These trainers' networks are squares with a power of two as their side, and this model is not."
+            " topgan's own commands take it."
+        )
+
     # Python's loader insists on all three networks, though a stripped snapshot has only G_ema.
     networks.setdefault("G", networks["G_ema"])
     result: dict[str, Any] = {"training_set_kwargs": None, "augment_pipe": None}

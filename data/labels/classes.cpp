@@ -38,6 +38,11 @@ std::optional<double> whole_number(std::string_view text) {
   return number && std::isfinite(*number) && *number == std::floor(*number) ? number : std::nullopt;
 }
 
+std::string_view without_zero_fraction(std::string_view number) {
+  const size_t last = number.find_last_not_of('0');
+  return last != std::string_view::npos && last > 0 && number[last] == '.' ? number.substr(0, last) : number;
+}
+
 // Such as 0.5, 1,234 or 0 3 7.
 bool is_numeric(std::string_view text) {
   return whole_number(text) ||
@@ -118,8 +123,7 @@ std::vector<Label> number_by_name(Rows rows, bool are_numbers, Classes& classes)
                       row->source->name);
     }
     const auto place = [&] { return row->place(); };
-    std::string name = checked_name(
-        are_numbers && !is_digits(text) ? fmt::format("{:.0f}", *whole_number(text)) : text, place);
+    std::string name = checked_name(are_numbers ? without_zero_fraction(text) : text, place);
     const auto [entry, is_new] = members.try_emplace(std::move(name), Members{row});
     if (is_new) check_printable(entry->first, row->place());
     if (std::ssize(members) > kMaxLabelDim) {

@@ -127,7 +127,7 @@ size_t find_file_column(const ColumnFinder& finder, const Header& header, std::s
 [[noreturn]] void refuse_labels(const ColumnFinder& finder, const Header& header,
                                 std::span<const CsvRow> rows) {
   const std::string wanted = finder.wanted.empty() ? "label" : excerpt(finder.wanted);
-  throw NoLabelColumn("{} has no column called {}. {}. {}.", finder.source.name, wanted,
+  throw NoLabelColumn("{} has no column of labels called {}. {}. {}.", finder.source.name, wanted,
                       described(header, rows),
                       header.size() < 2 ? "Give it a header, and the columns file_name and " + wanted
                                         : "Name the labels' column with --label-column");

@@ -136,7 +136,7 @@ ImageHeader probe_image(std::string_view contents) {
   const codecs::Stored stored = decode_stored(contents, {.pixels = false, .profile = true});
   ImageShape shape{stored.image.width, stored.image.height, without_alpha(stored.image.channels)};
   if (swaps_axes(stored.orientation)) std::swap(shape.width, shape.height);
-  return {shape, stored.has_alpha, stored.to_srgb != nullptr, is_heif(contents)};
+  return {shape, stored.has_alpha, stored.to_srgb != nullptr};
 }
 
 bool has_image_signature(std::string_view head) { return format_of(head) != nullptr; }

@@ -32,10 +32,12 @@ std::map<int64_t, training::SnapshotKind> find_snapshots(const RunFolder& folder
 }  // namespace
 
 Checkpoints::Checkpoints(const Plan& plan, OutputFolder* folder, const training::Trainer& trainer,
-                         launch::Communicator& communicator, Console& console)
+                         const std::vector<std::string>& class_names, launch::Communicator& communicator,
+                         Console& console)
     : plan_(plan),
       folder_(folder),
       trainer_(trainer),
+      class_names_(class_names),
       communicator_(communicator),
       console_(console),
       rolling_interval_(60 * plan.settings.given->save_minutes),
@@ -112,7 +114,7 @@ void Checkpoints::write(training::SnapshotKind kind) {
     last_attempt_ = Clock::now();
     last_duration_ = last_attempt_ - start;
   });
-  networks::Model model{.architecture = plan_.settings.architecture};
+  networks::Model model{.architecture = plan_.settings.architecture, .class_names = class_names_};
   const training::StateDict state = trainer_.state_dict();
   for (const auto& [name, tensor] : state.tensors) model.tensors[name] = networks::stored_form(tensor);
   networks::NamedTensors everything = state.fields_as_tensors("loop_context.");

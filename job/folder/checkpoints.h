@@ -19,7 +19,8 @@ class Checkpoints final : public training::Checkpointer, public training::Monito
 
   // Only process 0 has a folder. All of the arguments must outlive this object.
   Checkpoints(const Plan& plan, OutputFolder* folder, const training::Trainer& trainer,
-              launch::Communicator& communicator, Console& console);
+              const std::vector<std::string>& class_names, launch::Communicator& communicator,
+              Console& console);
 
   // Whether --save-minutes have passed by process 0's clock, or a tick has left the folder without a
   // snapshot.
@@ -59,6 +60,7 @@ class Checkpoints final : public training::Checkpointer, public training::Monito
   const Plan& plan_;
   OutputFolder* folder_;
   const training::Trainer& trainer_;
+  const std::vector<std::string>& class_names_;
   launch::Communicator& communicator_;
   Console& console_;
   std::chrono::duration<double> rolling_interval_;

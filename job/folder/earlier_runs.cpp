@@ -72,9 +72,17 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
   const auto has_same_data = [&](const Settings& earlier) {
     // The resumed model may be gone by now, but this run knows what data and resolution came with it.
     const bool resumes = typed->resume.has_value();
-    const auto resolution = resumes ? std::optional(earlier.architecture.image.resolution) : std::nullopt;
-    return data.open(resumes ? *continued_settings(typed, earlier).given : *typed, resolution)
-               .fingerprint() == earlier.data_fingerprint;
+    const RunConfig config = resumes ? *continued_settings(typed, earlier).given : *typed;
+    DataDefaults defaults =
+        resumes ? data_defaults_of(earlier) : DataDefaults{.data_version = earlier.data_version};
+    try {
+      return data.open(config, defaults).fingerprint() == earlier.data_fingerprint;
+    } catch (const UserError&) {
+      // Data that only today's rules can read is not that run's. Other faults are the user's to see.
+      if (std::exchange(defaults.data_version, data::kDataVersion) == data::kDataVersion) throw;
+      data.open(config, defaults);
+      return false;
+    }
   };
   std::vector<RunFolder> matches;
   std::optional<RunFolder> on_changed_data;

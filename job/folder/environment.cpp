@@ -23,7 +23,9 @@ TrainFlags settings_in_force(const Plan& plan, const launch::Placement& placemen
   }
   flags.erase({&RunConfig::auto_resume, &RunConfig::dry_run, &RunConfig::download});  // Not the run's own.
   flags.set(&RunConfig::gpus, int64_t{placement.processes});
-  flags.set(&RunConfig::resolution, plan.settings.architecture.image.resolution);
+  const ImageSpec& image = plan.settings.architecture.image;
+  flags.set(&RunConfig::resolution, size_value(image.size()));
+  flags.set(&RunConfig::channels, std::to_string(image.channels));
   flags.set(&RunConfig::batch_gpu, plan.hyperparameters(placement.processes).batch_gpu);
   flags.set(&RunConfig::precision, precision(*flags, placement.gpus > 0));
   flags.set(&RunConfig::device, placement.gpus > 0 ? "cuda" : "cpu");

@@ -18,9 +18,10 @@ constexpr int64_t kPreviewSide = 1024;
 constexpr int64_t kFewestPreviewCells = 4;
 
 // An 8K screen's worth of large pictures would take a CPU minutes.
-int64_t cells_across(int64_t screen_pixels, int64_t fewest, const networks::Generator& generator) {
+int64_t cells_across(int64_t screen_pixels, int64_t cell_pixels, int64_t fewest,
+                     const networks::Generator& generator) {
   const bool on_cpu = generator.compute().device.is_cpu();
-  return std::clamp<int64_t>((on_cpu ? 1024 : screen_pixels) / generator.resolution(), fewest, 32);
+  return std::clamp<int64_t>((on_cpu ? 1024 : screen_pixels) / cell_pixels, fewest, 32);
 }
 
 std::vector<int64_t> choose_items(const data::TrainingSet& set, int64_t columns, int64_t rows,
@@ -51,8 +52,8 @@ double spread(const at::Tensor& pixels) { return pixels.to(at::kFloat).std(0).me
 Grid::Grid(const data::TrainingSet& set, const networks::Generator& generator, uint64_t seed)
     : set_(set),
       generator_(generator),
-      columns_(cells_across(7680, 7, generator)),
-      rows_(cells_across(4320, 4, generator)),
+      columns_(cells_across(7680, generator.image_shape().width, 7, generator)),
+      rows_(cells_across(4320, generator.image_shape().height, 4, generator)),
       items_(choose_items(set, columns_, rows_, seed)),
       real_spread_(spread(real_pixels(0, std::min(columns_, kMaxDiversitySamples)))) {
   const networks::Compute& compute = generator.compute();
@@ -72,7 +73,7 @@ std::optional<io::Image> Grid::reals(const std::function<bool()>& should_stop) c
 }
 
 std::optional<io::Image> Grid::fakes(const std::function<bool()>& should_stop) const {
-  const int64_t batch = std::clamp<int64_t>(1024 / set_.image_spec().resolution, 1, 64);
+  const int64_t batch = std::clamp<int64_t>(1024 / generator_.resolution(), 1, 64);
   std::vector<at::Tensor> parts;
   for (int64_t first = 0; first < z_.size(0); first += batch) {
     if (should_stop()) return std::nullopt;
@@ -88,26 +89,43 @@ double Grid::diversity() const {
 }
 
 io::Image Grid::preview(const io::Image& grid) const {
-  const int64_t side = preview_cells() * set_.image_spec().resolution;
-  io::Image corner({side, side, grid.channels});
-  for (int64_t y = 0; y < side; ++y) std::copy_n(grid.at(0, y), side * grid.channels, corner.at(0, y));
-  return io::fit_image(std::move(corner), {.width = std::min(side, kPreviewSide), .channels = grid.channels});
+  const ImageSize cell = set_.image_spec().size();
+  io::Image corner({preview_cells() * cell.width, preview_cells() * cell.height, grid.channels});
+  for (int64_t y = 0; y < corner.height; ++y)
+    std::copy_n(grid.at(0, y), corner.width * grid.channels, corner.at(0, y));
+  const ImageSize size = preview_size();
+  return io::fit_image(std::move(corner), {size.width, size.height, grid.channels});
 }
 
 int64_t Grid::bytes() const {
   const ImageSpec& image = set_.image_spec();
-  const int64_t preview_side = std::min(preview_cells() * image.resolution, kPreviewSide);
-  return ((columns_ * rows_ * image.resolution * image.resolution) + (preview_side * preview_side)) *
-         image.channels;
+  return ((columns_ * rows_ * image.size().pixels()) + preview_size().pixels()) * image.channels;
+}
+
+std::vector<std::string> Grid::row_names() const {
+  const at::Tensor labels = set_.labels(at::kCPU).values;
+  if (!labels.defined() || labels.dim() != 1) return {};
+  std::vector<std::string> names;
+  for (int64_t row = 0; row < rows_; ++row) {
+    const int64_t index = labels.const_data_ptr<int64_t>()[items_[row * columns_]];
+    names.push_back(set_.class_names().empty() ? std::to_string(index) : set_.class_names()[index]);
+  }
+  return names;
+}
+
+ImageSize Grid::preview_size() const {
+  const ImageSize cell = set_.image_spec().size();
+  const int64_t longer = std::min(preview_cells() * cell.longer_side(), kPreviewSide);
+  return {cell.width * longer / cell.longer_side(), cell.height * longer / cell.longer_side()};
 }
 
 int64_t Grid::preview_cells() const {
-  return std::clamp(kPreviewSide / set_.image_spec().resolution, kFewestPreviewCells, rows_);
+  return std::clamp(kPreviewSide / generator_.resolution(), kFewestPreviewCells, std::min(rows_, columns_));
 }
 
 at::Tensor Grid::real_pixels(int64_t first, int64_t count) const {
   const ImageSpec& image = set_.image_spec();
-  at::Tensor pixels = at::empty({count, image.resolution, image.resolution, image.channels}, at::kByte);
+  at::Tensor pixels = at::empty({count, image.size().height, image.size().width, image.channels}, at::kByte);
   for (int64_t cell = 0; cell < count; ++cell) {
     std::ranges::copy(set_.read(items_[first + cell]).pixels, pixels[cell].mutable_data_ptr<uint8_t>());
   }
@@ -121,10 +139,10 @@ at::Tensor Grid::generate(int64_t first, int64_t count) const {
 }
 
 io::Image Grid::tiled(const at::Tensor& pixels) const {
-  const int64_t side = pixels.size(1);
-  return networks::to_image(pixels.view({rows_, columns_, side, side, -1})
+  const auto [width, height] = set_.image_spec().size();
+  return networks::to_image(pixels.view({rows_, columns_, height, width, -1})
                                 .transpose(1, 2)
-                                .reshape({rows_ * side, columns_ * side, -1}));
+                                .reshape({rows_ * height, columns_ * width, -1}));
 }
 
 std::optional<std::string> encode_grid(io::Image grid, const std::function<bool()>& should_stop) {

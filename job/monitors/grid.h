@@ -28,8 +28,12 @@ class Grid {
   // Of a grid and its preview.
   int64_t bytes() const;
 
+  // The class of each row, by name or else by number. Empty unless the labels are classes.
+  std::vector<std::string> row_names() const;
+
  private:
   int64_t preview_cells() const;
+  ImageSize preview_size() const;
   at::Tensor real_pixels(int64_t first, int64_t count) const;
   at::Tensor generate(int64_t first, int64_t count) const;
   io::Image tiled(const at::Tensor& pixels) const;

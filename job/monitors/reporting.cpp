@@ -48,10 +48,11 @@ void add_reporting(training::Monitors& monitors, const Plan& plan, const trainin
                    Console& console) {
   const RunFolder first = folder.get();
   const std::optional<EarlierEvents> earlier = earlier_history(plan, first);
-  const ResumeNote note = resume_note_of(plan, first, earlier);
+  ResumeNote note = resume_note_of(plan, first, earlier);
   const RunConfig config = *plan.settings.flags();
   const auto find_folder = [&folder] { return folder.get().path(); };
   Grid grid(set, trainer.averaged_generator(), hparams.seed);
+  note.grid_rows = grid.row_names();
   report_disk_use(plan, trainer.state_dict().tensors, grid.bytes(), console);
 
   // The time of an unfinished tick counts too, so it is read before the logs drop that tick.

@@ -25,16 +25,22 @@ void keep_output_out_of_data(const RunConfig& config) {
 
 }  // namespace
 
-const data::TrainingSet& DataOpener::open(const RunConfig& config, std::optional<int64_t> resolution,
-                                          std::optional<int64_t> channels) {
+DataDefaults data_defaults_of(const Settings& settings) {
+  const ImageSpec& image = settings.architecture.image;
+  return {image.size(), image.channels, settings.data_version};
+}
+
+const data::TrainingSet& DataOpener::open(const RunConfig& config, const DataDefaults& defaults) {
   keep_output_out_of_data(config);
   data::DataOptions options = data_options_of(config);
-  if (!options.resolution) options.resolution = resolution;
-  options.channels = channels;
+  if (!options.size) options.size = defaults.size;
+  if (!options.channels) options.channels = defaults.channels;
+  options.data_version = defaults.data_version;
+  options.fills_cache = fills_cache_;
   if (set_) {
     // Asking for the shape that the pictures came in anyway changes nothing.
     data::DataOptions explicit_last = options_;
-    if (options.resolution) explicit_last.resolution = set_->image_spec().resolution;
+    if (options.size) explicit_last.size = set_->image_spec().size();
     if (options.channels) explicit_last.channels = set_->image_spec().channels;
     if (options == explicit_last) return *set_;
   }

@@ -4,21 +4,32 @@
 #include <optional>
 
 #include "data/training_set.h"
-#include "job/options/run_config.h"
+#include "job/options/settings.h"
 
 namespace topgan::job {
+
+// What a model or an earlier run says of the data, where the flags don't.
+struct DataDefaults {
+  std::optional<ImageSize> size;
+  std::optional<int64_t> channels;
+  int64_t data_version = data::kDataVersion;
+};
+
+// For opening a run's data as the run does.
+DataDefaults data_defaults_of(const Settings& settings);
 
 // Opens the data that flags name. Planning a run asks for the same data several times, so the last is kept.
 class DataOpener {
  public:
-  explicit DataOpener(io::Progress progress = {}) : progress_(std::move(progress)) {}
+  explicit DataOpener(io::Progress progress = {}, bool fills_cache = true)
+      : progress_(std::move(progress)), fills_cache_(fills_cache) {}
 
-  // The pictures are fitted to what is given. The result lasts until the next call.
-  const data::TrainingSet& open(const RunConfig& config, std::optional<int64_t> resolution = {},
-                                std::optional<int64_t> channels = {});
+  // The result lasts until the next call.
+  const data::TrainingSet& open(const RunConfig& config, const DataDefaults& defaults = {});
 
  private:
   io::Progress progress_;
+  bool fills_cache_;
   data::DataOptions options_;
   std::unique_ptr<data::TrainingSet> set_;
 };

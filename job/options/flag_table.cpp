@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "data/data_flags.h"
 #include "job/options/presets.h"
 #include "launch/placement_flags.h"
 #include "metrics/extractor.h"
@@ -43,7 +44,11 @@ struct Binding {
       : field(member),
         flag(std::move(described)),
         assign([member](RunConfig& config, const FlagValue& value) {
-          config.*member = std::get<ValueType<T>>(value);
+          if constexpr (std::is_same_v<ValueType<T>, ImageSize>) {
+            config.*member = size_in(value);
+          } else {
+            config.*member = std::get<ValueType<T>>(value);
+          }
         }) {}
 
   // For a flag whose words stand for values of any type.
@@ -78,16 +83,21 @@ std::vector<Section> sections() {
   // clang-format off
   return {
     {Role::kFiles, "File", {
-      {&C::data, {"data", Path{"PATH"}, "A folder or zip of pictures (default: a built-in demo)"}},
+      {&C::data, {"data", Path{"PATH"}, "A folder, zip or tar of pictures (default: a built-in demo)"}},
       {&C::outdir, {"outdir", Path{"DIR"}, "Where run folders go", "training-runs"}},
       {&C::cache_dir, {"cache-dir", Path{"DIR"}, "Where downloads and resized photos are kept (default: ~/.cache/topgan)"}},
+      {&C::labels, data::labels_flag()},
+      {&C::labels_encoding, data::labels_encoding_flag()},
+      {&C::zip_encoding, data::zip_encoding_flag()},
       {&C::skip_bad, {"skip-bad", kSwitch, "Go on without the pictures that can't be used"}},
       {&C::detector, metrics::detector_flag()},
       {&C::dinov2, metrics::dinov2_flag()},
     }},
     {Role::kJob, "Data", {
-      {&C::resolution, {"resolution", Integer{.min = 4, .max = 8192}, "Fit the pictures to this (default: the model's, or their own)"}},
-      {&C::cond, {"cond", kSwitch, "Train on the labels too: those of dataset.json, or else the subfolders"}},
+      {&C::resolution, {"resolution", Flag::Size{}, "Fit the pictures to this, such as 256 or 1024x768 (default: the model's, or a square)"}},
+      {&C::channels, "channels", {{"1", 1}, {"3", 3}, {"4", 4}}, data::channels_flag().help.c_str()},
+      {&C::cond, {"cond", kSwitch, "Train on the labels too: those of dataset.json or metadata.csv, or else the subfolders"}},
+      {&C::label_column, data::label_column_flag()},
       {&C::subset, {"subset", kCount, "Use only this many pictures"}},
       {&C::mirror, {"mirror", kSwitch, "Add left-right mirror images"}},
       {&C::mirrory, {"mirrory", kSwitch, "Add upside-down mirror images"}},

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/printable.h"
+#include "data/label_file.h"
 #include "io/files.h"
 #include "io/json.h"
 #include "metrics/metric.h"
@@ -80,6 +81,13 @@ TrainFlags complete_flags(const TrainFlags& command_line) {
   flags.override_with(command_line);
   flags.erase({&RunConfig::config_file});
   if (flags->resume == "noresume") flags.erase({&RunConfig::resume});
+
+  for (const Field field : {&RunConfig::labels, &RunConfig::label_column}) {
+    if (!flags.is_given(field) || flags.value(field) == FlagValue(data::kNoLabelFile)) continue;
+    if (flags.is_given(&RunConfig::cond) && !flags->cond)
+      throw UserError("--{} has no meaning with --cond=false. Leave one of them out.", field.flag_name());
+    flags.set(&RunConfig::cond, true);
+  }
 
   if (const auto& name = flags->name) check_name(*name);
   if (const auto& names = flags->metrics) metrics::parse_metrics(*names);  // For its checks.

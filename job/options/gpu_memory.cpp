@@ -23,14 +23,15 @@ struct NetworkBytes {
   double features = 0;  // One copy at each resolution, for one image.
 };
 
-NetworkBytes bytes_of(const networks::BlocksSpec& blocks, int64_t resolution, c10::ScalarType half) {
+NetworkBytes bytes_of(const networks::BlocksSpec& blocks, const ImageSpec& image, c10::ScalarType half) {
   NetworkBytes bytes;
-  for (int64_t side = 4; side <= resolution; side *= 2) {
-    const auto channels = static_cast<double>(blocks.channels(side));
-    const c10::ScalarType type = networks::stylegan2::block_type({.half = half}, blocks, side, resolution);
+  for (int64_t block = 4; block <= image.resolution; block *= 2) {
+    const auto channels = static_cast<double>(blocks.channels(block));
+    const c10::ScalarType type =
+        networks::stylegan2::block_type({.half = half}, blocks, block, image.resolution);
     bytes.weights +=
-        (9 * channels + 10 * static_cast<double>(blocks.channels(side / 2))) * channels * sizeof(float);
-    bytes.features += channels * static_cast<double>(side * side * c10::elementSize(type));
+        (9 * channels + 10 * static_cast<double>(blocks.channels(block / 2))) * channels * sizeof(float);
+    bytes.features += channels * static_cast<double>(image.size_at(block).pixels() * c10::elementSize(type));
   }
   return bytes;
 }
@@ -38,10 +39,11 @@ NetworkBytes bytes_of(const networks::BlocksSpec& blocks, int64_t resolution, c1
 // cuDNN's fast convolutions index in 32 bits. D takes fakes and reals at once, and its blur adds a row and a
 // column.
 int64_t images_within_32_bits(const networks::Architecture& architecture) {
-  const int64_t side = architecture.image.resolution;
-  const int64_t channels = std::max(architecture.generator.blocks.channels(side),
-                                    2 * architecture.discriminator.blocks.channels(side));
-  return INT32_MAX / (channels * (side + 1) * (side + 1));
+  const int64_t block = architecture.image.resolution;
+  const int64_t channels = std::max(architecture.generator.blocks.channels(block),
+                                    2 * architecture.discriminator.blocks.channels(block));
+  const ImageSize size = architecture.image.size();
+  return INT32_MAX / (channels * (size.width + 1) * (size.height + 1));
 }
 
 }  // namespace
@@ -49,14 +51,15 @@ int64_t images_within_32_bits(const networks::Architecture& architecture) {
 double peak_tensor_bytes(const training::Hyperparameters& hparams, const GpuComputation& computation,
                          int64_t images) {
   const networks::Architecture& architecture = hparams.architecture;
-  const int64_t resolution = architecture.image.resolution;
-  const NetworkBytes g = bytes_of(architecture.generator.blocks, resolution, computation.half);
-  const NetworkBytes d = bytes_of(architecture.discriminator.blocks, resolution, computation.half);
-  const auto picture =
-      static_cast<double>(architecture.image.channels * resolution * resolution * sizeof(float));
+  const ImageSpec& image = architecture.image;
+  const NetworkBytes g = bytes_of(architecture.generator.blocks, image, computation.half);
+  const NetworkBytes d = bytes_of(architecture.discriminator.blocks, image, computation.half);
+  const auto picture = static_cast<double>(image.channels * image.size().pixels() * sizeof(float));
   const double per_image = kFeatureCopies * std::max(g.features, d.features) + kPictureCopies * picture;
+  const double dense = std::pow(architecture.discriminator.blocks.channels(4), 2) *
+                       static_cast<double>(image.base.pixels() * sizeof(float));
   // The path length takes half the images, rounded up, and twice the memory for each.
-  return kWeightCopies * (g.weights + d.weights) +
+  return kWeightCopies * (g.weights + d.weights + dense) +
          static_cast<double>(images + images % 2) * per_image *
              (computation.implementation == ops::Implementation::kFast ? 1 : kReferenceFactor);
 }

@@ -15,7 +15,7 @@ constexpr double kFineTuningAdaKimg = 100;
 
 training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, double gpu_bytes) {
   const RunConfig config = *settings.flags();
-  const Preset preset = choose_preset(config, settings.architecture.image.resolution, processes);
+  const Preset preset = choose_preset(config, settings.architecture.image, processes);
   training::Hyperparameters hparams{.architecture = settings.architecture,
                                     .seed = static_cast<uint64_t>(config.seed),
                                     .batch = config.batch.value(),
@@ -53,12 +53,16 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
 
 data::DataOptions data_options_of(const RunConfig& config) {
   return {.path = config.data.value_or(""),
-          .resolution = config.resolution,
+          .size = config.resolution,
+          .channels = config.channels,
           .cond = config.cond,
+          .label_file = {config.labels == data::kNoLabelFile ? "" : config.labels.value_or(""),
+                         config.label_column.value_or(""), config.labels_encoding.value_or("")},
           .subset = config.subset,
           .seed = static_cast<uint64_t>(config.seed),
           .mirror = config.mirror,
           .mirrory = config.mirrory,
+          .zip_encoding = config.zip_encoding.value_or(""),
           .skip_bad = config.skip_bad,
           .cache_dir = config.cache_dir.value_or("")};
 }

@@ -15,12 +15,12 @@ struct ConvolutionSizes {
   double features = 0;  // Per image.
 };
 
-ConvolutionSizes count_convolutions(const networks::BlocksSpec& blocks, int64_t resolution) {
+ConvolutionSizes count_convolutions(const networks::BlocksSpec& blocks, const ImageSpec& image) {
   ConvolutionSizes sizes;
-  for (int64_t side = 8; side <= resolution; side *= 2) {
-    const auto channels = static_cast<double>(blocks.channels(side));
-    sizes.weights += 9 * channels * (channels + static_cast<double>(blocks.channels(side / 2)));
-    sizes.features += 2 * channels * static_cast<double>(side * side);
+  for (int64_t block = 8; block <= image.resolution; block *= 2) {
+    const auto channels = static_cast<double>(blocks.channels(block));
+    sizes.weights += 9 * channels * (channels + static_cast<double>(blocks.channels(block / 2)));
+    sizes.features += 2 * channels * static_cast<double>(image.size_at(block).pixels());
   }
   return sizes;
 }
@@ -29,15 +29,15 @@ ConvolutionSizes count_convolutions(const networks::BlocksSpec& blocks, int64_t 
 
 void check_memory(const training::Hyperparameters& hparams, const MemoryCircumstances& circumstances) {
   const ImageSpec& image = hparams.architecture.image;
-  const ConvolutionSizes g = count_convolutions(hparams.architecture.generator.blocks, image.resolution);
-  const ConvolutionSizes d = count_convolutions(hparams.architecture.discriminator.blocks, image.resolution);
+  const ConvolutionSizes g = count_convolutions(hparams.architecture.generator.blocks, image);
+  const ConvolutionSizes d = count_convolutions(hparams.architecture.discriminator.blocks, image);
   BatchSplit split = split_of(hparams, circumstances.processes);
   const int64_t share = split.batch / split.processes;
   const double local = circumstances.local_processes;
 
   // Weights, gradients and Adam's moments; with a GPU, the weights on their way to a snapshot.
   const double networks = local * (g.weights + d.weights) * sizeof(float) * (circumstances.on_gpu ? 1 : 3);
-  const double pictures = local * static_cast<double>(share * image.channels) * std::pow(image.resolution, 2);
+  const double pictures = local * static_cast<double>(share * image.channels * image.size().pixels());
   // Kept for the backward pass, in half precision at the least.
   const double per_image = circumstances.on_gpu ? 0 : local * (g.features + d.features) * 2;
   const auto features = [&](int64_t images) { return per_image * static_cast<double>(images); };

@@ -5,10 +5,10 @@ namespace {
 
 metrics::PictureSeries series_of(const data::TrainingSet& set, const std::string& mirrors) {
   const ImageSpec& image = set.image_spec();
-  return metrics::stored_pictures(
-      set.size(), image.resolution,
-      fmt::format("{} at {}x{} {}", set.fingerprint(), image.resolution, image.channels, mirrors),
-      [set](int64_t item) { return set.read(item); });
+  return metrics::stored_pictures(set.size(), image.size().longer_side(),
+                                  fmt::format("{} at {}x{} {}", set.fingerprint(),
+                                              flag_text(size_value(image.size())), image.channels, mirrors),
+                                  [set](int64_t item) { return set.read(item); });
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 
 #include "job/options/batch_split.h"
 
@@ -28,8 +30,10 @@ constexpr auto kPresets = std::to_array<Preset>({
 });
 // clang-format on
 
-Preset auto_preset(const RunConfig& config, int64_t resolution, int64_t processes) {
-  const int64_t batch_gpu = std::clamp<int64_t>(4096 / resolution, 1, 32);
+Preset auto_preset(const RunConfig& config, const ImageSpec& image, int64_t processes) {
+  const auto pixels = static_cast<double>(image.size().pixels());
+  const auto batch_gpu =
+      static_cast<int64_t>(std::bit_floor(std::clamp<uint64_t>(4096 / std::sqrt(pixels), 1, 32)));
   int64_t group = config.mbstd_group.value_or(std::min<int64_t>(batch_gpu, 4));
   int64_t batch = std::max<int64_t>(std::min<int64_t>(processes * batch_gpu, 64) / (processes * group), 1) *
                   processes * group;
@@ -41,9 +45,9 @@ Preset auto_preset(const RunConfig& config, int64_t resolution, int64_t processe
           .batch = batch,
           .batch_gpu = batch_gpu,
           .mbstd_group = group,
-          .channel_base = resolution >= 512 ? 32768 : 16384,
-          .learning_rate = resolution >= 1024 ? 0.002 : 0.0025,
-          .r1_gamma = 0.0002 * static_cast<double>(resolution * resolution) / static_cast<double>(batch),
+          .channel_base = image.resolution >= 512 ? 32768 : 16384,
+          .learning_rate = image.size().longer_side() >= 1024 ? 0.002 : 0.0025,
+          .r1_gamma = 0.0002 * pixels / static_cast<double>(batch),
           .ema_kimg = 10 * static_cast<double>(batch) / 32,
           .map_depth = 2,
           .ema_rampup = 0.05};
@@ -57,9 +61,9 @@ std::vector<std::string_view> preset_names() {
   return names;
 }
 
-Preset choose_preset(const RunConfig& config, int64_t resolution, int processes) {
+Preset choose_preset(const RunConfig& config, const ImageSpec& image, int processes) {
   const auto found = std::ranges::find(kPresets, config.preset, &Preset::name);
-  if (found == kPresets.end()) return auto_preset(config, resolution, processes);
+  if (found == kPresets.end()) return auto_preset(config, image, processes);
   Preset preset = *found;
   preset.batch = config.batch.value_or(preset.batch);
   preset.mbstd_group = std::min(preset.mbstd_group, preset.batch);

@@ -26,9 +26,9 @@ struct Preset {
 
 std::vector<std::string_view> preset_names();
 
-// The preset that the flags name. `auto` is worked out from the resolution and --batch, or without that
+// The preset that the flags name. `auto` is worked out from the size and --batch, or without that
 // from the number of processes.
-Preset choose_preset(const RunConfig& config, int64_t resolution, int processes);
+Preset choose_preset(const RunConfig& config, const ImageSpec& image, int processes);
 
 // The flags of the run that `train` makes without --data, and how many processes it uses.
 TrainFlags demo_flags();

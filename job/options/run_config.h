@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/image_spec.h"
 #include "ops/implementation.h"
 #include "training/losses/adversarial.h"
 
@@ -19,13 +20,18 @@ struct RunConfig {
   std::optional<std::string> data;
   std::string outdir;
   std::optional<std::string> cache_dir;
+  std::optional<std::string> labels;
+  std::optional<std::string> labels_encoding;
+  std::optional<std::string> zip_encoding;
   bool skip_bad{};
   std::optional<std::string> detector;
   std::string dinov2;
 
   // Data.
-  std::optional<int64_t> resolution;
+  std::optional<ImageSize> resolution;
+  std::optional<int64_t> channels;
   bool cond{};
+  std::optional<std::string> label_column;
   std::optional<int64_t> subset;
   bool mirror{};
   bool mirrory{};

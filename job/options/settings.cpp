@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "data/label_file.h"
 #include "job/options/flags_json.h"
 #include "job/options/presets.h"
 #include "networks/precision.h"
@@ -21,6 +22,14 @@ void keep_lasting_flags(TrainFlags& flags) {
   flags.erase(
       {&RunConfig::auto_resume, &RunConfig::continued_folder, &RunConfig::dry_run, &RunConfig::download});
   make_paths_absolute(flags);
+}
+
+// A file of labels that lay inside the set is looked for at the set's new place.
+void move_labels_with_data(TrainFlags& flags, const std::filesystem::path& data) {
+  if (!flags->labels || !flags->data) return;
+  const auto normal = [](const std::string& path) { return std::filesystem::path(path).lexically_normal(); };
+  const std::filesystem::path within = normal(*flags->labels).lexically_relative(normal(*flags->data));
+  if (!within.empty() && *within.begin() != "..") flags.set(&RunConfig::labels, (data / within).string());
 }
 
 // The flags that go with some values of --aug only.
@@ -100,9 +109,9 @@ void check_architecture(const TrainFlags& flags, const networks::Architecture& a
   const int64_t resolution = architecture.image.resolution;
   if (generator.blocks.channels(resolution) < 1) {
     throw UserError(
-        "A channel base of {} leaves no channels at {} pixels. Use a lower --resolution, or a new model with "
+        "A channel base of {} leaves no channels at {}. Use a lower --resolution, or a new model with "
         "--cbase={} or so.",
-        generator.blocks.channel_base, resolution, 16 * resolution);
+        generator.blocks.channel_base, architecture.image.size().text(), 16 * resolution);
   }
 }
 
@@ -130,6 +139,7 @@ void make_paths_absolute(TrainFlags& flags) {
     if (path) flags.set(field, std::filesystem::absolute(*path).string());
   };
   make_absolute(&RunConfig::data, flags->data);
+  if (flags->labels != data::kNoLabelFile) make_absolute(&RunConfig::labels, flags->labels);
   make_absolute(&RunConfig::outdir, flags->outdir);
   make_absolute(&RunConfig::cache_dir, flags->cache_dir);
   // These may be a URL or a name instead.
@@ -152,6 +162,7 @@ void to_json(nlohmann::json& json, const Settings& settings) {
           {"derived", flags_to_json(settings.derived)}, {"architecture", settings.architecture},
           {"fine_tuning", settings.fine_tuning},        {"data_fingerprint", settings.data_fingerprint}};
   if (settings.fits_gpu_memory) json["fits_gpu_memory"] = true;
+  if (settings.data_version > 1) json["data_version"] = settings.data_version;
 }
 
 void from_json(const nlohmann::json& json, Settings& settings) {
@@ -162,6 +173,7 @@ void from_json(const nlohmann::json& json, Settings& settings) {
   json.at("fine_tuning").get_to(settings.fine_tuning);
   json.at("data_fingerprint").get_to(settings.data_fingerprint);
   settings.fits_gpu_memory = json.value("fits_gpu_memory", false);
+  settings.data_version = json.value("data_version", 1);
 }
 
 Settings new_settings(const TrainFlags& typed, const std::optional<networks::Architecture>& fine_tuned) {
@@ -191,6 +203,9 @@ Settings continued_settings(const TrainFlags& typed, const Settings& earlier) {
                             &RunConfig::r1_gamma, &RunConfig::ema_kimg});
   }
   if (changes(&RunConfig::batch)) settings.derived.erase({&RunConfig::mbstd_group});
+  if (typed->labels == data::kNoLabelFile)
+    settings.given.erase({&RunConfig::label_column, &RunConfig::labels_encoding});
+  if (typed->data) move_labels_with_data(settings.given, *typed->data);
   if (changes(&RunConfig::augmentation)) {
     for (const Field field : unsuited_to(typed->augmentation)) settings.given.erase({field});
   }
@@ -202,8 +217,7 @@ Settings continued_settings(const TrainFlags& typed, const Settings& earlier) {
 
 void settle(Settings& settings, const Circumstances& circumstances) {
   check_augmentation(settings.given);
-  const Preset preset =
-      choose_preset(*settings.flags(), circumstances.image.resolution, circumstances.processes);
+  const Preset preset = choose_preset(*settings.flags(), circumstances.image, circumstances.processes);
   derive_flags(settings, preset);
   derive_tf32(settings, circumstances);
 

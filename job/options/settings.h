@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "data/data_version.h"
 #include "job/options/train_flags.h"
 #include "networks/architecture.h"
 
@@ -18,6 +19,7 @@ struct Settings {
   networks::Architecture architecture;
   bool fine_tuning = false;
   std::string data_fingerprint;
+  int64_t data_version = data::kDataVersion;
   bool fits_gpu_memory = false;  // Without --batch-gpu. Runs of the first release go by their preset instead.
 
   // The given flags over the derived ones.

@@ -42,6 +42,7 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
                     {"reals", link_to(run.reals, page_folder)},
                     {"damaged_lines", run.damaged_lines},
                     {"non_finite_values", run.non_finite_values},
+                    {"grid_rows", run.note.grid_rows},
                     {"grids", json::array()},
                     {"options", json::array()}};
   for (const auto& [kimg, file] : run.grids) {

@@ -23,6 +23,7 @@ struct Model {
   NamedTensors tensors;  // On the host: G.*, D.*, G_ema.* and perhaps more.
   Metadata metadata;     // What the trainer noted. Without it a model can be fine-tuned, but not continued.
   Messages warnings;     // From reading the file.
+  std::vector<std::string> class_names;  // One for each class, or none.
 
   bool has_network(const std::string& name) const;
 };

@@ -16,10 +16,29 @@ namespace {
 
 constexpr auto kVersionKey = "format_version";
 constexpr auto kArchitectureKey = "architecture";
+constexpr auto kClassNamesKey = "class_names";
 constexpr auto kChecksumKey = "checksum";
 
 // Only ever appended to, since a migration's place is its number.
-constexpr std::array<Migration, 0> kMigrations{};
+constexpr auto kMigrations = std::to_array<Migration>({
+    [](Metadata&, NamedTensors&) {},  // Version 2 only adds what readers of version 1 would misread.
+});
+
+// The earliest that holds the model, so that as many readers as possible can open it.
+const char* version_for(const ImageSpec& image) {
+  static_assert(kMigrations.size() == 1,
+                "after a migration that changes a file, write only the newest version");
+  return image.base == ImageSpec().base && image.channels != 4 ? "1" : "2";
+}
+
+std::vector<std::string> class_names_in(const Model& model) {
+  const auto stored = model.metadata.find(kClassNamesKey);
+  if (stored == model.metadata.end()) return {};
+  auto names = io::parse_json(stored->second, kClassNamesKey).get<std::vector<std::string>>();
+  if (std::ssize(names) != model.architecture.image.label_dim)
+    throw std::invalid_argument("it has not one name for each class");
+  return names;
+}
 
 std::string checksum(const io::ArrayFile& file) {
   io::Hasher hasher;
@@ -69,8 +88,9 @@ void write_snapshot(const std::filesystem::path& path, const Model& model) {
   for (const auto& [name, tensor] : model.tensors) {
     file.arrays[name] = array_of(owners.emplace_back(stored_form(tensor)));
   }
-  file.metadata[kVersionKey] = std::to_string(newest_version(kMigrations));
+  file.metadata[kVersionKey] = version_for(model.architecture.image);
   file.metadata[kArchitectureKey] = nlohmann::json(model.architecture).dump();
+  if (!model.class_names.empty()) file.metadata[kClassNamesKey] = io::json_text(model.class_names);
   file.metadata[kChecksumKey] = checksum(file);
   io::write_safetensors(path, file);
 }
@@ -98,10 +118,12 @@ Model read_snapshot(const std::filesystem::path& path, std::span<const Migration
   migrate(path, *pending, model.metadata, model.tensors);
   try {
     io::parse_json(model.metadata.at(kArchitectureKey), model.source).get_to(model.architecture);
+    model.class_names = class_names_in(model);
   } catch (const std::exception& error) {
     throw damaged(path, fmt::format("its architecture can't be read ({})", error.what()));
   }
-  for (const char* key : {kVersionKey, kArchitectureKey, kChecksumKey}) model.metadata.erase(key);
+  for (const char* key : {kVersionKey, kArchitectureKey, kClassNamesKey, kChecksumKey})
+    model.metadata.erase(key);
   return model;
 }
 

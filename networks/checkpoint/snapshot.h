@@ -14,7 +14,7 @@ namespace topgan::networks {
 // no tensors.
 using Migration = void (*)(Metadata& metadata, NamedTensors& tensors);
 
-// Migration number n, counted from 1, leads from version n to n + 1. The last leads to the version written.
+// Migration number n, counted from 1, leads from version n to n + 1.
 std::span<const Migration> snapshot_migrations();
 
 // A snapshot that may well be sound, but that a later release wrote.

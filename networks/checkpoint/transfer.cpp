@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "networks/checkpoint/adapted_weights.h"
 
 namespace topgan::networks {
 namespace {
@@ -32,24 +33,16 @@ std::string name_layers(const std::vector<std::string>& picked, const NamedTenso
   return join(layers, ", ");
 }
 
-// Labels widen the mapping's first layer. A new one would scramble all that the later layers have learned, so
-// the columns for z are kept, scaled against the layer's 1/√inputs, and those for new labels start at zero.
-at::Tensor with_inputs(const at::Tensor& weight, int64_t z_dim, int64_t inputs) {
-  const double scale = std::sqrt(static_cast<double>(inputs) / static_cast<double>(weight.size(1)));
-  return at::constant_pad_nd(weight.slice(1, 0, z_dim) * scale, {0, inputs - z_dim});
-}
-
 }  // namespace
 
 std::vector<std::string> transfer_weights(const Model& model, const NamedTensors& to) {
   std::vector<std::string> lines;
-  NamedTensors from = model.tensors;
-  for (const std::string name : {"G.mapping.fc0.weight", "G_ema.mapping.fc0.weight"}) {
-    if (!from.contains(name) || !to.contains(name) || from[name].dim() != 2 ||
-        from[name].size(1) == to.at(name).size(1))
-      continue;
-    from[name] = with_inputs(from[name], model.architecture.generator.z_dim, to.at(name).size(1));
-    if (is_worth_naming(name)) lines.push_back("Copied without its inputs for labels: " + name);
+  const auto [from, changes] = adapt_weights(model, to);
+  std::map<std::string, std::vector<std::string>> changed;
+  for (const auto& [name, change] : changes) changed[change].push_back(name);
+  for (const auto& [change, names] : changed) {
+    if (const std::string layers = name_layers(names, to); !layers.empty())
+      lines.push_back(fmt::format("{}: {}", change, layers));
   }
   const CopyReport report = copy_tensors(from, to);
   if (const std::string added = name_layers(report.missing, to); !added.empty()) {

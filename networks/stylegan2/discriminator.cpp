@@ -73,7 +73,7 @@ Epilogue make_epilogue(Parameters& parameters, const Architecture& architecture)
             .outputs = channels,
             .kernel = 3,
             .clamp = spec.blocks.conv_clamp}},
-          {parameters, "b4.fc", {16 * channels, channels}},
+          {parameters, "b4.fc", {architecture.image.base.pixels() * channels, channels}},
           {parameters, "b4.out", {channels, epilogue_outputs(architecture), false}}};
 }
 
@@ -81,11 +81,11 @@ Epilogue make_epilogue(Parameters& parameters, const Architecture& architecture)
 at::Tensor minibatch_stddev(const at::Tensor& x, int64_t group, int64_t statistics) {
   TORCH_CHECK(x.size(0) % group == 0, "a batch of ", x.size(0), " can't be cut into groups of ", group);
   const int64_t groups = x.size(0) / group;
-  const at::Tensor pixels = x.permute({0, 2, 3, 1}).reshape({groups, group, 16, x.size(1)});
+  const at::Tensor pixels = x.permute({0, 2, 3, 1}).reshape({groups, group, -1, x.size(1)});
   const at::Tensor deviation = ((pixels - pixels.mean(1, true)).square().mean(1, true) + 1e-8).sqrt();
   const at::Tensor maps = deviation.unflatten(3, {statistics, -1}).mean({2, 4}).unsqueeze(2);
-  return at::cat({pixels, maps.expand({-1, group, 16, -1})}, 3)
-      .view({x.size(0), 4, 4, -1})
+  return at::cat({pixels, maps.expand({-1, group, pixels.size(2), -1})}, 3)
+      .view({x.size(0), x.size(2), x.size(3), -1})
       .permute({0, 3, 1, 2});
 }
 

@@ -30,7 +30,7 @@ class Discriminator final : public networks::Discriminator {
                 int64_t frozen_layers);
 
   at::Tensor score(const at::Tensor& images, const at::Tensor& labels, int64_t mbstd_group) const override;
-  io::ImageShape image_shape() const override { return square_shape(architecture_.image); }
+  io::ImageShape image_shape() const override { return shape_of(architecture_.image); }
   const Parameters& parameters() const override { return parameters_; }
 
  private:

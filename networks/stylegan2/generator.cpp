@@ -17,6 +17,7 @@ GeneratorBlock make_generator_block(Parameters& parameters, const Architecture& 
   const std::string name = fmt::format("synthesis.b{}", resolution);
   const int64_t inputs = spec.blocks.channels(resolution / 2);
   const int64_t outputs = spec.blocks.channels(resolution);
+  const ImageSize size = architecture.image.size_at(resolution);
   const int64_t row = 2 * log2(resolution) - 4;
   const at::ScalarType type =
       block_type(parameters.compute(), spec.blocks, resolution, architecture.image.resolution);
@@ -26,7 +27,7 @@ GeneratorBlock make_generator_block(Parameters& parameters, const Architecture& 
   std::optional<StyleLayer> conv0;
   if (resolution > 4) {
     conv0.emplace(parameters, name + ".conv0", spec,
-                  StyleLayerSpec{inputs, outputs, resolution, row - 1, 2, 1, type});
+                  StyleLayerSpec{inputs, outputs, resolution, size, row - 1, 2, 1, type});
   }
   GeneratorBlock block{resolution,
                        type,
@@ -34,7 +35,7 @@ GeneratorBlock make_generator_block(Parameters& parameters, const Architecture& 
                        {parameters,
                         name + ".conv1",
                         spec,
-                        {outputs, outputs, resolution, row, 1, residual ? kSqrtHalf : 1, type}}};
+                        {outputs, outputs, resolution, size, row, 1, residual ? kSqrtHalf : 1, type}}};
   if (residual) {
     block.skip.emplace(parameters, name + ".skip",
                        Conv2dSpec{.inputs = inputs,
@@ -89,7 +90,9 @@ Generator::Generator(const Architecture& architecture, const Compute& compute, u
                architecture.image.label_dim, architecture.generator.w_dim),
       constant_(parameters_.add(
           "synthesis.b4.const",
-          parameters_.normal("synthesis.b4.const", {architecture.generator.blocks.channels(4), 4, 4}))),
+          parameters_.normal("synthesis.b4.const",
+                             {architecture.generator.blocks.channels(4), architecture.image.base.height,
+                              architecture.image.base.width}))),
       blocks_(make_generator_blocks(parameters_, architecture)),
       styles_(make_style_computer(blocks_)) {
   parameters_.pack();

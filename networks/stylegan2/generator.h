@@ -25,7 +25,7 @@ class Generator final : public networks::Generator {
   at::Tensor map(const at::Tensor& z, const at::Tensor& labels) const override { return mapping_(z, labels); }
   int64_t num_ws() const override;
   const at::Tensor& w_avg() const override { return w_avg_; }
-  io::ImageShape image_shape() const override { return square_shape(architecture_.image); }
+  io::ImageShape image_shape() const override { return shape_of(architecture_.image); }
   const Architecture& architecture() const override { return architecture_; }
   const Parameters& parameters() const override { return parameters_; }
 

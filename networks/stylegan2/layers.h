@@ -16,8 +16,8 @@ namespace topgan::networks::stylegan2 {
 
 inline constexpr double kSqrtHalf = 1 / ops::kSqrt2;  // The gain of each branch of a residual block.
 
-inline io::ImageShape square_shape(const ImageSpec& image) {
-  return {.width = image.resolution, .height = image.resolution, .channels = image.channels};
+inline io::ImageShape shape_of(const ImageSpec& image) {
+  return {.width = image.size().width, .height = image.size().height, .channels = image.channels};
 }
 
 // The low-pass filter of every change of resolution.

@@ -17,8 +17,13 @@ class ShapeList {
     if (side < 4 || side > kMaxResolution || !std::has_single_bit(static_cast<uint64_t>(side))) {
       throw UserError("its resolution of {} is not a power of two from 4 to {}", side, kMaxResolution);
     }
-    if (image.channels != 1 && image.channels != 3) {
-      throw UserError("its pictures have {} channels, and only grey and RGB models can be read",
+    if (image.base.longer_side() > kMaxBaseCells || !is_trainable(image.size()) ||
+        image_spec_of(image.size()).base != image.base) {
+      throw UserError("its smallest block is {}, and topgan's networks have none of that size",
+                      image.base.text());
+    }
+    if (image.channels != 1 && image.channels != 3 && image.channels != 4) {
+      throw UserError("its pictures have {} channels, and only grey, RGB and RGBA models can be read",
                       image.channels);
     }
     if (blocks.channels(side) < 1) throw UserError("its settings leave a layer without channels");
@@ -73,11 +78,11 @@ TensorShapes shapes_of(const ImageSpec& image, const GeneratorSpec& spec) {
       list.conv(name, in, out, kernel);
       if (kernel == 1 || !spec.use_noise) return;
       list.shapes[name + ".noise_strength"] = {};
-      list.shapes[name + ".noise_const"] = {r, r};
+      list.shapes[name + ".noise_const"] = {image.size_at(r).height, image.size_at(r).width};
     };
     list.filter(block);
     if (r == 4) {
-      list.shapes[block + ".const"] = {width, 4, 4};
+      list.shapes[block + ".const"] = {width, image.base.height, image.base.width};
     } else {
       styled(block + ".conv0", spec.blocks.channels(r / 2), width, 3);
       if (spec.blocks.topology == Topology::kResnet)
@@ -111,7 +116,7 @@ TensorShapes shapes_of(const ImageSpec& image, const DiscriminatorSpec& spec) {
   const int64_t outputs = image.label_dim > 0 ? spec.cmap_dim.value_or(width) : 1;
   if (skip) list.conv("b4.fromrgb", image.channels, width, 1);
   list.conv("b4.conv", width + spec.mbstd_channels, width, 3);
-  list.linear("b4.fc", 16 * width, width);
+  list.linear("b4.fc", image.base.pixels() * width, width);
   list.linear("b4.out", width, outputs);
   if (image.label_dim > 0) list.mapping(spec.mapping, 0, outputs);
   return list.shapes;

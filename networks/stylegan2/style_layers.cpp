@@ -35,7 +35,7 @@ StyleLayer::StyleLayer(Parameters& parameters, const std::string& name, const Ge
   if (!generator.use_noise) return;
   noise_strength = parameters.add(name + ".noise_strength", at::zeros({}));
   noise_const = parameters.add(name + ".noise_const",
-                               parameters.normal(name + ".noise_const", {spec.resolution, spec.resolution}),
+                               parameters.normal(name + ".noise_const", {spec.size.height, spec.size.width}),
                                Parameters::Role::kFixed);
 }
 

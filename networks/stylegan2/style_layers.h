@@ -32,6 +32,7 @@ struct ToRgb {
 
 struct StyleLayerSpec {
   int64_t inputs, outputs, resolution;
+  ImageSize size;
   int64_t row;  // Of ws.
   int64_t up = 1;
   double gain = 1;

@@ -140,10 +140,11 @@ class SampleAugmenter {
     const double aniso = std::exp2(normal(kAniso, spec.aniso, spec.aniso_std));
     // At least one of the two rotations fires with the transform's probability.
     const double rotation_chance = 1 - std::sqrt(clamp(1 - chance(spec.rotate), 0.0, 1.0));
+    const int orientations = width == height ? 4 : 2;  // A quarter turn would not fit a rectangle.
     for (int64_t axis = 0; axis < 2; ++axis) {
       double row[3] = {axis == 0 ? 1.0 : 0.0, axis == 1 ? 1.0 : 0.0, 0};
       stretch(row, 1 - 2 * choice(kXflip, spec.xflip, 2), 1);
-      rotate(row, half_turns(choice(kRotate90, spec.rotate90, 4) / 2));
+      rotate(row, half_turns(2 * choice(kRotate90, spec.rotate90, orientations) / orientations));
       shift(row, -std::rint(symmetric(kXint, chance(spec.xint), spec.xint_max, 0) * width),
             -std::rint(symmetric(kXint, chance(spec.xint), spec.xint_max, 1) * height));
       stretch(row, 1 / scale, 1 / scale);

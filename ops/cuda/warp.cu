@@ -264,6 +264,7 @@ void launch_warp(const Warp& args, Stream stream) {
 
 void warp(const Warp& args, Stream stream) {
   if (args.type == Type::kFloat64) return launch_warp<double, 1>(args, stream);
+  if (args.channels == 4) return launch_warp<float, 4>(args, stream);
   (args.channels % 3 == 0 ? launch_warp<float, 3> : launch_warp<float, 1>)(args, stream);
 }
 

@@ -11,8 +11,12 @@
 namespace topgan::testing {
 namespace {
 
-using namespace bench;
-
+using bench::Activity;
+using bench::KernelScope;
+using bench::make_stand_in_recorder;
+using bench::stand_in;
+using bench::take_activity;
+using bench::total;
 using ::testing::IsEmpty;
 using training::Hyperparameters;
 
@@ -62,6 +66,13 @@ TEST(Iterations, GiveTheCpusResultAndNeverWaitForTheDevice) {
 TEST(Iterations, DoSoThroughTheCudaKernelsToo) {
   const KernelScope kernels(ops::emulated::kBackend);
   expect_the_cpus_result_without_a_wait(small_hyperparameters(2, 2, 2), 1);
+}
+
+TEST(Iterations, DoSoOnRectanglesWithAlpha) {
+  const KernelScope kernels(ops::emulated::kBackend);
+  Hyperparameters hparams = small_hyperparameters(2, 2, 2);
+  hparams.architecture.image = image_spec_of({10, 6}, 4, 3);
+  expect_the_cpus_result_without_a_wait(hparams, 1);
 }
 
 TEST(Iterations, StayFiniteInHalfPrecision) {

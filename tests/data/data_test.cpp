@@ -56,7 +56,7 @@ TEST_F(Data, ASubsetKeepsItsOrderAndIsFollowedByItsMirrorImages) {
   EXPECT_FALSE(
       open({.cond = true, .subset = 4, .seed = 2}).labels(at::kCPU).values.equal(classes.slice(0, 0, 4)));
   EXPECT_THAT([&] { open({.subset = 11}); }, Refuses("--subset", "10"));
-  EXPECT_THAT([&] { open({.resolution = 100}); }, Refuses("--resolution", "power of two"));
+  EXPECT_THAT([&] { open({.size = ImageSize{100}}); }, Refuses("--resolution", "96x96"));
 }
 
 TEST_F(Data, TheFingerprintFollowsPicturesAndLabelsInUse) {
@@ -127,7 +127,7 @@ TEST(DemoSet, IsVariedAndItsClassesLookDifferent) {
   EXPECT_GT(at::pdist(pixels).min().item<float>(), 0);
   const at::Tensor means = batch.labels.t().mm(pixels) / batch.labels.sum(0).unsqueeze(1);
   EXPECT_TRUE(at::cdist(pixels, means).argmin(1).equal(batch.labels.argmax(1)));
-  EXPECT_EQ(TrainingSet({.resolution = 64, .channels = 1}).read(0).shape(), (io::ImageShape{64, 64, 1}));
+  EXPECT_EQ(TrainingSet({.size = ImageSize{64}, .channels = 1}).read(0).shape(), (io::ImageShape{64, 64, 1}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <fstream>
 
+#include "data/framing.h"
 #include "data/pictures.h"
 #include "io/file_tree.h"
 #include "io/parallel.h"
@@ -32,6 +33,12 @@ std::vector<io::Image> read_all(const Pictures& pictures) {
       pictures.summary().count, "", {}, [&](int64_t i) { return pictures.read(i); },
       [&](int64_t /*i*/, io::Image image) { images.push_back(std::move(image)); });
   return images;
+}
+
+std::vector<std::string> notes_of(const Pictures& pictures) {
+  std::vector<std::string> lines;
+  for (const Message& message : pictures.summary().notes) lines.push_back(message.shown());
+  return lines;
 }
 
 class DataSet : public ::testing::Test {
@@ -90,8 +97,8 @@ TEST_F(DataSet, IsTheSameHoweverItIsPacked) {
     EXPECT_EQ(pictures->summary().label_dim, 5);
   }
   EXPECT_EQ(plain->summary().contents, packed->summary().contents);
-  EXPECT_THAT(plain->summary().notes, ElementsAre());
-  EXPECT_THAT(packed->summary().notes, ElementsAre(AllOf(HasSubstr("Ignored 3"), HasSubstr("notes.txt"))));
+  EXPECT_THAT(notes_of(*plain), ElementsAre());
+  EXPECT_THAT(notes_of(*packed), ElementsAre(AllOf(HasSubstr("Ignored 3"), HasSubstr("notes.txt"))));
 }
 
 TEST_F(DataSet, FitsMixedPicturesAndSaysSo) {
@@ -99,8 +106,9 @@ TEST_F(DataSet, FitsMixedPicturesAndSaysSo) {
                                      {"b.png", noise_png({20, 20, 1}, 2)},
                                      {"c.png", noise_png({64, 64, 3}, 3)},
                                      {"d.png", noise_png({200, 300, 3}, 4)}}));
-  EXPECT_THAT(pictures->summary().notes,
-              ElementsAre("Converted 3 of 4 pictures to 64x64 RGB: 2 cropped to the centre, 1 enlarged."));
+  EXPECT_THAT(notes_of(*pictures),
+              ElementsAre("Converted 3 of 4 pictures to 64x64 RGB: 2 cropped to the centre, 1 enlarged.",
+                          "The set is in colour, but has 1 grey picture: b.png."));
   EXPECT_THAT(read_all(*pictures),
               ElementsAre(io::fit_image(noise_image({150, 70, 3}, 1), {64}),
                           io::fit_image(noise_image({20, 20, 1}, 2), {64}), noise_image({64, 64, 3}, 3),
@@ -112,15 +120,15 @@ TEST_F(DataSet, FitsMixedPicturesAndSaysSo) {
 TEST_F(DataSet, DecodesALargePhotoOnceWhereverItLies) {
   const Files photos{{"a.png", noise_png({90, 60, 3}, 1)}, {"b.png", noise_png({60, 90, 3}, 2)}};
   const fs::path path = folder(photos);
-  const std::vector<io::Image> fitted = read_all(*open(path, {.side = 8}));
+  const std::vector<io::Image> fitted = read_all(*open(path, {.size = ImageSize{8}}));
   EXPECT_EQ(work, (decltype(work){{"Checking pictures", 2}, {"Resizing pictures", 2}}));
-  const auto again = open(path, {.side = 8});
+  const auto again = open(path, {.size = ImageSize{8}});
   EXPECT_TRUE(work.empty());
-  open(zip(photos), {.side = 8});
+  open(zip(photos), {.size = ImageSize{8}});
   EXPECT_EQ(work, (decltype(work){{"Checking pictures", 2}}));
 
   // Another picture of the same name and size.
-  const auto changed = open(folder({{"a.png", noise_png({90, 60, 3}, 3)}}), {.side = 8});
+  const auto changed = open(folder({{"a.png", noise_png({90, 60, 3}, 3)}}), {.size = ImageSize{8}});
   EXPECT_EQ(work["Resizing pictures"], 1);
   EXPECT_NE(changed->read(0), fitted[0]);
   EXPECT_NE(changed->summary().contents, again->summary().contents);
@@ -131,15 +139,60 @@ TEST_F(DataSet, DecodesALargePhotoOnceWhereverItLies) {
 
 TEST_F(DataSet, GivesTheSamePixelsWithADamagedCacheOrNone) {
   const fs::path path = folder({{"a.png", noise_png({90, 60, 3}, 1)}});
-  const std::vector<io::Image> fitted = read_all(*open(path, {.side = 8}));
+  const std::vector<io::Image> fitted = read_all(*open(path, {.size = ImageSize{8}}));
   for (const auto& entry : fs::recursive_directory_iterator(scratch / "cache")) {
     if (entry.is_regular_file()) fs::resize_file(entry, entry.file_size() / 2);
   }
-  EXPECT_EQ(read_all(*open(path, {.side = 8})), fitted);
+  EXPECT_EQ(read_all(*open(path, {.size = ImageSize{8}})), fitted);
 
-  const auto uncached = open(path, {.side = 8, .cache_dir = path / "a.png/cache"});
-  EXPECT_THAT(uncached->summary().notes, Contains(HasSubstr("--cache-dir")));
+  const auto uncached = open(path, {.size = ImageSize{8}, .cache_dir = path / "a.png/cache"});
+  EXPECT_THAT(notes_of(*uncached), Contains(HasSubstr("--cache-dir")));
   EXPECT_EQ(read_all(*uncached), fitted);
+}
+
+TEST_F(DataSet, FillsACacheThatWasEmptied) {
+  const fs::path path = folder({{"a.png", noise_png({90, 60, 4}, 1)}});
+  const auto pictures = open(path, {.size = ImageSize{8, 6}, .channels = 4});
+  const io::Image fitted = pictures->read(0);
+  fs::remove_all(scratch / "cache");
+  EXPECT_EQ(pictures->read(0), fitted);
+  fs::remove_all(path);
+  EXPECT_EQ(pictures->read(0), fitted);
+}
+
+TEST_F(DataSet, FindsDamageWithoutFillingTheCache) {
+  const fs::path path =
+      folder({{"a.png", noise_png({90, 60, 3}, 1)}, {"cut.png", noise_png({90, 60, 3}, 2).substr(0, 150)}});
+  const auto pictures = open(path, {.size = ImageSize{8}, .skip_bad = true, .fills_cache = false});
+  EXPECT_THAT(read_all(*pictures), ElementsAre(io::fit_image(noise_image({90, 60, 3}, 1), {8})));
+  EXPECT_FALSE(fs::exists(scratch / "cache"));
+}
+
+TEST_F(DataSet, MatchesAWindowsZipWithItsLabels) {
+  const auto zip_with = [&](const std::string& stored, const std::string& written) {
+    return zip({{stored, noise_png(kSmall, 1)},
+                {"b.png", noise_png(kSmall, 2)},
+                {"metadata.csv", fmt::format("file_name,label\n{},1\nb.png,0\n", written)}});
+  };
+  EXPECT_THAT(open(zip_with("caf\x82.png", "café.png"), {.labelled = true})->summary().labels,
+              ElementsAre(Label(0), Label(1)));
+  const fs::path japanese = zip_with("\x95\x5C.png", "表.png");
+  EXPECT_THAT([&] { open(japanese, {.labelled = true}); }, Refuses("表.png", "--zip-encoding"));
+  EXPECT_THAT(open(japanese, {.labelled = true, .zip_encoding = "CP932"})->summary().labels,
+              ElementsAre(Label(0), Label(1)));
+}
+
+TEST(Framing, SuggestsTheSizeThatCropsLeast) {
+  const auto suggestion = [](const std::vector<io::ImageShape>& shapes, int64_t side) {
+    return suggest_size(shapes, {side}).value_or("");
+  };
+  EXPECT_EQ(suggestion({{4032, 3024}, {4032, 3024}, {1920, 1080}}, 1024),
+            "1024x1024 crops 31% of the average picture. --resolution=1024x768 would crop least, 8%.");
+  EXPECT_THAT(suggestion({{1920, 1080}}, 1024), HasSubstr("=1792x1024 "));
+  EXPECT_THAT(suggestion({{400, 600}}, 256), HasSubstr("=256x384 "));
+  EXPECT_THAT(suggestion({{64, 48}}, 32), HasSubstr("=64x48 "));
+  EXPECT_EQ(suggestion({{500, 495}}, 256), "");
+  EXPECT_EQ(suggestion({{400, 300}, {300, 400}}, 256), "");
 }
 
 TEST_F(DataSet, NamesEveryBadFileOrSkipsThem) {
@@ -154,13 +207,13 @@ TEST_F(DataSet, NamesEveryBadFileOrSkipsThem) {
   fs::create_directory_symlink(".", path / "loop");
   for (int opening = 0; opening < 2; ++opening) {
     EXPECT_THAT(
-        [&] { open(path, {.side = 8}); },
+        [&] { open(path, {.size = ImageSize{8}}); },
         Refuses("7 files", "cut-prepared.png: it is damaged", "cut-small.png", "cut-large.png", "empty.jpg",
                 "phone.HEIC: it is damaged", "camera.NEF: camera raw", "link.jpg", "--skip-bad"));
   }
-  const auto rest = open(path, {.side = 8, .skip_bad = true});
+  const auto rest = open(path, {.size = ImageSize{8}, .skip_bad = true});
   EXPECT_THAT(read_all(*rest), ElementsAre(noise_image(kSmall, 1)));
-  EXPECT_THAT(rest->summary().notes, Contains(AllOf(HasSubstr("Skipped 7"), HasSubstr("phone.HEIC"))));
+  EXPECT_THAT(notes_of(*rest), Contains(AllOf(HasSubstr("Skipped 7"), HasSubstr("phone.HEIC"))));
   fs::remove(path / "good.png");
   EXPECT_THAT([&] { open(path, {.skip_bad = true}); }, Refuses("No picture"));
 }
@@ -180,7 +233,7 @@ TEST_F(DataSet, TakesClassesFromSubfolders) {
       folder({{"pets/dog/a.png", png}, {"pets/cat/old/b.png", png}, {"pets/cat big/c.png", png}});
   const auto pictures = open(path, {.labelled = true});
   EXPECT_THAT(pictures->summary().labels, ElementsAre(Label(1), Label(0), Label(2)));
-  EXPECT_THAT(pictures->summary().notes, ElementsAre(HasSubstr("names of the subfolders")));
+  EXPECT_THAT(notes_of(*pictures), ElementsAre(HasSubstr("names of the subfolders")));
   EXPECT_THAT([&] { open(path / "pets/dog", {.labelled = true}); }, Refuses("--cond needs labels"));
   EXPECT_THAT([&] { open(folder({{"pets/stray.png", png}}), {.labelled = true}); },
               Refuses("stray.png: it is in no class"));
@@ -195,9 +248,9 @@ TEST_F(DataSet, NeverDropsALabelSilently) {
   const std::string mismatched = R"({"labels": [["a.png", 1], ["c.png", 0]]})";
   EXPECT_THAT([&] { with(mismatched); }, Refuses("b.png: it has no label", "c.png: dataset.json labels it"));
   EXPECT_THAT(with(mismatched, true)->summary().labels, ElementsAre(Label(1)));
-  EXPECT_THAT(open(scratch / "data")->summary().notes, ElementsAre(HasSubstr("--cond")));
+  EXPECT_THAT(notes_of(*open(scratch / "data")), ElementsAre(HasSubstr("--cond")));
   EXPECT_THAT([&] { with(R"({"labels": null})"); }, Refuses("--cond needs labels"));
-  EXPECT_THAT(open(scratch / "data")->summary().notes, ElementsAre());
+  EXPECT_THAT(notes_of(*open(scratch / "data")), ElementsAre());
   EXPECT_THAT([&] { with("{\"labels\": [\n[\"a.png\" 1]]}"); }, Refuses("dataset.json", "line 2, column 10"));
   EXPECT_THAT([&] { with(R"([["a.png", 1]])"); }, Refuses("no \"labels\""));
   EXPECT_THAT([&] { with(R"({"labels": [["a.png", 1], ["a.png", 2]]})"); },

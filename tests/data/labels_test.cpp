@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "data/catalogue.h"
+#include "data/open_tree.h"
 #include "tests/support/files.h"
 #include "tests/support/io_helpers.h"
 
@@ -36,13 +37,13 @@ class LabelledSet : public ::testing::Test {
   }
 
   Found open(const CatalogueOptions& options = {Labelling::kRequired}) const {
-    const auto tree = open_file_tree(set);
+    Messages skipped;
+    const auto tree = open_file_tree(set, {}, skipped);
     Faults faults;
     Found found{make_catalogue(*tree, set, options, faults)};
     for (const size_t file : found.files) found.pictures.push_back(tree->files()[file].name);
-    Names skipped;
     faults.settle("", /*skip_bad=*/true, 1, skipped);
-    found.faults = join(skipped, "");
+    for (const Message& message : skipped) found.faults += message.text;
     return found;
   }
 
@@ -186,7 +187,7 @@ TEST_F(LabelledSet, ChoosesColumns) {
   add_pictures({"0.png", "1.png"});
   const std::string table = "id,image,Hair colour,age\n0,1.png,red,0\n1,0.png,black,1\n";
   EXPECT_THAT([&] { with(table); }, Refuses("id, image, Hair colour, age", "--label-column"));
-  EXPECT_THAT([&] { with(table, {.column = "eyes"}); }, Refuses("no column called eyes"));
+  EXPECT_THAT([&] { with(table, {.column = "eyes"}); }, Refuses("no column of labels called eyes"));
   const Found found = with(table, {.column = "hair_colour"});
   EXPECT_EQ(found.labels, (Labels{0, 1}));
   EXPECT_THAT(found.notes, ElementsAre(HasSubstr("the column \"Hair colour\" of")));
@@ -217,7 +218,6 @@ TEST_F(LabelledSet, ReadsALabelFileWithinAZip) {
   }
   ASSERT_EQ(zip_close(archive), 0);
   EXPECT_EQ(open({Labelling::kRequired, {set / "top/list.csv"}}).labels, (Labels{1, 0}));
-  EXPECT_EQ(open({Labelling::kRequired, {"top/list.csv"}}).labels, (Labels{1, 0}));
   EXPECT_EQ(with("a/1.png,0\nb/1.png,1").labels, (Labels{0, 1}));
 }
 
@@ -240,7 +240,8 @@ TEST_F(LabelledSet, FindsMetadataAfterDatasetJsonAndBeforeSubfolders) {
   save(set / "test/metadata.jsonl", R"({"file_name": "1.png", "label": "eel"})"
                                     "\n"
                                     R"({"file_name": "2.png", "label": "eel"})");
-  const Found found = open({Labelling::kIfGiven});
+  EXPECT_EQ(open({Labelling::kIfGiven}).label_dim, 0);
+  const Found found = open();
   EXPECT_EQ(found.labels, (Labels{2, 1, 0}));
   EXPECT_THAT(found.faults, HasSubstr("test/2.png: line 2 of test/metadata.jsonl"));
   EXPECT_THAT(open({}).notes, ElementsAre(::testing::Truly(is_unused_labels_note)));
@@ -259,10 +260,15 @@ TEST_F(LabelledSet, DoesNotTakeCaptionsForLabels) {
   const Found found = open({Labelling::kIfGiven});
   EXPECT_EQ(found.label_dim, 0);
   EXPECT_THAT(found.pictures, ElementsAre("a.png", "b.png"));
-  EXPECT_THAT(found.notes, ElementsAre(HasSubstr("no column of labels")));
+  EXPECT_THAT(found.notes, ElementsAre(HasSubstr("Ignored metadata.csv")));
   EXPECT_THAT([&] { open(); }, Refuses("file_name, text", "--label-column"));
-  EXPECT_THAT([&] { open({Labelling::kIfGiven, {.column = "txet"}}); }, Refuses("txet"));
-  EXPECT_EQ(open({Labelling::kIfGiven, {.column = "text"}}).labels, (Labels{1, 0}));
+  EXPECT_THAT([&] { open({Labelling::kRequired, {.column = "txet"}}); }, Refuses("txet"));
+  EXPECT_EQ(open({Labelling::kRequired, {.column = "text"}}).labels, (Labels{1, 0}));
+
+  for (const char* name : {"a.png", "b.png"}) fs::remove(set / name);
+  add_pictures({"cats/b.png", "dogs/a.png"});
+  EXPECT_THAT(open().class_names, ElementsAre("cats", "dogs"));
+  EXPECT_THAT(open().notes, Contains(HasSubstr("no column of labels")));
 }
 
 TEST_F(LabelledSet, RefusesFlagsWithoutEffect) {

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "data/catalogue.h"
+#include "data/open_tree.h"
 #include "io/files.h"
 #include "tests/fuzz/target.h"
 
@@ -48,7 +49,8 @@ void read_directly(const fs::path& path) {
 void feed(std::string_view input) {
   const fs::path path = save_as_archive(input);
   read_directly(path);
-  const auto tree = data::open_file_tree(path);
+  topgan::Messages warnings;
+  const auto tree = data::open_file_tree(path, {}, warnings);
   data::Faults faults;
   const data::Catalogue catalogue = data::make_catalogue(*tree, "input", {data::Labelling::kIfGiven}, faults);
   if (!catalogue.files.empty()) tree->read(catalogue.files.back());

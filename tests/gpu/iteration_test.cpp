@@ -44,8 +44,7 @@ Updates iterate_once(const networks::Compute& compute, ops::Implementation imple
   };
   const std::map<std::string, at::Tensor> before = {{"G", flat("G.")}, {"D", flat("D.")}};
 
-  data::RealBatch reals = small_reals(hparams, alone, 0, compute.device);
-  reals.images = reals.images.repeat({1, 1, 4, 4});
+  const data::RealBatch reals = small_reals(hparams, alone, 0, compute.device);
   prepare_context(trainer, hparams);
   trainer.iterate(reals);
 

@@ -34,6 +34,17 @@ TEST(Library, GivesAPictureForEachSeedInOrder) {
   EXPECT_TRUE(model.generate({}, {.label = 0}).empty());
 }
 
+TEST(Library, TellsTheShapeAndTakesALabelVector) {
+  const Model model(testing::source_path("tests/tools/release_90fd202/conditional/snapshot.safetensors"),
+                    "cpu");
+  EXPECT_EQ(std::tuple(model.width(), model.height(), model.channels(), model.classes()),
+            std::tuple(8, 8, 3, 3));
+  EXPECT_TRUE(model.class_names().empty());
+  const auto pixels = [&](const Sampling& sampling) { return model.generate({1}, sampling).front().pixels; };
+  EXPECT_EQ(pixels({.label_vector = {0, 1, 0}}), pixels({.label = 1}));
+  EXPECT_NE(pixels({.label_vector = {0.5, 0.5, 0}}), pixels({.label = 1}));
+}
+
 TEST(Library, ThrowsMessagesForMistakes) {
   const testing::ScratchFolder scratch;
   expect_refusal([] { train({{"bacth", "4"}}); }, "Did you mean --batch?");

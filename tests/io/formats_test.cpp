@@ -122,8 +122,7 @@ TEST_F(PillowsFiles, OpaquePicturesGainNoAlpha) {
     SCOPED_TRACE(name);
     const ImageHeader header = probe_image(file.contents);
     EXPECT_FALSE(header.has_alpha || header.has_profile);
-    EXPECT_EQ(header.is_heif, name == "rgb.avif");
-    EXPECT_EQ(is_heif(file.contents.substr(0, kSignatureBytes)), header.is_heif);
+    EXPECT_EQ(is_heif(file.contents.substr(0, kSignatureBytes)), name == "rgb.avif");
     EXPECT_LE(largest_difference(decode_image(file.contents, kWithAlpha), over_white(file.expected)), 1);
   }
   const Image rgb = testing::noise_image({5, 3, 3}, 1);
@@ -168,7 +167,7 @@ TEST(Heic, GivesThePrimaryPictureInEightBits) {
     SCOPED_TRACE(name);
     const ImageHeader header = probe_image(heic(name));
     EXPECT_EQ(header, (ImageShape{160, 96, 3}));
-    EXPECT_TRUE(header.is_heif && !header.has_alpha && !header.has_profile);
+    EXPECT_TRUE(!header.has_alpha && !header.has_profile);
     EXPECT_LE(largest_difference(quarters(decode_image(heic(name), kWithAlpha)), kQuarters), 2);
   }
 }

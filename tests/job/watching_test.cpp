@@ -126,7 +126,7 @@ TEST_F(GridTest, GivesWayToAStop) {
 
 TEST_F(GridTest, APreviewOfLargePicturesIsTheShrunkenCorner) {
   data::DataOptions options = labelled_pictures(scratch.path());
-  options.resolution = 512;
+  options.size = ImageSize{512};
   const data::TrainingSet large_set(options);
   const auto large_generator = networks::make_generator(
       {.image = large_set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}},
@@ -191,7 +191,7 @@ TEST(OutputFolder, WritesAgainWhatAMoveOrADeletionHasCutOff) {
 
 TEST(Summary, SaysWhatAGpuNeedsToRepeatItself) {
   const testing::ScratchFolder scratch;
-  const data::TrainingSet set({.resolution = 8, .cache_dir = scratch.path()});
+  const data::TrainingSet set({.size = ImageSize{8}, .cache_dir = scratch.path()});
   const auto summary = [&](bool deterministic) {
     TrainFlags typed;
     typed.set(&RunConfig::deterministic, deterministic);

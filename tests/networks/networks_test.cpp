@@ -106,6 +106,26 @@ TEST(Networks, FastPathEqualsTheReferenceInEveryTopology) {
   }
 }
 
+// In float32 too, whose convolutions are the project's own.
+TEST(Networks, FastPathEqualsTheReferenceOnRectanglesAndRgba) {
+  for (const auto& [size, topology] : {std::pair(ImageSize{16, 12}, Topology::kSkip),
+                                       {{12, 20}, Topology::kResnet},
+                                       {{32, 18}, Topology::kOrig},
+                                       {{7, 5}, Topology::kSkip}}) {
+    Architecture architecture = small_architecture(topology, 4);
+    architecture.image = image_spec_of(size, 4, 2);
+    const auto generator = make_generator(architecture, {});
+    EXPECT_EQ(generator->synthesize(at::zeros({1, generator->num_ws(), 8})).sizes(),
+              at::IntArrayRef({1, 4, size.height, size.width}));
+    for (const auto& [type, limit] : {std::pair(at::kDouble, 1e-10), {at::kFloat, 1e-4}}) {
+      const std::vector<at::Tensor> fast = logits_and_gradients(architecture, {.real = type, .half = type});
+      const testing::ImplementationScope scope(ops::Implementation::kReference);
+      const std::vector<at::Tensor> plain = logits_and_gradients(architecture, {.real = type, .half = type});
+      for (size_t i = 0; i < fast.size(); ++i) EXPECT_TRUE(is_close(fast[i], plain[i], limit)) << size.text();
+    }
+  }
+}
+
 TEST(Networks, HalfPrecisionDiffersOnlyByRounding) {
   for (const Topology topology : {Topology::kOrig, Topology::kSkip, Topology::kResnet}) {
     const Architecture architecture = small_architecture(topology, 16);

@@ -18,8 +18,8 @@ target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FI
                            TOPGAN_CALC_METRICS="$<TARGET_FILE:calc_metrics>")
 
 topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp
-                 fine_tuning_test.cpp learning_test.cpp released_snapshots_test.cpp run_folder_test.cpp
-                 train_test.cpp
+                 fine_tuning_test.cpp learning_test.cpp pictures_and_labels_test.cpp released_snapshots_test.cpp
+                 run_folder_test.cpp train_test.cpp
                  LIBRARIES topgan_train_fixture)
 add_dependencies(train_tests calc_metrics cloud_drive convert faulty_train full_disk generate train)
 target_compile_definitions(train_tests PRIVATE
@@ -31,7 +31,8 @@ topgan_compile_together(train_tests)
 set(generator_tools apply_factor blend_models closed_form_factorization export_weights fetch_pretrained generate
     projector style_mixing)
 topgan_add_tests(generator_tools_tests LIBTORCH
-                 SOURCES fetch_pretrained_test.cpp generate_test.cpp model_tools_test.cpp projector_test.cpp
+                 SOURCES fetch_pretrained_test.cpp generate_test.cpp model_tools_test.cpp other_shapes_test.cpp
+                 projector_test.cpp
                  LIBRARIES topgan_inference topgan_tiny_networks topgan_train_fixture)
 add_dependencies(generator_tools_tests ${generator_tools} calc_metrics convert dataset_tool)
 target_compile_definitions(generator_tools_tests PRIVATE TOPGAN_COMMANDS="$<TARGET_FILE_DIR:generate>")

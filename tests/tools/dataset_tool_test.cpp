@@ -71,15 +71,17 @@ std::vector<uint8_t> bytes_from(const uint8_t* first, size_t count) { return {fi
 TEST_F(DatasetTool, WritesThePythonTrainersLayout) {
   EXPECT_THAT(succeed({"--dest=set.zip", "--resolution=16x16", "--transform=center-crop", "--cond"}),
               HasSubstr("Wrote 2 pictures of 16x16 RGB, with labels"));
-  EXPECT_EQ(python({"-c",
-                    "import zipfile; z = zipfile.ZipFile('set.zip'); print(z.testzip(), [(i.filename, "
-                    "i.compress_type) for i in z.filelist], z.read('dataset.json').decode())"}),
-            "None [('00000/img00000000.png', 0), ('00000/img00000001.png', 0), ('dataset.json', 0)] "
-            R"({"labels":[["00000/img00000000.png",0],["00000/img00000001.png",1]]})"
-            "\n");
+  EXPECT_EQ(
+      python({"-c",
+              "import zipfile; z = zipfile.ZipFile('set.zip'); print(z.testzip(), [(i.filename, "
+              "i.compress_type) for i in z.filelist], z.read('dataset.json').decode())"}),
+      "None [('00000/img00000000.png', 0), ('00000/img00000001.png', 0), ('dataset.json', 0)] "
+      R"({"class_names":["cats","dogs"],"labels":[["00000/img00000000.png",0],["00000/img00000001.png",1]]})"
+      "\n");
   // Packing it again keeps its size, pixels and labels.
   succeed({"--source=set.zip", "--dest=again/"});
   EXPECT_EQ(open("again", true)->summary().labels, open("set.zip", true)->summary().labels);
+  EXPECT_THAT(open("again", true)->summary().class_names, ElementsAre("cats", "dogs"));
   EXPECT_EQ(io::read_image(scratch / "again/00000/img00000001.png"),
             io::fit_image(noise_image(kTall, 2), {16}));
 
@@ -105,9 +107,29 @@ TEST_F(DatasetTool, FramesAsItsFlagsSay) {
   }
 }
 
+TEST_F(DatasetTool, WritesRectanglesWithAlphaAndSmallerFiles) {
+  EXPECT_THAT(succeed({"--dest=wide", "--resolution=16x12", "--channels=4", "--transform=pad"}),
+              HasSubstr("Train on it with --resolution=16x12 --channels=4"));
+  EXPECT_EQ(io::read_image(scratch / "wide/00000/img00000001.png", {.keeps_alpha = true}),
+            io::fit_image(noise_image(kTall, 2), {16, 12, 4, 12, io::Framing::kPad}));
+
+  for (const std::string format : {"stored-png", "png", "jpeg"})
+    succeed({"--dest=" + format, "--resolution=256", "--format=" + format});
+  const fs::path first = "00000/img00000000.png";
+  const fs::path jpeg = scratch / "jpeg/00000/img00000000.jpg";
+  const io::Image exact = io::read_image(scratch / "stored-png" / first);
+  EXPECT_EQ(io::read_image(scratch / "png" / first), exact);
+  EXPECT_LT(fs::file_size(scratch / "png" / first), fs::file_size(scratch / "stored-png" / first));
+  EXPECT_LT(fs::file_size(jpeg), fs::file_size(scratch / "png" / first));
+  EXPECT_EQ(io::read_file(jpeg), io::encode_jpeg(exact, 95));
+}
+
 TEST_F(DatasetTool, RefusesBadInputAndLeavesNothing) {
-  EXPECT_THAT(refuse({"--dest=a.zip", "--width=100"}), HasSubstr("power of two"));
-  EXPECT_THAT(refuse({"--dest=a.zip", "--resolution=16x8"}), HasSubstr("center-crop-wide"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--width=100"}), HasSubstr("96x96"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--resolution=8x16", "--transform=center-crop-wide"}),
+              HasSubstr("higher than wide"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--format=jpeg", "--channels=4"}), HasSubstr("--format=png"));
+  EXPECT_THAT(refuse({"--dest=a.zip", "--quality=80"}), HasSubstr("--format=jpeg"));
   EXPECT_THAT(refuse({"--dest=a.zip", "--resolution=16x"}), HasSubstr("like 256x256"));
   EXPECT_THAT(refuse({"--dest=my photos"}), HasSubstr("already exists"));
   EXPECT_THAT(refuse({"--dest=a.zip", "--source=absent"}), HasSubstr("There is no absent"));

@@ -63,7 +63,7 @@ TEST_F(FineTuning, ADryRunDownloadsOnlyWhenAsked) {
   const size_t start = refused.output.rfind("\n  ") + 3;
   fs::copy(scratch / pickle, refused.output.substr(start, refused.output.size() - start - 1));
   EXPECT_TRUE(ended(offline(bare_train(flags)), 0, {"Fine-tuning " + url, "8x8"}));
-  EXPECT_TRUE(fs::exists(scratch / "elsewhere/pictures-1/8x3"));
+  EXPECT_FALSE(fs::exists(scratch / "elsewhere/pictures-1"));
   EXPECT_FALSE(fs::exists(scratch / "cache/topgan") || fs::exists(scratch / "training-runs"));
 }
 

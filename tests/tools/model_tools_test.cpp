@@ -68,7 +68,7 @@ TEST(Blending, RefusesModelsThatDoNotFit) {
     return [=] { inference::blend(model, random_model(other), split); };
   };
   EXPECT_THAT(with(model.architecture, 64), Refuses("32 or less"));
-  EXPECT_THAT(with(narrow_architecture({32}), 8), Refuses("the resolution is 64 in model and 32"));
+  EXPECT_THAT(with(narrow_architecture({32}), 8), Refuses("the resolution is 64x64 in model and 32x32"));
   EXPECT_THAT(with(narrow_architecture({64, 1}), 8), Refuses("torgb.bias is [3] in model and [1]"));
   networks::Architecture residual = model.architecture;
   residual.generator.blocks.topology = networks::Topology::kResnet;
@@ -227,6 +227,9 @@ TEST_F(ToolTest, ExportRefusesWhatTheLayoutCannotHold) {
   EXPECT_THAT(export_of({.architecture = odd}),
               Refuses("classes", "not RGB", "more than 1024", "`skip`", "differ in width",
                       "8 channels at 4 pixels, not 512"));
+  networks::Architecture rectangular = exportable(8);
+  rectangular.image = image_spec_of({8, 6}, 4);
+  EXPECT_THAT(export_of({.architecture = rectangular}), Refuses("are 8x6, not a square", "but RGBA"));
   networks::Architecture wide = exportable(256);
   wide.generator.blocks.channel_base = 65536;
   EXPECT_THAT(export_of({.architecture = wide}), Refuses("512 channels at 64 pixels, not 1024"));

@@ -9,6 +9,20 @@
 namespace topgan::testing {
 namespace {
 
+void expect_continued_as_in(const fs::path& kept, const fs::path& run) {
+  const auto expected = nlohmann::json::parse(io::read_file(kept / "continued.json")).flatten();
+  const auto context = snapshot_metadata(last_snapshot(run), "loop_context").flatten();
+  for (const auto& [key, value] : expected.items()) {
+    if (value.is_number_float()) {
+      // Another CPU rounds float32 in another way.
+      const double wanted = value;
+      EXPECT_NEAR(context.at(key).get<double>(), wanted, (1e-3 * std::abs(wanted)) + 1e-5) << key;
+    } else {
+      EXPECT_EQ(context.at(key), value) << key;
+    }
+  }
+}
+
 class ReleasedSnapshotTest : public TrainTest, public ::testing::WithParamInterface<const char*> {
  protected:
   void expect_same_picture(const fs::path& kept, const Words& flags = {}) const {
@@ -36,17 +50,7 @@ TEST_P(ReleasedSnapshotTest, ContinuesAsInTheRelease) {
   ASSERT_TRUE(ended(run(bare_train({"--resume", kept / "snapshot.safetensors", "--data", release / "data",
                                     "--outdir=runs", "--kimg=0.08"})),
                     0, {"Continuing from", "at 0.056 kimg"}));
-  const auto expected = nlohmann::json::parse(io::read_file(kept / "continued.json")).flatten();
-  const auto context = snapshot_metadata(last_snapshot(run_folder()), "loop_context").flatten();
-  for (const auto& [key, value] : expected.items()) {
-    if (value.is_number_float()) {
-      // Another CPU rounds float32 in another way.
-      const double wanted = value;
-      EXPECT_NEAR(context.at(key).get<double>(), wanted, (1e-3 * std::abs(wanted)) + 1e-5) << key;
-    } else {
-      EXPECT_EQ(context.at(key), value) << key;
-    }
-  }
+  expect_continued_as_in(kept, run_folder());
 }
 
 INSTANTIATE_TEST_SUITE_P(Release90fd202, ReleasedSnapshotTest,
@@ -66,6 +70,64 @@ TEST_F(ReleasedSnapshotTest, OfFormatVersion1Continues) {
   EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "loop_context")["iteration"], 8);
 }
 
+class ReleasedRunOnPhotos : public TrainTest {
+ protected:
+  ReleasedRunOnPhotos() { fs::copy(kept / "data", scratch / "photos", fs::copy_options::recursive); }
+
+  Outcome begin_again(const Words& more) const {
+    Words flags = {"--data=photos",
+                   "--resume=start.safetensors",
+                   "--resume-mode=finetune",
+                   "--cond",
+                   "--skip-bad",
+                   "--batch=8",
+                   "--tick=0.048",
+                   "--metrics=none",
+                   "--outdir=runs"};
+    std::ranges::copy(more, std::back_inserter(flags));
+    return run(bare_train(flags));
+  }
+
+  const fs::path kept = source_path("tests/tools/release_90fd202_photos");
+  const Words as_it_was = {"Continuing from", "8 RGB pictures", "0 cats (5), 1 dogs (3)", "Skipped 1 file"};
+};
+
+TEST_F(ReleasedRunOnPhotos, KeepsItsPixelsFilesAndClassesWhereANewRunGetsOthers) {
+  // First, so that the cache holds the converted pictures.
+  fs::copy(source_path("tests/tools/release_90fd202/plain/snapshot.safetensors"),
+           scratch / "start.safetensors");
+  ASSERT_TRUE(ended(begin_again({"--kimg=0.008"}), 0,
+                    {"9 RGB pictures", "0 ant (4), 1 zebra (5)", "colours of 8 pictures"}));
+
+  const Words old_run = {"--resume", kept / "snapshot.safetensors", "--data=photos", "--outdir=runs"};
+  Words flags = old_run;
+  flags.emplace_back("--kimg=0.064");
+  ASSERT_TRUE(ended(run(bare_train(flags)), 0, as_it_was));
+  EXPECT_EQ(io::read_image(run_folder(1) / "reals.png"), io::read_image(kept / "reals.png"));
+  // And from a snapshot that this build wrote.
+  ASSERT_TRUE(ended(run(bare_train({"--continue", run_folder(1), "--kimg=0.08"})), 0, as_it_was));
+  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder(1)), "training_options")["data_fingerprint"],
+            snapshot_metadata(kept / "snapshot.safetensors", "training_options")["data_fingerprint"]);
+
+  flags.emplace_back("--labels=photos/metadata.csv");
+  EXPECT_TRUE(ended(run(bare_train(flags)), 2, {"keeps the labels that it had"}));
+}
+
+TEST_F(ReleasedRunOnPhotos, IsFoundByItsCommandAndScoredOnItsOwnData) {
+  const fs::path folder = scratch / "runs/00000-data-cond-auto1-batch8-finetune";
+  fs::create_directories(folder);
+  fs::copy(kept / "snapshot.safetensors", snapshot_at(folder, 56));
+  ASSERT_TRUE(ended(begin_again({"--auto-resume", "--kimg=0.08"}), 0, as_it_was));
+  expect_continued_as_in(kept, folder);
+
+  Command score = bare_train(
+      {"--network", kept / "snapshot.safetensors", "--data=photos", "--metrics=fd_pixels_20_full"});
+  score.arguments[0] = TOPGAN_CALC_METRICS;
+  const Outcome scored = run(score);
+  EXPECT_TRUE(ended(scored, 0, {"Skipped 1 file"}));
+  EXPECT_EQ(occurrences(scored.output, "not the data"), 0) << scored.output;
+}
+
 std::string checksum_of_fixtures(const fs::path& folder) {
   std::set<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
@@ -81,6 +143,8 @@ TEST(ReleasedSnapshots, AreNeverEdited) {
   EXPECT_EQ(checksum_of_fixtures(source_path("tests/tools/version1")), "ffd7427b7cc65c7a7b6a72d4faf8c19a");
   EXPECT_EQ(checksum_of_fixtures(source_path("tests/tools/release_90fd202")),
             "6ef00da13d024715f7292815df1d9369");
+  EXPECT_EQ(checksum_of_fixtures(source_path("tests/tools/release_90fd202_photos")),
+            "48fccc4d6a3e2fdf70dda6b204738529");
 }
 
 }  // namespace

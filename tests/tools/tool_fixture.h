@@ -31,7 +31,7 @@ class ToolTest : public ::testing::Test {
 
   // Bytes [H, W, C].
   at::Tensor picture(const fs::path& name) const {
-    const io::Image image = io::read_image(scratch / name);
+    const io::Image image = io::read_image(scratch / name, {.keeps_alpha = true});
     return at::tensor(image.pixels, at::kByte).view({image.height, image.width, image.channels});
   }
 

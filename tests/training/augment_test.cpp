@@ -1,5 +1,6 @@
 #include <torch/csrc/autograd/autograd.h>
 
+#include "ops/augment_parameters.h"
 #include "ops/backend/warp.h"
 #include "tests/support/files.h"
 #include "tests/training/recorded_augmentation.h"
@@ -45,7 +46,7 @@ TEST_P(AugmentConformance, OutputsAndGradients) {
       AugmentSamples draws = percentile.is_null() ? recorded_draws(file, name + ".draw.", x.size(0))
                                                   : testing::samples_at_percentile(percentile, x.size(0));
       draws.noise = file.find(name + ".draw.noise.field");
-      const Augmenter augment(testing::augment_spec_from(settings.at("kwargs")), x.size(2), x.options());
+      const Augmenter augment(testing::augment_spec_from(settings.at("kwargs")), {x.size(2)}, x.options());
       const at::Tensor y = augment(
           x, at::scalar_tensor(settings.at("p").get<double>(), x.options().dtype(at::kDouble)), draws);
       EXPECT_TRUE(is_close(y, file[name + ".y"], 2e-4)) << name;
@@ -60,7 +61,7 @@ INSTANTIATE_TEST_SUITE_P(Files, AugmentConformance, ::testing::Values("rgb", "gr
 
 at::Tensor augmented(const std::string& preset, const at::Tensor& images, double strength) {
   const int64_t samples = images.size(0);
-  const Augmenter augment(augment_preset(preset).value(), images.size(2), images.options());
+  const Augmenter augment(augment_preset(preset).value(), {images.size(3), images.size(2)}, images.options());
   return augment(images, at::scalar_tensor(strength, at::kDouble),
                  {at::rand({samples, ops::kTransforms, ops::kUniformsPerTransform}),
                   at::randn({samples, ops::kTransforms, ops::kNormalsPerTransform}), at::randn_like(images)});
@@ -73,6 +74,44 @@ TEST(Augment, LeavesImagesAloneAtStrengthZero) {
     const at::Tensor images = at::randn({3, 3, size, size});
     EXPECT_TRUE(is_close(augmented("bgcfnc", images, 0), images, 1e-5)) << size;
   }
+}
+
+TEST(Augment, LeavesRectanglesAloneAtStrengthZero) {
+  at::manual_seed(1);
+  const at::Tensor images = at::randn({3, 4, 6, 20});
+  EXPECT_TRUE(is_close(augmented("bgcfnc", images, 0), images, 1e-5));
+}
+
+TEST(Augment, ColourTransformsLeaveAlphaAlone) {
+  const at::Tensor images = at::randn({8, 4, 6, 8});
+  at::manual_seed(1);
+  const at::Tensor all = augmented("color", images, 1);
+  at::manual_seed(1);
+  EXPECT_TRUE(is_close(all.narrow(1, 0, 3), augmented("color", images.narrow(1, 0, 3), 1), 1e-6));
+  EXPECT_TRUE(all.select(1, 3).equal(images.select(1, 3)));
+}
+
+TEST(Augment, TurnsARectangleOnlyByHalfTurns) {
+  at::manual_seed(1);
+  const at::Tensor uniforms = at::rand({200, ops::kTransforms, ops::kUniformsPerTransform});
+  const auto count_turns = [&](int64_t height, double cosine) {
+    const at::Tensor parameters = ops::augment_parameters(
+        at::empty({200, 1, height, 8}), {.rotate90 = 1}, at::scalar_tensor(1, at::kDouble), uniforms,
+        at::zeros({200, ops::kTransforms, ops::kNormalsPerTransform}));
+    return (parameters.select(1, ops::kMatrixField) - cosine).abs().lt(1e-9).sum().item<int>();
+  };
+  EXPECT_NEAR(count_turns(8, 0), 100, 25);
+  EXPECT_NEAR(count_turns(6, -1), 100, 25);
+  EXPECT_EQ(count_turns(6, -1) + count_turns(6, 1), 200);
+}
+
+TEST(Augment, CutsOutHalfOfEachSideOfARectangle) {
+  const at::Tensor images = at::ones({1, 1, 8, 16});
+  const Augmenter augment({.cutout = 1}, {16, 8}, images.options());
+  at::Tensor expected = images.clone();
+  expected.narrow(2, 2, 4).narrow(3, 4, 8).zero_();
+  EXPECT_TRUE(augment(images, at::scalar_tensor(1, at::kDouble), testing::samples_at_percentile(0.5, 1))
+                  .equal(expected));
 }
 
 TEST(Augment, AppliesATransformWithTheGivenProbability) {

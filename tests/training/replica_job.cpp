@@ -1,5 +1,5 @@
-// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP SELECTION trains the small networks in float64 on
-// real processes. Each writes all its state, as JSON, to FOLDER/RANK.
+// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP SELECTION SIZE CHANNELS trains the small networks
+// in float64 on real processes. Each writes all its state, as JSON, to FOLDER/RANK.
 #include <nlohmann/json.hpp>
 
 #include <fstream>
@@ -20,6 +20,9 @@ int train_replica(const launch::Worker& worker) {
   training::Hyperparameters hparams = testing::small_hyperparameters(
       std::stoi(arguments.at(3)), std::stoi(arguments.at(4)), std::stoi(arguments.at(5)));
   hparams.topk.selection = static_cast<training::TopkSelection>(std::stoi(arguments.at(6)));
+  ImageSpec& image = hparams.architecture.image;
+  image =
+      image_spec_of(parse_image_size(arguments.at(7)).value(), std::stoi(arguments.at(8)), image.label_dim);
   training::Trainer trainer(hparams, {worker.device, at::kDouble}, worker.communicator,
                             testing::small_labels(), kSmallBucketBytes);
   training::LoopContext& context = testing::prepare_context(trainer, hparams);

@@ -44,8 +44,10 @@ inline data::RealBatch small_reals(const training::Hyperparameters& hparams,
                                    at::Device device = at::kCPU) {
   const int64_t count = hparams.batch / communicator.size();
   const int64_t first = count * communicator.rank();
-  const at::Tensor values = ops::keyed_random(
-      ops::Distribution::kUniform, 1, at::scalar_tensor(iteration, at::kLong), first, {count, 3, 8, 8});
+  const ImageSpec& image = hparams.architecture.image;
+  const at::Tensor values =
+      ops::keyed_random(ops::Distribution::kUniform, 1, at::scalar_tensor(iteration, at::kLong), first,
+                        {count, image.channels, image.size().height, image.size().width});
   return {(values * 256).to(device, at::kByte),
           small_labels().lookup(at::arange(first, first + count) % 10, at::kFloat).to(device)};
 }

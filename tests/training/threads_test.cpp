@@ -25,10 +25,10 @@ networks::NamedTensors after_one_iteration(
   launch::SingleProcess alone;
   Trainer trainer(hparams, {}, alone, data::LabelTable());
   trainer.context().augment_p.fill_(0.6);
-  const int64_t size = hparams.architecture.image.resolution;
+  const ImageSize size = hparams.architecture.image.size();
   at::manual_seed(1);
   const data::RealBatch reals{
-      at::randint(256, {hparams.batch, size, size, 3}, at::kByte).permute({0, 3, 1, 2})};
+      at::randint(256, {hparams.batch, size.height, size.width, 3}, at::kByte).permute({0, 3, 1, 2})};
   before();
   trainer.iterate(reals);
   return trainer.state_dict().tensors;

@@ -22,14 +22,15 @@ using testing::SmallRun;
 
 // What the processes of a replica_job end with, once it is checked that they all have the same bits.
 json train_replicas(int processes, int batch, int batch_gpu, int mbstd_group,
-                    TopkSelection selection = TopkSelection::kTop) {
+                    TopkSelection selection = TopkSelection::kTop, const ImageSpec& image = {8}) {
   const testing::ScratchFolder folder;
   // Found beside this program, so that the two can move to a GPU host.
   const std::filesystem::path job =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("replica_job");
   const testing::Outcome outcome = testing::run(
       {{job, folder.path(), fmt::to_string(processes), fmt::to_string(batch), fmt::to_string(batch_gpu),
-        fmt::to_string(mbstd_group), fmt::to_string(static_cast<int>(selection))}});
+        fmt::to_string(mbstd_group), fmt::to_string(static_cast<int>(selection)), image.size().text(),
+        fmt::to_string(image.channels)}});
   EXPECT_EQ(outcome.status, 0) << outcome.output;
   json first = json::parse(std::ifstream(folder / "0"));
   for (int rank = 1; rank < processes; ++rank)
@@ -72,6 +73,12 @@ TEST(Processes, NeitherTheirNumberNorAccumulationChangesTheUpdate) {
 TEST(Processes, AgreeOnTheSamplesOfTopksControls) {
   for (const TopkSelection selection : {TopkSelection::kBottom, TopkSelection::kRandom})
     expect_same_training(train_replicas(2, 8, 2, 2, selection), train_replicas(1, 8, 8, 2, selection));
+}
+
+TEST(Processes, AgreeOnRectanglesWithAlpha) {
+  const ImageSpec image = image_spec_of({10, 6}, 4);
+  expect_same_training(train_replicas(2, 8, 2, 2, TopkSelection::kTop, image),
+                       train_replicas(1, 8, 8, 2, TopkSelection::kTop, image));
 }
 
 TEST(Processes, MayOutnumberThePathLengthSamples) {

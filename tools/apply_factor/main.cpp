@@ -61,10 +61,10 @@ int apply_factor(const Flags& flags, const Operands& operands) {
   if (flags.get<std::string>("index") != "-1") traversal.indices = list_of(flags, "index");
   if (flags.get<bool>("video")) traversal.video_increment = flags.get<double>("vid-increment");
 
-  const auto generator = open_generator(flags, "ckpt");
+  const auto [generator, label] = open_generator(flags, "ckpt");
   traversal.directions = inference::read_factors(path_of_file_url(operands[0]), *generator);
   const inference::Sampler sampler(*generator, {.psi = flags.get<double>("truncation"),
-                                                .label = flags.find<int64_t>("class"),
+                                                .label = label,
                                                 .space = in_w ? inference::Space::kW : inference::Space::kZ});
   write_traversal(sampler, traversal, progress_bar(),
                   [](const std::string& lines) { std::cout << lines << std::flush; });

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "base/progress_bar.h"
+#include "data/data_flags.h"
 #include "inference/sampler.h"
 #include "io/files.h"
 #include "job/console/log_file.h"
@@ -30,7 +31,12 @@ const Command& calc_metrics_command() {
            "Such as fid5k,kd_dinov2_2k (default: fid50k_full on a GPU, fd_pixels on a CPU)"},
           {"mirror", Flag::Switch{}, "Count left-right mirror images as real (default: as in training)"},
           {"mirrory", Flag::Switch{}, "Count upside-down mirror images as real (default: as in training)"},
-          {"resolution", Flag::Integer{.min = 4, .max = 8192}, "Fit both sets to this, with --images"},
+          {"resolution", Flag::Size{}, "Fit both sets to this, with --images"},
+          data::channels_flag(),
+          data::labels_flag(),
+          data::label_column_flag(),
+          data::labels_encoding_flag(),
+          data::zip_encoding_flag(),
           {"skip-bad", Flag::Switch{}, "Go on without the pictures that can't be used"},
           metrics::detector_flag(),
           metrics::dinov2_flag(),

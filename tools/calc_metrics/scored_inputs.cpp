@@ -1,6 +1,7 @@
 #include "tools/calc_metrics/scored_inputs.h"
 
 #include "data/catalogue.h"
+#include "data/data_flags.h"
 #include "job/folder/saved_state.h"
 #include "job/options/hyperparameters.h"
 #include "job/options/metric_choice.h"
@@ -13,6 +14,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void refuse_label_flags(const Flags& flags) {
+  for (const char* name : {"labels", "label-column", "labels-encoding"}) {
+    if (flags.is_given(name))
+      throw UserError("--{} goes with a model that was trained on labels. Leave it out.", name);
+  }
+}
+
 // The given flags over the options that a model was trained with.
 data::DataOptions with_flags(data::DataOptions options, const Flags& flags) {
   if (flags.is_given("data")) options.path = flags.get<std::string>("data");
@@ -21,32 +29,61 @@ data::DataOptions with_flags(data::DataOptions options, const Flags& flags) {
         std::pair("skip-bad", &options.skip_bad)}) {
     if (flags.is_given(name)) *option = flags.get<bool>(name);
   }
+  options.label_file = data::label_file_of(flags, options.label_file);
+  options.zip_encoding = flags.find<std::string>("zip-encoding").value_or(options.zip_encoding);
   options.subset.reset();
   options.cache_dir = flags.find<std::string>("cache-dir").value_or("");
   return options;
 }
 
+void add_notes(const data::TrainingSet& set, const fs::path& path, ScoredInputs& inputs) {
+  for (const auto& [severity, text] : set.notes()) {
+    if (!data::is_unused_labels_note(text))
+      inputs.notes.push_back({severity, fmt::format("{}: {}", path.string(), text)});
+  }
+}
+
 data::TrainingSet open_set(const data::DataOptions& options, ScoredInputs& inputs,
                            const io::Progress& progress) {
   data::TrainingSet set(options, progress);
-  for (const std::string& line : set.notes()) {
-    if (!data::is_unused_labels_note(line))
-      inputs.notes.push_back(note("{}: {}", options.path.string(), line));
-  }
+  add_notes(set, options.path, inputs);
   return set;
 }
 
+// A run's own data is read as the run read it, wherever it lies now. Other data is read as a new run would.
+data::TrainingSet open_as_trained(const data::DataOptions& options, const Flags& flags,
+                                  const std::string& fingerprint, const io::Progress& progress) {
+  data::DataOptions anew = options;
+  anew.data_version = data::kDataVersion;
+  if (flags.is_given("data")) {
+    anew.label_file = data::label_file_of(flags);
+    anew.zip_encoding = flags.find<std::string>("zip-encoding").value_or("");
+  }
+  if (anew == options) return data::TrainingSet(options, progress);
+  try {
+    data::TrainingSet set(options, progress);
+    if (set.fingerprint() == fingerprint) return set;
+  } catch (const Error& error) {
+    if (error.is_transient()) throw;
+    return data::TrainingSet(anew, progress);
+  }
+  return data::TrainingSet(anew, progress);
+}
+
 void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
-  data::DataOptions options = with_flags({.resolution = flags.find<int64_t>("resolution")}, flags);
+  refuse_label_flags(flags);
+  data::DataOptions options =
+      with_flags({.size = flags.find_size("resolution"), .channels = data::channels_of(flags)}, flags);
   if (needs_reals) {
     if (!flags.is_given("data"))
       throw UserError("--images needs real pictures to compare with. Give them with --data.");
     const data::TrainingSet set = open_set(options, inputs, progress);
     inputs.reals = job::reals_of(set, options);
-    options.resolution = set.image_spec().resolution;
+    options.size = set.image_spec().size();
     options.channels = set.image_spec().channels;
   }
   options.path = flags.get<std::string>("images");
+  if (needs_reals) options.zip_encoding.clear();  // It is that of --data.
   const data::TrainingSet set = open_set(options, inputs, progress);
   inputs.image = set.image_spec();
   inputs.pictures = job::reals_of(set, options).plain;
@@ -56,7 +93,11 @@ void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, con
 // Nothing for a model that does not say. An empty path is the demo set.
 std::optional<data::DataOptions> trained_on(const networks::Model& model,
                                             const std::optional<job::SavedState>& saved) {
-  if (saved) return job::data_options_of(*saved->settings.given);
+  if (saved) {
+    data::DataOptions options = job::data_options_of(*saved->settings.given);
+    options.data_version = saved->settings.data_version;
+    return options;
+  }
   const auto path = model.metadata.find(networks::kOriginDataKey);
   if (path == model.metadata.end()) return std::nullopt;
   return data::DataOptions{.path = path->second,
@@ -76,10 +117,13 @@ void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState
     }
   }
   data::DataOptions options = with_flags(stored.value_or(data::DataOptions{}), flags);
-  options.resolution = inputs.image.resolution;
+  options.size = inputs.image.size();
   options.channels = inputs.image.channels;
   options.cond = inputs.image.label_dim > 0;
-  const data::TrainingSet set = open_set(options, inputs, progress);
+  if (options.label_file != data::LabelFile()) options.data_version = data::kDataVersion;
+  const data::TrainingSet set =
+      open_as_trained(options, flags, saved ? saved->settings.data_fingerprint : "", progress);
+  add_notes(set, options.path, inputs);
   if (set.image_spec() != inputs.image) {
     throw UserError(
         "{} takes labels of size {}, and the data has {}. Give --data with the classes that it was trained "
@@ -94,11 +138,14 @@ void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState
 }
 
 void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
-  if (flags.is_given("resolution")) throw UserError("--resolution goes with --images; a model has its own.");
+  for (const char* name : {"resolution", "channels"}) {
+    if (flags.is_given(name)) throw UserError("--{} goes with --images; a model has its own.", name);
+  }
   const auto source = find_model(flags.get<std::string>("network"));
   const networks::Model& model = inputs.model.emplace(
       networks::open_model(source, flags.find<std::string>("cache-dir").value_or(""), progress));
   inputs.image = model.architecture.image;
+  if (inputs.image.label_dim == 0) refuse_label_flags(flags);
   append(inputs.notes, model.warnings);
 
   std::optional<job::SavedState> saved;

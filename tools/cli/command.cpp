@@ -29,6 +29,7 @@ std::string placeholder(const Flag& flag) {
   if (const auto* text = std::get_if<Flag::Text>(&flag.type)) return text->placeholder;
   if (const auto* path = std::get_if<Flag::Path>(&flag.type)) return path->placeholder;
   if (std::holds_alternative<Flag::Choice>(flag.type)) return "NAME";
+  if (std::holds_alternative<Flag::Size>(flag.type)) return "WxH";
   return std::holds_alternative<Flag::Integer>(flag.type) ? "N" : "X";
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/message.h"
+#include "base/printable.h"
+#include "inference/label_choice.h"
 #include "inference/number_text.h"
 #include "inference/sampler.h"
 #include "launch/placement_flags.h"
@@ -22,10 +24,13 @@ inline Flag noise_mode_flag() {
 
 // A command's own flags, and those that the functions below read.
 inline std::vector<Flag> with_generator_flags(std::vector<Flag> flags) {
-  flags.insert(flags.end(), {{"class", Flag::Integer{}, "The class, for a model that was trained on labels"},
-                             launch::device_flag(),
-                             launch::threads_flag(),
-                             cache_dir_flag()});
+  flags.insert(flags.end(),
+               {{"class", Flag::Text{"N|NAME"}, "The class, for a model that was trained on labels"},
+                {"class-name", Flag::Text{"NAME"}, "The same by name, even if that is a number"},
+                {"label", Flag::Text{"LIST"}, "A whole label vector or a mix of classes, such as 0.2,0.8"},
+                launch::device_flag(),
+                launch::threads_flag(),
+                cache_dir_flag()});
   return flags;
 }
 
@@ -40,17 +45,46 @@ inline std::vector<uint32_t> list_of(const Flags& flags, const std::string& name
   return inference::parse_seeds(flags.get<std::string>(name), "--" + name);
 }
 
-// In plain float32, so that a seed gives the same picture on every device.
-inline std::unique_ptr<networks::Generator> open_generator(const Flags& flags, std::string_view flag) {
+inline constexpr auto kLabelFlags = std::to_array({"class", "class-name", "label"});
+
+// What those flags ask for. A class that has a name is named.
+inline inference::Label label_of(const Flags& flags, const networks::Model& model) {
+  std::vector<std::string> given;
+  std::ranges::copy_if(kLabelFlags, std::back_inserter(given),
+                       [&](const char* name) { return flags.is_given(name); });
+  if (given.size() > 1) throw UserError("Give --{} or --{}, not both.", given[0], given[1]);
+  if (given.empty()) {
+    if (model.class_names.empty()) return {};
+    throw UserError(
+        "This model has {} classes: {}. Give --class=N or --class=NAME, or a mix of them in --label.",
+        model.class_names.size(), inference::list_classes(model));
+  }
+  if (model.architecture.image.label_dim == 0) {
+    std::cout << warning("this model has no classes, so --{} is ignored.", given[0]).shown() + "\n";
+    return {};
+  }
+  const auto text = flags.get<std::string>(given[0]);
+  if (given[0] == "label") return inference::parse_label_vector(text);
+  const int64_t index = (given[0] == "class" ? inference::parse_class : inference::class_named)(text, model);
+  if (index >= 0 && index < std::ssize(model.class_names))
+    std::cout << fmt::format("Class {} is {}.\n", index, printable(model.class_names[index]));
+  return index;
+}
+
+struct LabelledGenerator {
+  std::unique_ptr<networks::Generator> generator;
+  inference::Label label;
+};
+
+// In plain float32, so that a seed gives the same picture on every device. Latents in w have their label in
+// them already, so for those any class will do.
+inline LabelledGenerator open_generator(const Flags& flags, std::string_view flag, bool is_for_w = false) {
   const launch::Placement placement = launch::place_alone(flags);
   ops::tune_process(placement.threads);
   const networks::Compute compute{.device = placement.device(0)};
   inference::prepare_device(compute);
-  auto generator = networks::load_generator(open_model(flags, flag), compute);
-  if (flags.is_given("class") && generator->label_dim() == 0) {
-    std::cout << warning("this model has no classes, so --class is ignored.").shown() + "\n";
-  }
-  return generator;
+  const networks::Model model = open_model(flags, flag);
+  return {networks::load_generator(model, compute), is_for_w ? int64_t{0} : label_of(flags, model)};
 }
 
 }  // namespace topgan::tools

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "base/invocation.h"
+#include "base/printable.h"
 #include "io/files.h"
 #include "job/folder/saved_state.h"
 #include "networks/checkpoint/snapshot.h"
@@ -52,9 +53,11 @@ void print_info(const networks::Model& model) {
   const auto origin = model.metadata.find(networks::kOriginKey);
   print("Trained with:", origin != model.metadata.end() ? origin->second : "topgan");
   print("Pictures:",
-        fmt::format("{0}x{0} {1}{2}", image.resolution, image.channels == 1 ? "grey" : "RGB",
+        fmt::format("{} {}{}", image.size().text(), channels_name(image.channels),
                     image.label_dim > 0 ? fmt::format(", with labels of size {}", image.label_dim)
                                         : ", without labels"));
+  for (size_t i = 0; i < model.class_names.size(); ++i)
+    print(i == 0 ? "Classes:" : "", fmt::format("{} {}", i, printable(model.class_names[i])));
   print("Generator:", fmt::format("{}, {} mapping layers, z of {}, w of {}",
                                   describe_blocks(architecture.at("generator").at("blocks")),
                                   generator.mapping.layers, generator.z_dim, generator.w_dim));

@@ -1,14 +1,12 @@
-#include <bit>
 #include <csignal>
 #include <iostream>
 
+#include "data/data_flags.h"
 #include "data/pack.h"
 #include "tools/cli/command.h"
 
 namespace topgan::tools {
 namespace {
-
-constexpr int64_t kLargestSide = 8192;
 
 const Command kCommand{
     .name = "dataset_tool",
@@ -16,75 +14,91 @@ const Command kCommand{
     .example = "--source=photos --dest=photos-256.zip --resolution=256 --transform=center-crop",
     .flags = {
         {"source", Flag::Path{"PATH"},
-         "A folder or zip of pictures, cifar-10-python.tar.gz or train-images-idx3-ubyte.gz."},
+         "A folder, zip or tar of pictures, cifar-10-python.tar.gz or train-images-idx3-ubyte.gz."},
         {"dest", Flag::Path{"PATH"}, "A new .zip, or a new or empty folder."},
         {"max-images", Flag::Integer{.min = 1}, "Take only the first pictures, by name."},
-        {"width", Flag::Integer{4, kLargestSide}, "A power of two. By default, one that suits the pictures."},
-        {"height", Flag::Integer{1, kLargestSide}, "The same as the width, except with center-crop-wide."},
-        {"resolution", Flag::Text{"WxH"}, "Both at once, such as 256x256, or just 256."},
+        {"width", Flag::Integer{kMinBaseSide, kMaxTrainedSide}, "By default, one that suits the pictures."},
+        {"height", Flag::Integer{1, kMaxTrainedSide}, "By default, the width."},
+        {"resolution", Flag::Size{}, "Both at once, such as 1024x768, or 256 for a square."},
+        data::channels_flag(),
         {"transform", Flag::Choice{{"center-crop", "center-crop-wide", "pad"}},
          "For pictures of other proportions. Without it, they are stretched to a given size, or else "
          "cropped."},
         {"resize-filter", Flag::Choice{{"lanczos", "box"}}, "The resampling filter.", "lanczos"},
-        {"cond", Flag::Switch{}, "Without a dataset.json, label the pictures by their subfolders."},
+        {"format", Flag::Choice{{"stored-png", "png", "jpeg"}},
+         "The quickest to read, the smallest without loss, or the smallest", "stored-png"},
+        {"quality", Flag::Integer{1, 100}, "Of --format=jpeg", "95"},
+        {"cond", Flag::Switch{}, "Without a dataset.json, take labels from metadata.csv or the subfolders."},
+        data::labels_flag(),
+        data::label_column_flag(),
+        data::labels_encoding_flag(),
+        data::zip_encoding_flag(),
         {"skip-bad", Flag::Switch{}, "Go on without the files that cannot be used."},
     }};
 
-struct Size {
-  int64_t width;
-  int64_t height;
-};
-
-Size parse_resolution(std::string_view text) {
-  const auto side = [&](std::string_view part) {
-    const int64_t value = parse_number<int64_t>(part).value_or(0);
-    if (value < 1 || value > kLargestSide) {
-      throw UserError("--resolution must be like 256x256 or 256, up to {}; it is '{}'.", kLargestSide, text);
-    }
-    return value;
-  };
-  const size_t cross = text.find_first_of("xX");
-  return {side(text.substr(0, cross)), side(text.substr(cross + 1))};
-}
-
-std::optional<Size> size_of(const Flags& flags) {
+std::optional<ImageSize> size_of(const Flags& flags) {
   const auto width = flags.find<int64_t>("width");
   const auto height = flags.find<int64_t>("height");
-  if (const auto text = flags.find<std::string>("resolution")) {
+  if (const auto size = flags.find_size("resolution")) {
     if (width || height) throw UserError("Give either --resolution, or --width and --height.");
-    return parse_resolution(*text);
+    return size;
   }
   if (!width && !height) return {};
-  return Size{width ? *width : *height, height ? *height : *width};
+  return ImageSize{width ? *width : *height, height ? *height : *width};
+}
+
+data::PackedFormat format_of(const Flags& flags) {
+  const auto format = flags.get<std::string>("format");
+  if (format == "jpeg") {
+    if (data::channels_of(flags) == 4) throw UserError("JPEG can't hold --channels=4. Use --format=png.");
+    return data::PackedFormat::kJpeg;
+  }
+  if (flags.is_given("quality")) throw UserError("--quality goes with --format=jpeg; PNG loses nothing.");
+  return format == "png" ? data::PackedFormat::kPng : data::PackedFormat::kStoredPng;
+}
+
+bool wants_labels(const Flags& flags) {
+  const data::LabelFile file = data::label_file_of(flags);
+  if (file.path.empty() && file.column.empty()) return flags.get<bool>("cond");
+  if (flags.is_given("cond") && !flags.get<bool>("cond"))
+    throw UserError("--labels and --label-column have no meaning with --cond=false. Leave one of them out.");
+  return true;
 }
 
 data::PackOptions options_of(const Flags& flags) {
   const std::string transform = flags.find<std::string>("transform").value_or("");
   const bool wide = transform == "center-crop-wide";
-  data::PackOptions options{.framing = transform == "pad" ? io::Framing::kPad : io::Framing::kCrop,
+  data::PackOptions options{.channels = data::channels_of(flags),
+                            .framing = transform == "pad" ? io::Framing::kPad : io::Framing::kCrop,
                             .filter = flags.get<std::string>("resize-filter") == "box"
                                           ? io::ResizeFilter::kBox
                                           : io::ResizeFilter::kLanczos,
                             .max_images = flags.find<int64_t>("max-images"),
-                            .labelled = flags.get<bool>("cond"),
+                            .labelled = wants_labels(flags),
+                            .label_file = data::label_file_of(flags),
+                            .zip_encoding = flags.find<std::string>("zip-encoding").value_or(""),
+                            .format = format_of(flags),
+                            .jpeg_quality = static_cast<int>(flags.get<int64_t>("quality")),
                             .skip_bad = flags.get<bool>("skip-bad")};
-  const std::optional<Size> size = size_of(flags);
+  const std::optional<ImageSize> size = size_of(flags);
   if (!size && wide)
     throw UserError("--transform=center-crop-wide needs a size, such as --resolution=512x384.");
   if (!size) return options;
 
   const auto [width, height] = *size;
-  if (width < 4 || !std::has_single_bit(static_cast<uint64_t>(width))) {
-    throw UserError("The width must be a power of two, such as 256, and at least 4; it is {}.", width);
-  }
-  if (height > width || (height < width && !wide)) {
+  if (wide && height > width)
     throw UserError(
-        "The networks need square pictures, and {}x{} is not. Give equal sides; or, for a wide picture "
-        "between black bars, a smaller height and --transform=center-crop-wide.",
-        width, height);
-  }
-  options.side = width;
+        "--transform=center-crop-wide puts bars above and below, so {} must not be higher than wide.",
+        size->text());
+  options.size = wide ? ImageSize{width} : *size;
   options.frame_height = height;
+  if (wide && !is_trainable(*options.size)) {
+    throw UserError(
+        "--transform=center-crop-wide makes squares of {}, which the networks can't have. Give a width such "
+        "as 256 or 384.",
+        options.size->text());
+  }
+  check_trainable(*options.size);
   if (transform.empty()) options.framing = io::Framing::kStretch;
   return options;
 }
@@ -113,7 +127,7 @@ int pack(const Flags& flags) {
                                             if (stop_signal != 0) throw Stopped();
                                             progress(task, done, total);
                                           });
-    std::cout << join(notes, "\n") << "\n";
+    for (const Message& message : notes) std::cout << message.shown() << "\n";
     return 0;
   } catch (const Stopped&) {
     std::cerr << "Stopped; nothing was written.\n";

@@ -50,8 +50,6 @@ GenerateOptions::GenerateOptions(const Flags& flags)
       seeds_(flags.is_given("seeds") ? list_of(flags, "seeds") : std::vector<uint32_t>()),
       is_projected_(flags.is_given("projected-w")),
       sampling_{.psi = is_projected_ ? 1 : flags.get<double>("trunc"),
-                // Projected latents have their class in them already.
-                .label = is_projected_ ? 0 : flags.find<int64_t>("class"),
                 .noise = noise_mode_of(flags),
                 .space = is_projected_ || flags.get<std::string>("space") == "w" ? inference::Space::kW
                                                                                  : inference::Space::kZ} {
@@ -60,6 +58,12 @@ GenerateOptions::GenerateOptions(const Flags& flags)
   }
   check();
   warn();
+}
+
+inference::Sampling GenerateOptions::sampling(const inference::Label& label) const {
+  inference::Sampling sampling = sampling_;
+  sampling.label = label;
+  return sampling;
 }
 
 bool GenerateOptions::is_loop() const {
@@ -86,7 +90,8 @@ void GenerateOptions::warn() const {
     if (flags_.is_given(name)) std::cout << warning("--{} has no effect {}.", name, beside).shown() + "\n";
   };
   if (is_projected_) {
-    for (const char* name : {"seeds", "trunc", "class"}) ignore(name, "with --projected-w");
+    for (const char* name : {"seeds", "trunc", "class", "class-name", "label"})
+      ignore(name, "with --projected-w");
   } else if (process_.ends_with("truncation")) {
     ignore("trunc", "where --start and --stop set the truncation");
   }

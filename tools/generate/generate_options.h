@@ -16,7 +16,7 @@ class GenerateOptions {
   // object.
   explicit GenerateOptions(const Flags& flags);
 
-  const inference::Sampling& sampling() const { return sampling_; }
+  inference::Sampling sampling(const inference::Label& label) const;
   inference::Sequence sequence(const inference::Sampler& sampler) const;
 
   bool is_video() const { return process_ != "image"; }

@@ -17,8 +17,9 @@ Command generate_command() {
 int generate(const Flags& flags) {
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
   const GenerateOptions options(flags);
-  const auto generator = open_generator(flags, "network");
-  const inference::Sampler sampler(*generator, options.sampling());
+  const auto [generator, label] =
+      open_generator(flags, "network", /*is_for_w=*/flags.is_given("projected-w"));
+  const inference::Sampler sampler(*generator, options.sampling(label));
   const inference::Sequence sequence = options.sequence(sampler);
   const inference::Naming name = [&](int64_t index) { return outdir / options.picture_name(index); };
 

@@ -7,21 +7,22 @@ namespace topgan::tools {
 namespace {
 
 Command projector_command() {
-  return {.name = "projector",
-          .summary = "Finds the latent whose picture is most like a given one.",
-          .example = "--network=model.safetensors --target=photo.jpg --outdir=out",
-          .flags = with_generator_flags({
-              model_flag("network"),
-              {"target", Flag::Path{"FILE"}, "The picture to match; its middle square is used"},
-              {"outdir", Flag::Path{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
-              {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Steps of the search", "1000"},
-              {"seed", Flag::Integer{.max = UINT32_MAX}, "Of its random jitter", "303"},
-              {"save-video", Flag::Switch{}, "Make a video of the search", "true"},
-              {"detector", Flag::Path{"FILE"},
-               "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
-              {"dinov2", Flag::Path{"NAME"},
-               fmt::format("Compare with DINOv2: a folder, or a name such as {}", networks::kDefaultDinov2)},
-          })};
+  return {
+      .name = "projector",
+      .summary = "Finds the latent whose picture is most like a given one.",
+      .example = "--network=model.safetensors --target=photo.jpg --outdir=out",
+      .flags = with_generator_flags({
+          model_flag("network"),
+          {"target", Flag::Path{"FILE"}, "The picture to match; it is cropped to the model's proportions"},
+          {"outdir", Flag::Path{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
+          {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Steps of the search", "1000"},
+          {"seed", Flag::Integer{.max = UINT32_MAX}, "Of its random jitter", "303"},
+          {"save-video", Flag::Switch{}, "Make a video of the search", "true"},
+          {"detector", Flag::Path{"FILE"},
+           "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
+          {"dinov2", Flag::Path{"NAME"},
+           fmt::format("Compare with DINOv2: a folder, or a name such as {}", networks::kDefaultDinov2)},
+      })};
 }
 
 inference::PerceptualFeatures open_vgg16(const Flags& flags, at::Device device) {
@@ -59,8 +60,8 @@ int project(const Flags& flags) {
   if (flags.is_given("detector") && flags.is_given("dinov2"))
     throw UserError("Give --detector or --dinov2, not both.");
   for (const char* name : {"target.png", "proj.png"}) refuse_replacing_input(outdir / name, target_file);
-  const auto generator = open_generator(flags, "network");
-  const inference::Sampler sampler(*generator, {.label = flags.find<int64_t>("class")});
+  const auto [generator, label] = open_generator(flags, "network");
+  const inference::Sampler sampler(*generator, {.label = label});
   const io::Image target = inference::read_target(target_file, sampler);
   const inference::PerceptualFeatures features = open_features(flags, generator->compute().device);
   // Before the search, which is long, so that a folder that can't be written costs nothing.

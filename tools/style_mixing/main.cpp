@@ -24,11 +24,10 @@ Command style_mixing_command() {
 int mix_styles(const Flags& flags) {
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
   inference::StyleMixing mixing{list_of(flags, "rows"), list_of(flags, "cols"), list_of(flags, "styles")};
-  const auto generator = open_generator(flags, "network");
+  const auto [generator, label] = open_generator(flags, "network");
   if (!flags.is_given("styles"))
-    std::erase_if(mixing.layers, [&](int64_t layer) { return layer >= generator->num_ws(); });
-  const inference::Sampler sampler(
-      *generator, {flags.get<double>("trunc"), flags.find<int64_t>("class"), noise_mode_of(flags)});
+    std::erase_if(mixing.layers, [num_ws = generator->num_ws()](int64_t layer) { return layer >= num_ws; });
+  const inference::Sampler sampler(*generator, {flags.get<double>("trunc"), label, noise_mode_of(flags)});
   write_style_mixes(sampler, mixing, outdir, progress_bar());
   std::cout << "Wrote " << (outdir / "grid.png").string() << ", and each of its pictures beside it\n";
   return 0;

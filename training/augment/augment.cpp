@@ -27,11 +27,17 @@ at::Tensor band_matrices(int64_t size) {
                     filter_bank().unsqueeze(1).expand({-1, size, -1}));
 }
 
-// `transform` is [N, 3, 4]: a matrix and an offset. Grey images use the corner of each.
+// `transform` is [N, 3, 4]: a matrix and an offset. Grey images use the corner of each, and alpha is left
+// alone.
 at::Tensor recoloured(const at::Tensor& images, const at::Tensor& transform) {
   const int64_t channels = images.size(1);
-  TORCH_CHECK(channels == 1 || channels == 3, "colour transforms need grey or RGB images, not ", channels,
-              " channels");
+  if (channels == 4) {
+    const at::Tensor colours = recoloured(images.narrow(1, 0, 3), transform);
+    return at::cat({colours.permute({0, 2, 3, 1}), images.narrow(1, 3, 1).permute({0, 2, 3, 1})}, 3)
+        .permute({0, 3, 1, 2});
+  }
+  TORCH_CHECK(channels == 1 || channels == 3, "colour transforms need grey, RGB or RGBA images, not ",
+              channels, " channels");
   const at::Tensor columns = transform.narrow(1, 0, channels).transpose(1, 2);
   const at::Tensor pixels = images.permute({0, 2, 3, 1});
   return at::baddbmm(columns.narrow(1, 3, 1), pixels.flatten(1, 2), columns.narrow(1, 0, channels))
@@ -39,13 +45,14 @@ at::Tensor recoloured(const at::Tensor& images, const at::Tensor& transform) {
       .permute({0, 3, 1, 2});
 }
 
-// `square` is [N, 3]: the centre's x and y, and half the size.
-at::Tensor cut_out(const at::Tensor& images, const at::Tensor& square) {
-  const int64_t size = images.size(2);
-  const at::Tensor positions = (at::arange(size, square.options()) + 0.5) / size;
-  const at::Tensor inside =
-      (positions - square.narrow(1, 0, 2).unsqueeze(2)).abs() < square.narrow(1, 2, 1).unsqueeze(2);
-  return images * (inside.narrow(1, 0, 1).unsqueeze(2) & inside.narrow(1, 1, 1).unsqueeze(3)).logical_not();
+// `box` is [N, 3]: the centre's x and y, and half the size, all as shares of the image's sides.
+at::Tensor cut_out(const at::Tensor& images, const at::Tensor& box) {
+  const auto inside = [&](int64_t axis, int64_t size) {
+    const at::Tensor positions = (at::arange(size, box.options()) + 0.5) / size;
+    return ((positions - box.narrow(1, axis, 1)).abs() < box.narrow(1, 2, 1)).unsqueeze(1);
+  };
+  return images *
+         (inside(0, images.size(3)).unsqueeze(2) & inside(1, images.size(2)).unsqueeze(3)).logical_not();
 }
 
 }  // namespace
@@ -64,15 +71,18 @@ at::Tensor filter_bank() {
   return bank;
 }
 
-Augmenter::Augmenter(const AugmentSpec& spec, int64_t resolution, const at::TensorOptions& options)
+Augmenter::Augmenter(const AugmentSpec& spec, ImageSize size, const at::TensorOptions& options)
     : spec_(spec) {
-  if (spec.imgfilter > 0) band_matrices_ = band_matrices(resolution).to(options);
+  if (spec.imgfilter <= 0) return;
+  vertical_bands_ = band_matrices(size.height).to(options);
+  horizontal_bands_ = band_matrices(size.width).to(options);
 }
 
 at::Tensor Augmenter::filtered(const at::Tensor& images, const at::Tensor& gains) const {
-  const int64_t size = band_matrices_.size(1);
-  const at::Tensor matrices = at::mm(gains, band_matrices_.flatten(1)).view({-1, 1, size, size});
-  return at::matmul(at::matmul(matrices, images), matrices.transpose(2, 3));
+  const auto mixed = [&](const at::Tensor& bands) {
+    return at::mm(gains, bands.flatten(1)).view({-1, 1, bands.size(1), bands.size(2)});
+  };
+  return at::matmul(at::matmul(mixed(vertical_bands_), images), mixed(horizontal_bands_).transpose(2, 3));
 }
 
 at::Tensor Augmenter::operator()(const at::Tensor& images, const at::Tensor& strength,

@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "base/image_spec.h"
 #include "training/augment/presets.h"
 
 namespace topgan::training {
@@ -15,10 +16,10 @@ struct AugmentSamples {
 
 class Augmenter {
  public:
-  // For square images of that resolution, type and device.
-  Augmenter(const AugmentSpec& spec, int64_t resolution, const at::TensorOptions& options);
+  // For images of that size, type and device.
+  Augmenter(const AugmentSpec& spec, ImageSize size, const at::TensorOptions& options);
 
-  // `strength` is a float64 scalar on the device. Images are grey or RGB.
+  // `strength` is a float64 scalar on the device. Images are grey, RGB or RGBA.
   at::Tensor operator()(const at::Tensor& images, const at::Tensor& strength,
                         const AugmentSamples& random) const;
 
@@ -26,7 +27,7 @@ class Augmenter {
   at::Tensor filtered(const at::Tensor& images, const at::Tensor& gains) const;
 
   AugmentSpec spec_;
-  at::Tensor band_matrices_;
+  at::Tensor vertical_bands_, horizontal_bands_;
 };
 
 // The four band-pass filters of the image-filter transform, [4, 43]. They sum to an impulse.

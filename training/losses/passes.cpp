@@ -6,7 +6,7 @@ Passes::Passes(const networks::Generator& generator, const networks::Discriminat
                const RandomSource& random, const ScoringSpec& spec)
     : generator_(generator), discriminator_(discriminator), random_(random), spec_(spec) {
   if (spec.augment)
-    augmenter_.emplace(*spec.augment, generator.architecture().image.resolution, compute().options());
+    augmenter_.emplace(*spec.augment, generator.architecture().image.size(), compute().options());
 }
 
 Generated Passes::generate(MicroBatch micro_batch) const {

@@ -111,8 +111,8 @@ function showPictures(onMoment) {
   const pictured = runs.filter((run) => run.grids.length > 0);
   byId("pictures").hidden = pictured.length === 0;
   if (pictured.length === 0) return undefined;
-  const panes = pictured.map((run) => new Pane(isComparison ? nameOf(run) : "Generated", run.grids));
-  if (!isComparison && runs[0].reals) panes.push(new Pane("Real", [{ link: runs[0].reals }]));
+  const panes = pictured.map((run) => new Pane(isComparison ? nameOf(run) : "Generated", run.grids, run.grid_rows));
+  if (!isComparison && runs[0].reals) panes.push(new Pane("Real", [{ link: runs[0].reals }], runs[0].grid_rows));
   const moments = new Set(pictured.flatMap((run) => run.grids.map((grid) => grid.kimg)));
   return new Pictures(panes, [...moments].sort((a, b) => a - b), onMoment);
 }

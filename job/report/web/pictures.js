@@ -3,10 +3,12 @@
 const FRAME_MILLISECONDS = 200;
 
 class Pane {
-  constructor(label, grids) {
+  constructor(label, grids, rowNames) {
     this.grids = grids;
     this.image = html("img", { alt: "A grid of pictures" });
-    this.frame = html("div", { class: "frame" }, this.image);
+    this.frame = html("div", { class: rowNames.length > 0 ? "frame named" : "frame" },
+      html("ol", { class: "row-names" }, rowNames.map((name) => html("li", { title: name }, html("span", {}, name)))),
+      this.image);
     this.link = html("a", { title: "Open at full size" });
     this.absence = html("p", { class: "faint", hidden: "" },
       "This grid is missing. The page needs the run folder where it was when the page was written.");

@@ -34,15 +34,16 @@ TrainingRun train(const Options& options);
 struct Picture {
   int width = 0;
   int height = 0;
-  int channels = 0;             // 1 for grey, 3 for RGB.
+  int channels = 0;             // 1 for grey, 3 for RGB, 4 for RGBA.
   std::vector<uint8_t> pixels;  // [height, width, channels]
 };
 
 void write_png(const std::filesystem::path& path, const Picture& picture);
 
 struct Sampling {
-  double truncation = 1;     // Below 1, pictures are more typical.
-  std::optional<int> label;  // The class, for a model that was trained on labels.
+  double truncation = 1;                 // Below 1, pictures are more typical.
+  std::optional<int> label;              // The class, for a model that was trained on labels.
+  std::vector<float> label_vector = {};  // In its place: a whole vector, or a mix of classes.
 };
 
 // A trained generator. Copies share its weights.
@@ -51,8 +52,12 @@ class Model {
   // From a snapshot, a .pkl, the URL of either, or an alias such as ffhq256. The device is auto, cuda or cpu.
   explicit Model(const std::string& source, const std::string& device = "auto");
 
-  int resolution() const;
-  int classes() const;  // 0 if it was trained without labels.
+  int width() const;
+  int height() const;
+  int resolution() const;  // The longer side.
+  int channels() const;
+  int classes() const;                                  // 0 if it was trained without labels.
+  const std::vector<std::string>& class_names() const;  // One for each class, or none.
 
   // For each seed, the picture that `topgan generate` makes.
   std::vector<Picture> generate(const std::vector<uint32_t>& seeds, const Sampling& sampling = {}) const;

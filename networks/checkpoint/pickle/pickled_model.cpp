@@ -91,8 +91,8 @@ class Importer {
       if (found == arrays.end()) throw UserError("it lacks the tensor {}{}", prefix, name);
       if (found->second.shape != shape) {
         throw UserError(
-            "its tensor {}{} is {} where its settings call for {}; it may come from a fork, such as one for "
-            "pictures that are not square",
+            "its tensor {}{} is {} where its settings call for {}; it may come from a fork with another "
+            "layout",
             prefix, name, shape_text(found->second.shape), shape_text(shape));
       }
       FloatArray& tensor = add(prefix + name, found->second);
@@ -133,6 +133,15 @@ class Importer {
   bool tensorflow_;
 };
 
+// Forks for rectangles keep the smallest block's size under settings of their own, but all have this
+// constant.
+ImageSpec with_base_of(const Arrays& generator, ImageSpec image) {
+  const auto constant = generator.find("synthesis.b4.const");
+  if (constant != generator.end() && constant->second.shape.size() == 3)
+    image.base = {.width = constant->second.shape[2], .height = constant->second.shape[1]};
+  return image;
+}
+
 PickledModel parse(std::string_view contents, io::pickle::ForeignNames& foreign) {
   refuse_other_formats(contents);
   const io::pickle::Pickle file(contents, io::pickle::kMaxSteps,
@@ -149,11 +158,12 @@ PickledModel parse(std::string_view contents, io::pickle::ForeignNames& foreign)
   }
 
   const Network<GeneratorSpec> averaged = dialect.read_generator(*members.averaged);
+  const ImageSpec image = with_base_of(averaged.arrays, averaged.image);
   // Without a discriminator in the file, a new one matches the generator's widths.
-  Architecture architecture{averaged.image, averaged.spec, {.blocks = averaged.spec.blocks}};
+  Architecture architecture{image, averaged.spec, {.blocks = averaged.spec.blocks}};
   architecture.discriminator.blocks.topology = Topology::kResnet;
   Importer importer(contents.size(), tensorflow);
-  const TensorShapes generator_shapes = stylegan2::shapes_of(averaged.image, averaged.spec);
+  const TensorShapes generator_shapes = stylegan2::shapes_of(image, averaged.spec);
   importer.add_network("G_ema.", averaged.arrays, generator_shapes);
   constexpr auto kOnlyGenerates = "It can generate pictures, but can't be trained.";
   const auto recognised = [&](const Value* network) -> const Value& {
@@ -169,8 +179,7 @@ PickledModel parse(std::string_view contents, io::pickle::ForeignNames& foreign)
         dialect.read_discriminator(recognised(members.discriminator));
     if (discriminator.image != averaged.image)
       throw UserError("it is for other pictures or labels than the generator");
-    importer.add_network("D.", discriminator.arrays,
-                         stylegan2::shapes_of(discriminator.image, discriminator.spec));
+    importer.add_network("D.", discriminator.arrays, stylegan2::shapes_of(image, discriminator.spec));
     architecture.discriminator = discriminator.spec;
   });
   importer.add_optional(members.augment_pipe, "augment_pipe", "Only its ADA strength is lost.", [&] {

@@ -70,8 +70,12 @@ class Collector {
   size_t tensors_ = 0;
 };
 
-ImageSpec image_of(const Module& network) {
-  return {network.count("img_resolution"), network.count("img_channels"), network.count("c_dim")};
+// For a rectangle, img_resolution may be the longer side or the last block's name, so the blocks are counted.
+ImageSpec image_of(const Module& network, const Module& pyramid) {
+  constexpr int64_t kLastBlock = 1 << 20;
+  int64_t resolution = 4;
+  while (resolution < kLastBlock && pyramid.has(fmt::format("b{}", 2 * resolution))) resolution *= 2;
+  return {resolution, network.count("img_channels"), network.count("c_dim")};
 }
 
 // Arguments are stored without their defaults, which differ between repositories. So whatever the layers keep
@@ -107,7 +111,7 @@ Network<GeneratorSpec> read_generator(const Value& value) {
         "repository's models, those trained with --cfg=stylegan2 work");
   }
   const Value* nested = network.arguments().find("synthesis_kwargs");
-  const ImageSpec image = image_of(network);
+  const ImageSpec image = image_of(network, synthesis);
   const Module first_conv = synthesis["b4"]["conv1"];
   GeneratorSpec spec{
       .z_dim = network.count("z_dim"),
@@ -122,7 +126,7 @@ Network<GeneratorSpec> read_generator(const Value& value) {
 
 Network<DiscriminatorSpec> read_discriminator(const Value& value) {
   const Module network(value);
-  const ImageSpec image = image_of(network);
+  const ImageSpec image = image_of(network, network);
   const Module last = network["b4"];
   const DiscriminatorSpec spec{
       .mapping = image.label_dim > 0 ? mapping_of(network) : MappingSpec(),

@@ -17,6 +17,7 @@ addEventListener("load", async () => {
   seen.commands = texts(".command code");
   seen.differing = texts("tr.differs td");
   seen.notes = texts("#notes p").join(" ");
+  seen.row_names = texts("#panes figure:first-child .row-names li");
   seen.bold_elements = all("b").length;
   seen.best_marks = all(".best").length;
   seen.has_bad_numbers = all(".plot").some((plot) => /NaN|Infinity/.test(plot.innerHTML));

@@ -122,8 +122,12 @@ class ReportInBrowser : public Report {
 };
 
 TEST_F(ReportInBrowser, ShowsARealRunAndACommandThatResumesIt) {
-  const Outcome outcome =
-      run(train({"--kimg=0.056", "--topk=0.5", "--metrics=fd_pixels", "--outdir=my runs"}));
+  std::ofstream table(scratch / "labels.csv");
+  table << "file_name,label\n";
+  for (int i = 0; i < 24; ++i) table << i << ".png," << (i < 9 ? "cat" : "</script><b>") << "\n";
+  table.close();
+  const Outcome outcome = run(train(
+      {"--kimg=0.056", "--topk=0.5", "--labels=labels.csv", "--metrics=fd_pixels", "--outdir=my runs"}));
   ASSERT_TRUE(ended(outcome, 0, {"report.html"}));
   const fs::path folder = run_folder(0, "my runs");
   const json seen = browse(folder / "report.html");
@@ -133,6 +137,9 @@ TEST_F(ReportInBrowser, ShowsARealRunAndACommandThatResumesIt) {
   EXPECT_EQ(seen["best_marks"], 1);
   EXPECT_EQ(seen["last_widths"], json({256, 256}));
   EXPECT_EQ(seen["second_moment"], "0.008 kimg");
+  ASSERT_EQ(seen["row_names"].size(), 32);
+  EXPECT_EQ(seen["row_names"][30], "</script><b>");
+  EXPECT_EQ(seen["row_names"][31], "cat");
 
   const std::string command = seen["commands"].at(0);
   EXPECT_TRUE(ended(run(printed_command({.output = "\n" + command + " --kimg=0.064"}, "", scratch.path())), 0,

@@ -67,6 +67,45 @@ TEST(Transfer, AGeneratorThatGainsLabelsStartsWithItsOldPictures) {
                   .allclose(before->synthesize(before->broadcast(before->map(z, {}))), 1e-4, 1e-4));
 }
 
+TEST(Transfer, NetworksThatGainAlphaStartOpaqueAndAsTheyWere) {
+  const Model model = random_model(small_architecture({8, 3, 0}));
+  const auto loaded = [&](int64_t channels) {
+    const Architecture architecture = small_architecture({8, channels, 0});
+    std::pair networks(make_generator(architecture, {}), make_discriminator(architecture, {}));
+    NamedTensors tensors;
+    add_tensors(tensors, "G_ema.", networks.first->parameters());
+    add_tensors(tensors, "D.", networks.second->parameters());
+    transfer_weights(model, tensors);
+    return networks;
+  };
+  const auto [rgb_generator, rgb_discriminator] = loaded(3);
+  const auto [generator, discriminator] = loaded(4);
+  const at::Tensor ws = generator->broadcast(generator->map(at::randn({4, 5}), {}));
+  const at::Tensor images = generator->synthesize(ws);
+  EXPECT_TRUE(images.narrow(1, 0, 3).allclose(rgb_generator->synthesize(ws), 1e-4, 1e-4));
+  EXPECT_TRUE(images.select(1, 3).eq(1).all().item<bool>());
+  const at::Tensor noise = at::randn_like(images);
+  EXPECT_TRUE(discriminator->score(noise, {}, 2)
+                  .allclose(rgb_discriminator->score(noise.narrow(1, 0, 3), {}, 2), 1e-4, 1e-4));
+}
+
+TEST(Transfer, ASquareModelIsStretchedToARectangle) {
+  const Model model = random_model(small_architecture({8, 3, 0}));
+  const NamedTensors wide = random_model(small_architecture(image_spec_of({16, 8}))).tensors;
+  EXPECT_THAT(
+      transfer_weights(model, wide),
+      ElementsAre(::testing::StartsWith("New noise, of the new size: G.synthesis.b4.conv1.noise_const"),
+                  "Stretched to the new proportions: D.b4.fc.weight, G.synthesis.b4.const"));
+  EXPECT_TRUE(wide.at("G.synthesis.b4.const")
+                  .equal(model.tensors.at("G.synthesis.b4.const").repeat_interleave(2, 2)));
+  EXPECT_TRUE(wide.at("D.b8.conv0.weight").equal(model.tensors.at("D.b8.conv0.weight")));
+  // On stretched features, the dense layer gives what it gave.
+  const at::Tensor& before = model.tensors.at("D.b4.fc.weight");
+  const at::Tensor features = at::randn({before.size(1)});
+  EXPECT_TRUE((wide.at("D.b4.fc.weight").mv(features.repeat_interleave(2)) / std::sqrt(2))
+                  .allclose(before.mv(features), 1e-4, 1e-4));
+}
+
 TEST(OpenModel, ListsTheAliasesForANameThatIsNone) {
   EXPECT_THAT([] { open_model("ffhq265"); }, Refuses("There is no ffhq265", "ffhq256", "lsundog256"));
 }

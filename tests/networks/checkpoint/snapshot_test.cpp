@@ -82,7 +82,7 @@ TEST_F(SnapshotTest, NoFlippedBitOrCutGivesOtherContents) {
 }
 
 TEST_F(SnapshotTest, TellsALaterVersionAndAForeignFileFromDamage) {
-  rewrite([](Metadata& metadata) { metadata["format_version"] = "2"; });
+  rewrite([](Metadata& metadata) { metadata["format_version"] = "3"; });
   EXPECT_THAT([&] { read_snapshot(path); }, ThrowsMessage<UserError>(HasSubstr("damaged")));
   rewrite([](Metadata& metadata) { metadata.erase("checksum"); });
   EXPECT_THROW(read_snapshot(path), NewerSnapshot);
@@ -135,9 +135,26 @@ TEST_F(SnapshotTest, IsDamagedIfItLacksWhatAMigrationNeeds) {
               ThrowsMessage<UserError>(HasSubstr(path.string() + " is damaged")));
 }
 
-TEST_F(SnapshotTest, IsWrittenInTheVersionThatTheLastMigrationLeadsTo) {
-  EXPECT_EQ(io::read_safetensors(path).metadata.at("format_version"),
-            std::to_string(snapshot_migrations().size() + 1));
+TEST_F(SnapshotTest, HasVersion2OnlyIfAReaderOfVersion1WouldMisreadIt) {
+  for (const auto& [image, version] : {std::pair(image_spec_of({8}, 1), "1"),
+                                       {image_spec_of({8}, 3), "1"},
+                                       {image_spec_of({8}, 4), "2"},
+                                       {image_spec_of({8, 6}), "2"},
+                                       {image_spec_of({12}), "2"}}) {
+    model.architecture.image = image;
+    write_snapshot(path, model);
+    EXPECT_EQ(io::read_safetensors(path).metadata.at("format_version"), version) << image.size().text();
+    EXPECT_EQ(read_snapshot(path).architecture, model.architecture);
+  }
+}
+
+TEST_F(SnapshotTest, KeepsOneNameForEachClass) {
+  model.class_names = {"<b>\"", "花"};
+  write_snapshot(path, model);
+  EXPECT_EQ(read_snapshot(path).class_names, model.class_names);
+  model.class_names.pop_back();
+  write_snapshot(path, model);
+  EXPECT_THAT([&] { read_snapshot(path); }, ThrowsMessage<UserError>(HasSubstr("one name for each class")));
 }
 
 TEST_F(SnapshotTest, CopiesWhatFitsAndListsTheRest) {

@@ -72,12 +72,12 @@ def tensorflow_network(shapes: dict, protocol: int = 4, version: int = 4, **sett
     return network
 
 
-def tensorflow_discriminator(extra: dict | None = None) -> object:
+def tensorflow_discriminator(extra: dict | None = None, **settings: object) -> object:
     weights = {"8x8/FromRGB": (1, 1, 3, 2), "8x8/Conv0": (3, 3, 2, 2), "8x8/Conv1_down": (3, 3, 2, 3)}
     weights |= {"4x4/Conv": (3, 3, 4, 3), "4x4/Dense0": (48, 3), "Output": (3, 1)}
     layers = {f"{name}/weight": shape for name, shape in weights.items()}
     layers |= {f"{name}/bias": shape[-1:] for name, shape in weights.items()}
-    return tensorflow_network(layers | {"8x8/Skip/weight": (1, 1, 2, 3)} | (extra or {}))
+    return tensorflow_network(layers | {"8x8/Skip/weight": (1, 1, 2, 3)} | (extra or {}), **settings)
 
 
 def tensorflow_generator(protocol: int = 4, extra: dict | None = None, **settings: object) -> object:
@@ -88,12 +88,13 @@ def tensorflow_generator(protocol: int = 4, extra: dict | None = None, **setting
         "noise2": (1, 1, 8, 8),
         **(extra or {}),
     }
+    colours = settings.get("num_channels", 3)
     kernels = {
         "4x4/Conv": (3, 3, 3, 3),
-        "4x4/ToRGB": (1, 1, 3, 3),
+        "4x4/ToRGB": (1, 1, 3, colours),
         "8x8/Conv0_up": (3, 3, 3, 2),
         "8x8/Conv1": (3, 3, 2, 2),
-        "8x8/ToRGB": (1, 1, 2, 3),
+        "8x8/ToRGB": (1, 1, 2, colours),
     }
     for name, kernel in kernels.items():
         side, _, inputs, outputs = kernel
@@ -111,6 +112,17 @@ def tensorflow_generator(protocol: int = 4, extra: dict | None = None, **setting
         "synthesis": tensorflow_network(layers, protocol),
     }
     return network
+
+
+def rectangular_rgba() -> tuple:
+    """Of 10 by 6 pixels."""
+    layers = {"4x4/Const/const": (1, 3, 3, 5), "noise0": (1, 1, 3, 5)}
+    layers |= {"noise1": (1, 1, 6, 10), "noise2": (1, 1, 6, 10)}
+    generator = tensorflow_generator(extra=layers, num_channels=4)
+    discriminator = tensorflow_discriminator(
+        {"8x8/FromRGB/weight": (1, 1, 4, 2), "4x4/Dense0/weight": (45, 3)}, num_channels=4
+    )
+    return generator, discriminator, generator
 
 
 def module(children: dict) -> Call:
@@ -142,7 +154,9 @@ def cases(folder: Path) -> dict:
         "stylegan1": tensorflow_generator(version=3),
         "progressive": tensorflow_generator(extra={"ToRGB_lod0/weight": (1, 1, 2, 3)}),
         "other_layer": tensorflow_generator(extra={"8x8/Attention/gamma": (1,)}),
-        "not_square": tensorflow_generator(extra={"4x4/Const/const": (1, 3, 3, 5)}),
+        "rectangular_rgba": rectangular_rgba(),
+        "square_noise": tensorflow_generator(extra={"4x4/Const/const": (1, 3, 3, 5)}),
+        "other_base": tensorflow_generator(extra={"4x4/Const/const": (1, 3, 6, 8)}),
         "false_width": tensorflow_generator(latent_size=60_000_000),
         "other_filter": tensorflow_generator(resample_kernel=[1, 2, 1]),
         "other_activation": tensorflow_generator(nonlinearity="relu"),

@@ -126,6 +126,13 @@ TEST(PickledModel, KeepsTheGeneratorWhenAnotherNetworkCannotBeRead) {
   EXPECT_THAT(cases.model("endless.pkl").warnings, ElementsAre(HasSubstr("16 deep")));
 }
 
+TEST(PickledModel, TakesARectangleFromItsConstant) {
+  const PickledModel model = Cases().model("rectangular_rgba.pkl");
+  EXPECT_EQ(model.architecture.image, image_spec_of({10, 6}, 4));
+  EXPECT_THAT(model.warnings, ElementsAre());
+  EXPECT_THAT(model.tensors.at("D.b4.fc.weight").shape, ElementsAre(3, 45));
+}
+
 TEST(PickledModel, RefusesOtherModelsByName) {
   const Cases cases;
   const std::map<std::string, std::string> reasons{
@@ -133,7 +140,8 @@ TEST(PickledModel, RefusesOtherModelsByName) {
       {"stylegan1", "the first StyleGAN"},
       {"progressive", "progressive growing"},
       {"other_layer", "b8.Attention.gamma is no part"},
-      {"not_square", "b4.const is [3, 3, 5]"},
+      {"square_noise", "noise_const is [4, 4] where its settings call for [3, 5]"},
+      {"other_base", "its smallest block is 8x6"},
       {"false_width", "call for [5, 60000000]"},
       {"other_filter", "another filter"},
       {"other_activation", "'relu'"},

@@ -1,0 +1,48 @@
+// The flags that say how a data set is read, for all the commands that read one.
+#pragma once
+
+#include "base/flags.h"
+#include "data/label_file.h"
+
+namespace topgan::data {
+
+inline Flag channels_flag() {
+  return {"channels", Flag::Choice{{"1", "3", "4"}},
+          "Grey, RGB or RGBA (default: grey if all pictures are, or else RGB)"};
+}
+
+inline Flag labels_flag() {
+  return {"labels", Flag::Path{"FILE"},
+          "CSV, TSV or JSON lines, with a file name and a label in each row; none sets a run's file aside"};
+}
+
+inline Flag label_column_flag() {
+  return {"label-column", Flag::Text{"NAME"}, "The column that holds the labels"};
+}
+
+inline Flag labels_encoding_flag() {
+  return {"labels-encoding", Flag::Text{"NAME"},
+          "Of a file of labels that is not UTF-8, such as CP1252 or UTF-16"};
+}
+
+inline Flag zip_encoding_flag() {
+  return {"zip-encoding", Flag::Text{"NAME"},
+          "Of a zip's names that are not UTF-8, such as CP866 or CP932 (default: CP437)"};
+}
+
+inline std::optional<int64_t> channels_of(const Flags& flags) {
+  return parse_number<int64_t>(flags.find<std::string>("channels").value_or(""));
+}
+
+// The given flags, over what a run has had.
+inline LabelFile label_file_of(const Flags& flags, LabelFile file = {}) {
+  if (const auto path = flags.find<std::string>("labels"); path == kNoLabelFile) {
+    file = {};
+  } else if (path) {
+    file.path = *path;
+  }
+  return {file.path, flags.find<std::string>("label-column").value_or(file.column),
+          flags.find<std::string>("labels-encoding").value_or(file.encoding)};
+}
+
+}  // namespace topgan::data

@@ -1,0 +1,119 @@
+#include "data/framing.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+
+namespace topgan::data {
+namespace {
+
+// The bounds of a side that is chosen for pictures of mixed shapes.
+constexpr uint64_t kSmallestChosenSide = 32;
+constexpr uint64_t kLargestChosenSide = 1024;
+
+// As shares of a picture.
+constexpr double kCropWorthSaving = 0.05;
+constexpr double kCropThatHardlyMatters = 0.02;
+
+// The pictures' proportions, rounded to half a percent, so that trying every size takes no longer for a large
+// set.
+class AspectRatios {
+ public:
+  explicit AspectRatios(Shapes shapes) {
+    for (const io::ImageShape& shape : shapes)
+      shares_[step_of({shape.width, shape.height})] += 1 / static_cast<double>(shapes.size());
+  }
+
+  // The mean share of a picture that is cut off.
+  double cropped_by(ImageSize size) const {
+    double cropped = 0;
+    for (const auto& [step, share] : shares_)
+      cropped += share * (1 - std::exp(-kStep * static_cast<double>(std::abs(step - step_of(size)))));
+    return cropped;
+  }
+
+ private:
+  static constexpr double kStep = 0.005;
+
+  static int64_t step_of(ImageSize size) {
+    return std::llround(std::log(static_cast<double>(size.width) / static_cast<double>(size.height)) / kStep);
+  }
+
+  std::map<int64_t, double> shares_;
+};
+
+// At about the current cost.
+ImageSize least_cropping(const AspectRatios& ratios, ImageSize current) {
+  std::vector<ImageSize> sizes = trainable_sizes();
+  std::erase_if(sizes, [&](ImageSize size) {
+    return 2 * size.pixels() <= current.pixels() || size.pixels() > 2 * current.pixels();
+  });
+  if (sizes.empty()) return current;
+  double least = 1;
+  for (const ImageSize size : sizes) least = std::min(least, ratios.cropped_by(size));
+  std::erase_if(sizes,
+                [&](ImageSize size) { return ratios.cropped_by(size) > least + kCropThatHardlyMatters; });
+  // A small base leaves more blocks, and so more of a square model to fine-tune.
+  return std::ranges::min(sizes, {}, [](ImageSize size) { return image_spec_of(size).base.pixels(); });
+}
+
+}  // namespace
+
+io::Fit natural_fit(Shapes shapes) {
+  if (shapes.empty()) return {.width = kSmallestChosenSide};
+  std::vector<uint64_t> sides;
+  bool colour = false;
+  bool prepared = true;
+  for (const io::ImageShape& shape : shapes) {
+    sides.push_back(std::min(shape.width, shape.height));
+    colour |= shape.channels == 3;
+    prepared &= is_prepared(shape) && sides.back() == sides.front();
+  }
+  const auto median = sides.begin() + (std::ssize(sides) / 2);
+  std::ranges::nth_element(sides, median);
+  const uint64_t side =
+      prepared ? *median : std::clamp(std::bit_floor(*median), kSmallestChosenSide, kLargestChosenSide);
+  return {.width = static_cast<int64_t>(side), .channels = colour ? 3 : 1};
+}
+
+std::optional<std::string> describe_fit(Shapes shapes, const io::Fit& fit) {
+  const auto count = [&](const auto& holds) { return std::ranges::count_if(shapes, holds); };
+  // A shape's channels leave out alpha.
+  const io::ImageShape unchanged{fit.width, fit.height, std::min<int64_t>(fit.channels, 3)};
+  const auto converted =
+      count([&](const io::ImageShape& shape) { return shape != unchanged || fit.reframes(shape); });
+  if (converted == 0) return {};
+  const char* reframed = "cropped to the centre";
+  if (fit.framing == io::Framing::kPad) reframed = "padded";
+  if (fit.framing == io::Framing::kStretch) reframed = "stretched";
+  return fmt::format("Converted {} of {} to {}x{} {}: {} {}, {} enlarged.", converted,
+                     counted(std::ssize(shapes), "picture"), fit.width, fit.height,
+                     channels_name(fit.channels),
+                     count([&](const io::ImageShape& shape) { return fit.reframes(shape); }), reframed,
+                     count([&](const io::ImageShape& shape) { return fit.enlarges(shape); }));
+}
+
+std::optional<std::string> suggest_size(Shapes shapes, ImageSize current) {
+  const AspectRatios ratios(shapes);
+  if (ratios.cropped_by(current) < kCropWorthSaving) return {};
+  const ImageSize first{shapes.front().width, shapes.front().height};
+  const bool are_prepared = is_trainable(first) && first.longer_side() <= 2 * current.longer_side() &&
+                            std::ranges::all_of(shapes, [&](const io::ImageShape& shape) {
+                              return ImageSize{shape.width, shape.height} == first;
+                            });
+  const ImageSize best = are_prepared ? first : least_cropping(ratios, current);
+  if (ratios.cropped_by(current) - ratios.cropped_by(best) < kCropWorthSaving) return {};
+  return fmt::format("{} crops {:.0f}% of the average picture. --resolution={} would crop least, {:.0f}%.",
+                     current.text(), 100 * ratios.cropped_by(current), best.text(),
+                     100 * ratios.cropped_by(best));
+}
+
+bool is_prepared(const io::ImageShape& shape) {
+  return shape.width == shape.height && shape.width >= 4 &&
+         std::has_single_bit(static_cast<uint64_t>(shape.width));
+}
+
+}  // namespace topgan::data

@@ -1,0 +1,27 @@
+// What size suits a set's pictures, and what a size does to them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/image_spec.h"
+#include "io/resize.h"
+
+namespace topgan::data {
+
+using Shapes = std::span<const io::ImageShape>;
+
+// Whether it is a square with a power of two as its side.
+bool is_prepared(const io::ImageShape& shape);
+
+// A square and a channel count.
+io::Fit natural_fit(Shapes shapes);
+
+// A line on what `fit` does to the pictures, or nothing if it leaves them all as they are.
+std::optional<std::string> describe_fit(Shapes shapes, const io::Fit& fit);
+
+// A line that names the size which would crop least, if that is clearly less than `current` does.
+std::optional<std::string> suggest_size(Shapes shapes, ImageSize current);
+
+}  // namespace topgan::data

@@ -1,0 +1,40 @@
+#include "data/picture_cache.h"
+
+#include "io/files.h"
+
+namespace topgan::data {
+
+PictureCache::PictureCache(const std::filesystem::path& folder, const io::Fit& fit)
+    : folder_(folder / (fit.width == fit.height
+                            ? fmt::format("{}x{}", fit.width, fit.channels)
+                            : fmt::format("{}x{}x{}", fit.width, fit.height, fit.channels))),
+      shape_(fit.shape()) {}
+
+bool PictureCache::has(const Finding& finding) const {
+  std::error_code unreadable;
+  return exists(path_of(finding), unreadable);
+}
+
+std::optional<io::Image> PictureCache::read(const Finding& finding) const {
+  try {
+    io::Image image = io::decode_image(io::read_file(path_of(finding)), {.keeps_alpha = true});
+    if (image.shape() == shape_) return image;
+  } catch (const Error&) {
+    return {};  // The original gives the same pixels.
+  }
+  return {};
+}
+
+void PictureCache::write(const Finding& finding, std::string_view png) const {
+  const std::filesystem::path path = path_of(finding);
+  io::make_folders(path.parent_path());
+  io::write_file(path, png, io::Durability::kCache);
+}
+
+// An older run may want the same file without its profile.
+std::filesystem::path PictureCache::path_of(const Finding& finding) const {
+  const std::string name = finding.contents.hex();
+  return folder_ / name.substr(0, 2) / (name + (finding.has_profile != 0 ? "-srgb.png" : ".png"));
+}
+
+}  // namespace topgan::data

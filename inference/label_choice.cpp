@@ -1,0 +1,60 @@
+#include "inference/label_choice.h"
+
+#include <sstream>
+
+#include "base/errors.h"
+#include "base/printable.h"
+#include "base/unicode.h"
+
+namespace topgan::inference {
+
+int64_t parse_class(std::string_view text, const networks::Model& model) {
+  const auto index = parse_number<int64_t>(text.substr(text.starts_with('+') ? 1 : 0));
+  if (!index) return class_named(text, model);
+  const int64_t classes = model.architecture.image.label_dim;
+  if ((*index < 0 || *index >= classes) && std::ranges::count(model.class_names, text) > 0) {
+    throw UserError(
+        "A number in --class is an index, from 0 to {}. For the class of that name, give --class-name={}.",
+        classes - 1, text);
+  }
+  return *index;
+}
+
+int64_t class_named(std::string_view name, const networks::Model& model) {
+  const std::vector<std::string>& names = model.class_names;
+  if (names.empty()) {
+    throw UserError(
+        "This model's classes have no names, so none is \"{}\". Give --class=N, with N from 0 to {}.", name,
+        model.architecture.image.label_dim - 1);
+  }
+  const auto found = std::ranges::find(names, to_nfc(name));
+  if (found == names.end())
+    throw UserError("This model has no class \"{}\". Give one of these: {}.", name, list_classes(model));
+  return found - names.begin();
+}
+
+std::vector<float> parse_label_vector(std::string_view text) {
+  // With brackets and spaces, as it may have been copied from a file of labels.
+  const bool is_bracketed = text.starts_with('[') && text.ends_with(']');
+  std::istringstream numbers{std::string(is_bracketed ? text.substr(1, text.size() - 2) : text) + ","};
+  std::vector<float> vector;
+  while (numbers.peek() != EOF) {
+    char separator = 0;
+    if (!(numbers >> vector.emplace_back() >> separator) || separator != ',')
+      throw UserError("--label takes numbers with commas between them, as in 0.2,0.8, not \"{}\".", text);
+  }
+  return vector;
+}
+
+std::string list_classes(const networks::Model& model) {
+  constexpr size_t kShown = 30;
+  const std::vector<std::string>& names = model.class_names;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(names.size(), kShown); ++i)
+    shown.push_back(fmt::format("{} {}", i, printable(names[i])));
+  if (names.size() > kShown)
+    shown.push_back(fmt::format("and {} more, which convert --info lists", names.size() - kShown));
+  return join(shown, ", ");
+}
+
+}  // namespace topgan::inference

@@ -1,0 +1,130 @@
+// The real `train` on rectangles, transparency and files of labels.
+#include "tests/support/io_helpers.h"
+#include "tests/tools/train_fixture.h"
+
+namespace topgan::testing {
+namespace {
+
+class PicturesAndLabels : public TrainTest {
+ protected:
+  // Twelve RGBA pictures of 40x30, whose kinds are in metadata.csv and whose years are in years.tsv.
+  PicturesAndLabels() {
+    std::string kinds = "file_name,label\n";
+    std::string years = "photo\tnote\tyear\n";
+    for (int i = 0; i < 12; ++i) {
+      save(scratch / fmt::format("photos/{}.png", i), noise_png({40, 30, 4}, i));
+      kinds += fmt::format("{}.png,{}\n", i, i < 4 ? "tulip" : "daisy");
+      years += fmt::format("{}.png\t-\t{}\n", i, 2019 + (i % 3));
+    }
+    save(scratch / "photos/metadata.csv", kinds);
+    save(scratch / "years.tsv", years);
+  }
+
+  Command wide(const Words& flags) const {
+    return train({"--data=photos", "--resolution=16x12", "--channels=4", "--cond", "--mirror", "--topk=0.9",
+                  "--augpipe=bgcfnc", "--initstrength=0.5", "--mbstd-group=2"},
+                 flags);
+  }
+
+  Command with(const char* program, const Words& flags) const {
+    Command command = bare_train(flags);
+    command.arguments[0] = program;
+    return command;
+  }
+};
+
+TEST_F(PicturesAndLabels, ARectangularRgbaRunShowsItsClassesAndResumesExactly) {
+  ASSERT_TRUE(
+      ended(run(wide({"--kimg=0.056", "--gpus=2", "--topk-epoch-kimg=0.02", "--metrics=fd_pixels_40_full"})),
+            0, {"24 RGBA pictures of 16x12", "Classes:      0 daisy (8), 1 tulip (4)"}));
+  const fs::path snapshot = last_snapshot(run_folder());
+  EXPECT_EQ(snapshot_metadata(snapshot, "class_names"), nlohmann::json({"daisy", "tulip"}));
+  EXPECT_EQ(snapshot_metadata(snapshot, "format_version"), 2);
+  for (const char* grid : {"reals.png", "fakes000000.056.png"})
+    EXPECT_EQ(io::read_image(run_folder() / grid, {.keeps_alpha = true}).shape(),
+              (io::ImageShape{512, 384, 4}));
+
+  const Outcome scored =
+      run(with(TOPGAN_CALC_METRICS, {"--network", snapshot, "--metrics=fd_pixels_40_full"}));
+  ASSERT_TRUE(ended(scored, 0));
+  const std::vector<double> scores = scores_in(run_folder(), "fd_pixels_40_full", "fd_pixels_40_full");
+  EXPECT_GT(scores.back(), 0);
+  EXPECT_EQ(scores.back(), scores.at(scores.size() - 2));
+
+  const Words job = {"--outdir=parts", "--gpus=2", "--topk-epoch-kimg=0.02", "--auto-resume"};
+  for (const char* length : {"--kimg=0.016", "--kimg=0.056"}) {
+    Words flags = job;
+    flags.emplace_back(length);
+    ASSERT_TRUE(ended(run(wide(flags)), 0));
+  }
+  EXPECT_TRUE(have_same_state(snapshot, last_snapshot(run_folder(0, "parts"))));
+}
+
+TEST_F(PicturesAndLabels, ASquareRgbModelIsFineTunedToThemAndTheyAreThenTheDefault) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008"})), 0));
+  const auto tune = [&](size_t from, Words flags) {
+    flags.insert(flags.end(),
+                 {"--data=photos", "--resume", run_folder(from), "--resume-mode=finetune", "--kimg=0.008"});
+    return run(train(flags));
+  };
+  EXPECT_TRUE(
+      ended(tune(0, {"--resolution=8x6", "--channels=4"}), 0,
+            {"Stretched to the new proportions: D.b4.fc.weight", "with a new alpha channel: D.b8.fromrgb"}));
+  EXPECT_TRUE(ended(tune(1, {"-n"}), 0, {"RGBA pictures of 8x6"}));
+  EXPECT_TRUE(ended(run(train({"--resume", run_folder(1), "--data=photos", "--channels=3"})), 2,
+                    {"--resume-mode=finetune"}));
+}
+
+TEST_F(PicturesAndLabels, TheStartSaysWhatTheDefaultsLose) {
+  EXPECT_TRUE(ended(run(train({"--data=photos", "-n"})), 0,
+                    {"12 RGB pictures of 32x32", "32x32 crops 25%", "--resolution=32x24 would crop least, 0%",
+                     "12 pictures with an alpha channel over white", "metadata.csv"}));
+  EXPECT_TRUE(ended(run(train({"--data=photos", "--resolution=1920x1080"})), 2, {"2048x1152"}));
+  EXPECT_TRUE(ended(run(train({"--channels=4", "--zip-encoding=CP932", "-n"})), 0,
+                    {"Warning: no picture has an alpha channel", "Warning: --zip-encoding has no effect"}));
+}
+
+TEST_F(PicturesAndLabels, AFileOfLabelsNeedsNoCondAndGoesWithTheRun) {
+  const Words flags = {"--data=photos", "--resolution=8", "--labels=years.tsv", "--label-column=year"};
+  EXPECT_TRUE(ended(run(train(flags, {"--cond=0"})), 2, {"--labels has no meaning"}));
+  ASSERT_TRUE(ended(run(train(flags, {"--kimg=0.008"})), 0, {"0 2019 (4), 1 2020 (4), 2 2021 (4)"}));
+  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "format_version"), 1);
+  Command elsewhere = bare_train({"--continue", run_folder(), "--kimg=0.016"});
+  elsewhere.folder = scratch / "data";
+  EXPECT_TRUE(ended(run(elsewhere), 0, {"Continuing from", "1 2020 (4)"}));
+}
+
+TEST_F(PicturesAndLabels, ARunsFileOfLabelsMovesWithItsSetAndCanBeSetAside) {
+  fs::rename(scratch / "years.tsv", scratch / "photos/years.tsv");
+  save(scratch / "photos/metadata.csv", io::read_file(scratch / "photos/metadata.csv") + "12.png,rose\n");
+  save(scratch / "photos/12.png", noise_png({8, 8, 3}, 0));
+  ASSERT_TRUE(ended(run(train({"--data=photos", "--resolution=8", "--labels=photos/years.tsv",
+                               "--label-column=year", "--skip-bad", "--kimg=0.008"})),
+                    0));
+  fs::rename(scratch / "photos", scratch / "moved");
+  EXPECT_TRUE(ended(run(bare_train({"--continue", run_folder(), "--data=moved", "--kimg=0.016"})), 0,
+                    {"1 2020 (4)"}));
+
+  fs::remove(scratch / "moved/years.tsv");
+  Words flags = {"--resume", run_folder(), "--resume-mode=continue", "--kimg=0.024", "-n"};
+  EXPECT_TRUE(ended(run(bare_train(flags)), 2, {"years.tsv", "--labels=none"}));
+  flags.emplace_back("--labels=none");
+  EXPECT_TRUE(ended(run(bare_train(flags)), 0, {"1 rose (1)", "class 0 was 2019, and is daisy"}));
+  EXPECT_TRUE(ended(run(with(TOPGAN_CALC_METRICS,
+                             {"--network", run_folder(), "--data=moved", "--metrics=fd_pixels_20_full"})),
+                    0, {"not the data that the model was trained on"}));
+}
+
+TEST_F(PicturesAndLabels, ADryRunCachesNothingAndATarTrainsLikeItsFolder) {
+  ASSERT_TRUE(ended(run({{"tar", "czf", "photos.tar.gz", "photos"}, {}, scratch.path()}), 0));
+  for (const char* data : {"--data=photos", "--data=photos.tar.gz"})
+    ASSERT_TRUE(ended(run(wide({data, "-n"})), 0));
+  EXPECT_FALSE(fs::exists(scratch / "cache"));
+  for (const char* data : {"--data=photos", "--data=photos.tar.gz"})
+    ASSERT_TRUE(ended(run(wide({data, "--kimg=0.008"})), 0, {"0 daisy (8)"}));
+  EXPECT_TRUE(fs::exists(scratch / "cache/topgan/pictures-1/16x12x4"));
+  EXPECT_TRUE(have_same_state(last_snapshot(run_folder(0)), last_snapshot(run_folder(1))));
+}
+
+}  // namespace
+}  // namespace topgan::testing
