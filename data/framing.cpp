@@ -29,9 +29,10 @@ class AspectRatios {
 
   // The mean share of a picture that is cut off.
   double cropped_by(ImageSize size) const {
+    const int64_t wanted = step_of(size);
     double cropped = 0;
     for (const auto& [step, share] : shares_)
-      cropped += share * (1 - std::exp(-kStep * static_cast<double>(std::abs(step - step_of(size)))));
+      cropped += share * (1 - std::exp(-kStep * static_cast<double>(std::abs(step - wanted))));
     return cropped;
   }
 

@@ -71,9 +71,9 @@ Messages pack_dataset(const std::filesystem::path& source, const std::filesystem
   append(notes, survey.describe(fit));
   append(notes, catalogue.messages());
   faults.settle(source.native(), options.skip_bad, written, notes);
-  if (const auto line = suggest_size(survey.shapes(), size);
-      line && !options.size && fit.framing == io::Framing::kCrop)
-    notes.push_back({.text = *line});
+  if (!options.size && fit.framing == io::Framing::kCrop) {
+    if (const auto line = suggest_size(survey.shapes(), size)) notes.push_back({.text = *line});
+  }
   // Names go beside the numbers, which are all that the Python trainer reads.
   nlohmann::json description = {{"labels", std::move(labels)}};
   if (!catalogue.class_names.empty()) description["class_names"] = catalogue.class_names;
