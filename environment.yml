@@ -22,6 +22,7 @@ dependencies:
   - libexif
   - libheif
   - libjpeg-turbo
+  - libmicrohttpd
   - libpng
   - libtiff
   - libutf8proc

@@ -139,8 +139,8 @@ def folders_are_in_order() -> bool:
 
 
 def main() -> int:
-    files = [Path(name).resolve() for name in sys.argv[1:]] or all_files()
-    files = [file for file in files if not file.is_dir()]
+    files = sorted({Path(name).resolve() for name in sys.argv[1:]}) or all_files()
+    files = [file for file in files if not file.is_dir() and not file.is_symlink()]
     sources = [file for file in files if file.suffix in SOURCE_SUFFIXES]
     headers = [file for file in files if file.suffix in HEADER_SUFFIXES]
     python = [file for file in files if file.suffix == ".py"]

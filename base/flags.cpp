@@ -129,8 +129,9 @@ std::string flag_argument(std::string_view name, const FlagValue& value) {
 const Flag& Flags::describe(std::string_view name) const {
   std::string dashed(name);
   std::ranges::replace(dashed, '_', '-');
-  if (const auto found = std::ranges::find(*table_, dashed, &Flag::name); found != table_->end())
-    return *found;
+  for (const Flag& flag : *table_) {
+    if (dashed == flag.name || (dashed == flag.alias && !dashed.empty())) return flag;
+  }
   std::vector<std::string> names;
   for (const Flag& flag : *table_) names.push_back(flag.name);
   throw UserError("There is no flag --{}.{} --help lists them all.", name,
@@ -140,6 +141,11 @@ const Flag& Flags::describe(std::string_view name) const {
 void Flags::set(std::string_view name, std::string_view text) {
   const Flag& flag = describe(name);
   given_.insert_or_assign(flag.name, std::visit(Parser{flag.name, text}, flag.type));
+  if (flag.is_repeatable) repeated_[flag.name].push_back(flag_text(given_.at(flag.name)));
+}
+
+std::vector<std::string> Flags::all(std::string_view name) const {
+  return is_given(name) ? repeated_.at(describe(name).name) : std::vector<std::string>();
 }
 
 void Flags::override_with(const Flags& other) {

@@ -47,6 +47,19 @@ struct Flag {
   std::string fallback;  // The default as it would be typed, or empty for none. Switches are off by default.
   char letter = 0;       // A short form, as in -n.
   std::string heading;   // In the help.
+  std::string alias;     // Another name that it answers to.
+  bool is_repeatable = false;
+
+  Flag with_alias(std::string other) const {
+    Flag flag = *this;
+    flag.alias = std::move(other);
+    return flag;
+  }
+  Flag repeatable() const {
+    Flag flag = *this;
+    flag.is_repeatable = true;
+    return flag;
+  }
 };
 
 using FlagValue = std::variant<bool, int64_t, double, std::string>;
@@ -84,6 +97,9 @@ class Flags {
   bool is_given(std::string_view name) const { return given_.contains(describe(name).name); }
   const std::map<std::string, FlagValue>& given() const { return given_; }
 
+  // Each text that a repeatable flag was given, in order.
+  std::vector<std::string> all(std::string_view name) const;
+
   // The given value, or else the default.
   std::optional<FlagValue> value(std::string_view name) const;
   std::optional<FlagValue> default_value(std::string_view name) const;
@@ -109,6 +125,7 @@ class Flags {
  private:
   const std::vector<Flag>* table_;
   std::map<std::string, FlagValue> given_;
+  std::map<std::string, std::vector<std::string>> repeated_;
 };
 
 // What 1, true, False, yes, off and the like mean; nothing for other text.

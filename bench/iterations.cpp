@@ -42,7 +42,7 @@ class Run {
 // The size of each gradient over all four phases, on a small network that doesn't move.
 std::vector<at::Tensor> gradient_sizes(const Target& target) {
   training::Hyperparameters hparams = hyperparameters_of({"", 32, 512, 32, 4});
-  hparams.learning_rate = 0;
+  hparams.g_learning_rate = hparams.d_learning_rate = 0;
   Run run(hparams, target);
   run.iterate(1);
   std::vector<at::Tensor> sizes;

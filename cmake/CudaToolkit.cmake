@@ -12,7 +12,7 @@ function(topgan_choose_architectures result)
     string(REPLACE "." "" capabilities "${capabilities}")
     string(REGEX MATCHALL "[0-9]+" architectures "${capabilities}")
     list(REMOVE_DUPLICATES architectures)
-    if(no_gpus OR NOT architectures)
+    if(no_gpus OR NOT architectures OR SKBUILD)  # A wheel travels.
       set(architectures 75-real 80-real 90)
     endif()
   endif()

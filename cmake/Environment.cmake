@@ -20,6 +20,16 @@ endif()
 set(torch_for_cuda_12 2.10.0)
 set(torch_for_cuda_13 2.11.0)
 
+set(python python3)
+if(SKBUILD)
+  # pip builds in an empty environment of its own. The wheel is for the one around it, and for that one's torch.
+  set(python ${Python_EXECUTABLE})
+  unset(ENV{PYTHONPATH})
+  unset(ENV{PYTHONNOUSERSITE})
+  set(ENV{PATH} "$ENV{PATH}:$ENV{CUDA_HOME}/bin:/usr/local/cuda/bin")  # As ./run does.
+  set(TORCH_ROOT "$ENV{TORCH_ROOT}" CACHE PATH "" FORCE)
+endif()
+
 # The next attempt starts from the LibTorch that last worked.
 function(topgan_refuse reason)
   set_property(CACHE TORCH_ROOT PROPERTY VALUE "${TOPGAN_ACCEPTED_TORCH}")
@@ -71,7 +81,7 @@ function(topgan_install_libtorch)
       topgan_refuse("LibTorch was not found. Set TORCH_ROOT to the folder that holds lib/libtorch_cpu.so, \
 or use ./run build, which installs it.")
     endif()
-    execute_process(COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/pip-install python3 ${folder} torch==${version}
+    execute_process(COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/pip-install ${python} ${folder} torch==${version}
                     RESULT_VARIABLE failed)
     if(failed)
       topgan_refuse("pip could not install torch ${version}. Try again, or set TORCH_ROOT to a LibTorch.")
@@ -98,10 +108,10 @@ function(topgan_check_loading library)
   set(TOPGAN_LOADED_LIBRARY "${library} ${time}" CACHE INTERNAL "")
 endfunction()
 
-execute_process(COMMAND python3 -c "import sys; print(sys.executable)"
+execute_process(COMMAND ${python} -c "import sys; print(sys.executable)"
                 OUTPUT_VARIABLE active_python OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 execute_process(
-  COMMAND python3 -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+  COMMAND ${python} -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
   OUTPUT_VARIABLE active_torch OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 
 set(keeps_libtorch OFF)

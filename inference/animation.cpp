@@ -35,6 +35,36 @@ double psi_at(const Timeline& timeline, int64_t frame, int64_t length) {
 // Zero stays zero, which is what equal seeds lead to.
 at::Tensor unit(const at::Tensor& vector) { return vector / vector.norm().clamp_min(1e-30); }
 
+int64_t path_length(const Sequence& keys, const Timeline& timeline) {
+  const int64_t length = (keys.length - 1) * timeline.frames;
+  if (length > kMaxFrames) {
+    throw UserError(
+        "{} frames between each two of {} latents make {}, which is past the limit of {}. Give fewer "
+        "--frames or --seeds.",
+        timeline.frames, keys.length, length, kMaxFrames);
+  }
+  return length;
+}
+
+// A key's weight in an interpolating cubic spline falls by 2 − √3 a key, so that this many leave 1e-9.
+constexpr int64_t kSplineReach = 16;
+
+// The cardinal cubic spline (Unser 1999): 1 at a distance of 0, and 0 at the other whole numbers.
+double spline_weight(double distance) {
+  double weight = 0;
+  const auto below = static_cast<int64_t>(std::floor(distance));
+  for (int64_t knot = below - 1; knot <= below + 2; ++knot) {
+    const double x = std::abs(distance - static_cast<double>(knot));
+    const double b_spline = x < 1 ? (2.0 / 3) - (squared(x) * (1 - (x / 2))) : std::pow(2 - x, 3) / 6;
+    weight += std::numbers::sqrt3 * std::pow(std::numbers::sqrt3 - 2, std::abs(knot)) * b_spline;
+  }
+  return weight;
+}
+
+bool are_same_key(const Sample& first, const Sample& second) {
+  return first.latent.equal(second.latent) && (!first.label.defined() || first.label.equal(second.label));
+}
+
 }  // namespace
 
 const std::map<std::string, Easing>& easings() {
@@ -59,23 +89,48 @@ at::Tensor slerp(const at::Tensor& from, const at::Tensor& to, double t) {
 
 Sequence interpolation(const Sampler& sampler, const Sequence& keys, Interpolator interpolate,
                        const Timeline& timeline) {
-  const int64_t length = (keys.length - 1) * timeline.frames;
-  if (length > kMaxFrames) {
-    throw UserError(
-        "{} frames between each two of {} latents make {}, which is past the limit of {}. Give fewer "
-        "--frames or --seeds.",
-        timeline.frames, keys.length, length, kMaxFrames);
-  }
+  const int64_t length = path_length(keys, timeline);
   return {length, [=, &sampler](int64_t frame) -> Sample {
             const int64_t key = frame / timeline.frames;
-            const at::Tensor from = keys.sample(key).latent;
-            const at::Tensor to = keys.sample(key + 1).latent;
+            Sample from = keys.sample(key);
+            Sample to = keys.sample(key + 1);
             const double t = timeline.easing(share_of(frame % timeline.frames, timeline.frames));
-            const double psi = psi_at(timeline, frame, length);
+            from.psi = to.psi = psi_at(timeline, frame, length);
             const auto noise_seed = static_cast<uint32_t>(frame);
-            if (sampler.space() == Space::kZ) return {interpolate(from, to, t), psi, noise_seed};
-            const at::Tensor ends = sampler.latents({{from, psi}, {to, psi}});
-            return {interpolate(ends[0], ends[1], t), 1, noise_seed};
+            const at::Tensor label = from.label.defined() ? lerp(from.label, to.label, t) : at::Tensor();
+            if (sampler.space() == Space::kZ)
+              return {interpolate(from.latent, to.latent, t), from.psi, noise_seed, label};
+            const at::Tensor ends = sampler.latents({from, to});
+            return {interpolate(ends[0], ends[1], t), 1, noise_seed, label, from.psi};
+          }};
+}
+
+Sequence spline(const Sampler& sampler, const Sequence& keys, const Timeline& timeline) {
+  const int64_t length = path_length(keys, timeline);
+  const int64_t last = keys.length - 1;
+  // An open path is continued by its mirror image.
+  const int64_t period = are_same_key(keys.sample(0), keys.sample(last)) ? last : 2 * last;
+  return {length, [=, &sampler](int64_t frame) -> Sample {
+            const double t = timeline.easing(share_of(frame % timeline.frames, timeline.frames));
+            std::map<int64_t, double> weights;
+            for (int64_t step = -kSplineReach; step <= kSplineReach + 1; ++step) {
+              const int64_t phase = ((((frame / timeline.frames) + step) % period) + period) % period;
+              weights[phase <= last ? phase : period - phase] += spline_weight(t - static_cast<double>(step));
+            }
+            const double psi = psi_at(timeline, frame, length);
+            const bool is_in_z = sampler.space() == Space::kZ;
+            Sample mixed{
+                .psi = is_in_z ? psi : 1, .noise_seed = static_cast<uint32_t>(frame), .applied_psi = psi};
+            for (const auto& [key, weight] : weights) {
+              Sample sample = keys.sample(key);
+              sample.psi = psi;
+              const auto add = [share = weight](at::Tensor& sum, const at::Tensor& term) {
+                if (term.defined()) sum = sum.defined() ? sum.add(term, share) : term * share;
+              };
+              add(mixed.latent, is_in_z ? sample.latent : sampler.latents({sample})[0]);
+              add(mixed.label, sample.label);
+            }
+            return mixed;
           }};
 }
 
@@ -104,6 +159,16 @@ Sequence around(const Loop& loop, const Timeline& timeline) {
           }};
 }
 
+Sequence around_labels(const Sequence& loop, std::vector<at::Tensor> labels) {
+  return {loop.length, [loop, labels = std::move(labels)](int64_t frame) {
+            const auto [stop, rest] = std::div(frame * std::ssize(labels), loop.length);
+            Sample sample = loop.sample(frame);
+            sample.label =
+                lerp(labels[stop], labels[(stop + 1) % std::ssize(labels)], share_of(rest, loop.length));
+            return sample;
+          }};
+}
+
 Sequence truncation_sweep(const Sample& sample, double start, double stop, double increment) {
   constexpr double kSlack = 1e-6;  // 0.3 / 0.1 is just below 3.
   const double steps = std::floor((std::abs(stop - start) / increment) + kSlack);
@@ -111,7 +176,7 @@ Sequence truncation_sweep(const Sample& sample, double start, double stop, doubl
     throw UserError("That makes more than {} frames. Give a larger --increment.", kMaxFrames);
   const double step = std::copysign(increment, stop - start);
   return {static_cast<int64_t>(steps) + 1, [=](int64_t frame) {
-            return Sample{sample.latent, start + (step * frame), static_cast<uint32_t>(frame)};
+            return Sample{sample.latent, start + (step * frame), static_cast<uint32_t>(frame), sample.label};
           }};
 }
 

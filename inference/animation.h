@@ -29,6 +29,10 @@ struct Timeline {
 Sequence interpolation(const Sampler& sampler, const Sequence& keys, Interpolator interpolate,
                        const Timeline& timeline);
 
+// The same along a cubic spline, whose speed and acceleration never jump. It is periodic if the last key is
+// the first, and otherwise starts and ends at rest.
+Sequence spline(const Sampler& sampler, const Sequence& keys, const Timeline& timeline);
+
 // A closed path: the z at each angle.
 using Loop = std::function<at::Tensor(double angle)>;
 
@@ -39,6 +43,12 @@ Loop noise_loop(int64_t z_dim, double diameter, uint32_t seed);
 Loop circular_loop(const at::Tensor& anchors, double diameter);
 
 Sequence around(const Loop& loop, const Timeline& timeline);
+
+// The same frames, as their label goes evenly through these, and back to the first.
+Sequence around_labels(const Sequence& loop, std::vector<at::Tensor> labels);
+
+// The largest diameter at which a noise_loop of that many frames moves gently.
+inline double smooth_diameter(int64_t frames) { return static_cast<double>(frames) / 240; }
 
 // One latent as truncation goes from `start` up or down to `stop`, both included. Throws UserError for more
 // than kMaxFrames frames.

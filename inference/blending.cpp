@@ -1,17 +1,17 @@
 #include "inference/blending.h"
 
+#include <cmath>
+
 #include "base/errors.h"
 
 namespace topgan::inference {
 namespace {
 
-networks::NamedTensors blocks_above(const networks::Model& model, int64_t split) {
+networks::NamedTensors block_of(const networks::Model& model, int64_t resolution) {
+  const std::string prefix = fmt::format("G_ema.synthesis.b{}.", resolution);
   networks::NamedTensors tensors;
-  for (int64_t resolution = model.architecture.image.resolution; resolution > split; resolution /= 2) {
-    const std::string prefix = fmt::format("G_ema.synthesis.b{}.", resolution);
-    for (const auto& [name, tensor] : model.tensors) {
-      if (name.starts_with(prefix)) tensors.emplace(name, tensor);
-    }
+  for (const auto& [name, tensor] : model.tensors) {
+    if (name.starts_with(prefix)) tensors.emplace(name, tensor);
   }
   return tensors;
 }
@@ -22,7 +22,16 @@ std::string shape_in(const networks::NamedTensors& tensors, const std::string& n
 
 }  // namespace
 
-networks::Model blend(const networks::Model& lower, const networks::Model& higher, int64_t split) {
+std::map<int64_t, double> blend_shares(int64_t resolution, int64_t split, double width) {
+  const double step = std::floor(std::log2(split)) + 0.5;
+  std::map<int64_t, double> shares;
+  for (int64_t block = 4; block <= resolution; block *= 2)
+    shares[block] = std::clamp(0.5 + ((std::log2(block) - step) / std::max(width, 1.0)), 0.0, 1.0);
+  return shares;
+}
+
+networks::Model blend(const networks::Model& lower, const networks::Model& higher, int64_t split,
+                      double width) {
   const auto refusal = [&](const auto& what, const auto& in_lower, const auto& in_higher) {
     return UserError(
         "These models don't fit together: {} is {} in {} and {} in {}. Blend a model with one that was "
@@ -40,18 +49,22 @@ networks::Model blend(const networks::Model& lower, const networks::Model& highe
         "less.",
         split, resolution, resolution / 2);
   }
-  const networks::NamedTensors replaced = blocks_above(lower, split);
-  const networks::NamedTensors taken = blocks_above(higher, split);
-  for (const networks::NamedTensors& side : {replaced, taken}) {
-    for (const auto& [name, tensor] : side) {
-      if (shape_in(replaced, name) != shape_in(taken, name))
-        throw refusal(name, shape_in(replaced, name), shape_in(taken, name));
-    }
-  }
 
   networks::Model blended = lower;
   networks::keep_networks(blended, {"G", "D", "G_ema"});
-  for (const auto& [name, tensor] : taken) blended.tensors[name] = tensor;
+  for (const auto& [block, share] : blend_shares(resolution, split, width)) {
+    if (share == 0) continue;
+    const networks::NamedTensors replaced = block_of(lower, block);
+    const networks::NamedTensors taken = block_of(higher, block);
+    for (const networks::NamedTensors& side : {replaced, taken}) {
+      for (const auto& [name, tensor] : side) {
+        if (shape_in(replaced, name) != shape_in(taken, name))
+          throw refusal(name, shape_in(replaced, name), shape_in(taken, name));
+      }
+    }
+    for (const auto& [name, tensor] : taken)
+      blended.tensors[name] = share == 1 ? tensor : replaced.at(name).lerp(tensor, share);
+  }
   return blended;
 }
 

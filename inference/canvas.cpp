@@ -28,7 +28,8 @@ int64_t side_at(int64_t resolution, int64_t side, int64_t model_resolution) {
 at::Tensor source_positions(int64_t from, int64_t to, const Canvas& canvas) {
   const int64_t before = canvas.from_corner ? 0 : (to - from) >> 1;  // Rounds down, below zero too.
   const at::Tensor positions = at::arange(-before, to - before, at::kLong);
-  if (!canvas.mirrored) return positions.remainder(from);
+  // A narrow margin of repeated features would show as a strip of the opposite edge.
+  if (!canvas.mirrored && 4 * (to - from) > from) return positions.remainder(from);
   const at::Tensor phase = positions.remainder(2 * from);
   return at::minimum(phase, (2 * from - 1) - phase);
 }

@@ -19,6 +19,14 @@ void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name) {
   });
 }
 
+void check_grid_fits(int64_t rows, int64_t columns, const io::ImageShape& cell, std::string_view remedy) {
+  if (rows * columns <= io::kMaxImagePixels / (cell.width * cell.height) &&
+      std::max(rows * cell.height, columns * cell.width) <= kMaxGridSide)
+    return;
+  throw UserError("The grid would be past the limit of {} pixels, or of {} on a side. {}",
+                  io::kMaxImagePixels, kMaxGridSide, remedy);
+}
+
 ImageGrid::ImageGrid(int64_t rows, int64_t columns, const io::ImageShape& cell, int64_t gap)
     : columns_(columns),
       gap_(gap),
@@ -37,6 +45,10 @@ void ImageGrid::put(int64_t first, const at::Tensor& pictures) {
   }
 }
 
+at::Tensor ImageGrid::pixels() const {
+  return at::tensor(image_.pixels).view({1, image_.height, image_.width, image_.channels});
+}
+
 VideoWriter::VideoWriter(VideoSpec spec, const io::ImageShape& frame)
     : spec_(std::move(spec)),
       has_alpha_(frame.channels == 4),
@@ -44,6 +56,9 @@ VideoWriter::VideoWriter(VideoSpec spec, const io::ImageShape& frame)
           io::VideoEncoder::start({frame.width, frame.height, has_alpha_ ? 3 : frame.channels}, spec_.fps)) {
   io::make_folders(spec_.path.parent_path());
   if (!encoder_) spec_.save_frames = true;
+  if (std::error_code absent; encoder_ && exists(spec_.path, absent))
+    print_message(warning("{} exists, and is replaced when the new video is whole. Ctrl-C keeps it.",
+                          spec_.path.string()));
 }
 
 void VideoWriter::add(const at::Tensor& frames) {

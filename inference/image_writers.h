@@ -15,6 +15,9 @@ void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name);
 
 inline constexpr int64_t kMaxGridSide = 1'000'000;  // libpng takes no more.
 
+// Throws UserError, which ends with the remedy, for a grid that is past the limits of a picture.
+void check_grid_fits(int64_t rows, int64_t columns, const io::ImageShape& cell, std::string_view remedy);
+
 // Pictures side by side, on black, or on nothing if they have alpha.
 class ImageGrid {
  public:
@@ -25,6 +28,7 @@ class ImageGrid {
   void put(int64_t first, const at::Tensor& pictures);
 
   const io::Image& image() const { return image_; }
+  at::Tensor pixels() const;  // A copy, [1, H, W, C].
 
  private:
   int64_t columns_;
@@ -41,6 +45,7 @@ struct VideoSpec {
 
 class VideoWriter {
  public:
+  // Warns on standard error if the video will replace one.
   VideoWriter(VideoSpec spec, const io::ImageShape& frame);
 
   void add(const at::Tensor& frames);

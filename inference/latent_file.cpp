@@ -45,8 +45,9 @@ void write_latents(const std::filesystem::path& path, const at::Tensor& ws) {
                 {.shape = ws.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))});
 }
 
-Sequence sequence_of(const at::Tensor& ws) {
-  return {ws.size(0), [ws](int64_t index) { return Sample{ws[index], 1, static_cast<uint32_t>(index)}; }};
+NamedSequence sequence_of(const at::Tensor& ws) {
+  return {{ws.size(0), [ws](int64_t index) { return Sample{ws[index], 1, static_cast<uint32_t>(index)}; }},
+          [](int64_t index) { return fmt::format("proj{:02}", index); }};
 }
 
 }  // namespace topgan::inference

@@ -13,7 +13,7 @@ at::Tensor read_latents(const std::filesystem::path& path, const networks::Gener
 
 void write_latents(const std::filesystem::path& path, const at::Tensor& ws);
 
-// A sample for each of ws [N, num_ws, w_dim], without truncation.
-Sequence sequence_of(const at::Tensor& ws);
+// A sample for each of ws [N, num_ws, w_dim], without truncation. They are named proj00 and so on.
+NamedSequence sequence_of(const at::Tensor& ws);
 
 }  // namespace topgan::inference

@@ -55,11 +55,19 @@ void prepare_device(const networks::Compute& compute) {
   ops::set_implementation(ops::Implementation::kReference);
 }
 
+void check_layers(const std::vector<uint32_t>& layers, const networks::Generator& generator,
+                  std::string_view flag) {
+  const int64_t num_ws = generator.num_ws();
+  if (std::ranges::max(layers) >= num_ws)
+    throw UserError("This model has {} layers. Give {} from 0 to {}.", num_ws, flag, num_ws - 1);
+}
+
 Sampler::Sampler(const networks::Generator& generator, const Sampling& sampling)
     : generator_(generator),
       sampling_(sampling),
       label_(label_vector(sampling.label, generator)),
       resize_(sampling.canvas ? resizer_for(*sampling.canvas, generator.architecture()) : nullptr) {
+  if (sampling.donor) check_layers(sampling.donor->layers, generator, "--mix-styles");
   // A GPU that is full says so at once. A CPU's process is killed, or swaps for hours.
   if (generator.compute().device.is_cpu()) {
     check_fits_memory(
@@ -73,10 +81,15 @@ Sample Sampler::sample(uint32_t seed) const {
   return {at::tensor(seeded_normals(seed, generator_.z_dim()), at::kDouble), sampling_.psi, seed};
 }
 
-Sequence Sampler::sequence(std::vector<uint32_t> seeds) const {
+NamedSequence Sampler::sequence(std::vector<uint32_t> seeds) const {
   // Shared, because a Sequence is copied into those that are made from it.
   const auto list = std::make_shared<const std::vector<uint32_t>>(std::move(seeds));
-  return {std::ssize(*list), [this, list](int64_t index) { return sample((*list)[index]); }};
+  return {{std::ssize(*list), [this, list](int64_t index) { return sample((*list)[index]); }},
+          [list](int64_t index) { return fmt::to_string((*list)[index]); }};
+}
+
+at::Tensor Sampler::label(const Label& label) const {
+  return label_.defined() ? label_vector(label, generator_)[0] : at::Tensor();
 }
 
 at::Tensor Sampler::map(const at::Tensor& z) const {
@@ -86,10 +99,18 @@ at::Tensor Sampler::map(const at::Tensor& z) const {
 }
 
 at::Tensor Sampler::latents(const std::vector<Sample>& samples) const {
+  const at::NoGradGuard no_grad;
   std::vector<at::Tensor> given;
-  for (const Sample& sample : samples) given.push_back(sample.latent);
+  std::vector<at::Tensor> labels;
+  for (const Sample& sample : samples) {
+    given.push_back(sample.latent);
+    if (label_.defined()) labels.push_back(sample.label.defined() ? sample.label : label_[0]);
+  }
   const at::Tensor stacked = at::stack(given).to(generator_.compute().options());
-  at::Tensor ws = stacked.dim() == 2 ? generator_.broadcast(map(stacked)) : stacked;
+  at::Tensor ws =
+      stacked.dim() == 2
+          ? generator_.broadcast(generator_.map(stacked, labels.empty() ? label_ : at::stack(labels)))
+          : stacked;
   const auto cutoff = space() == Space::kW ? std::optional(kTruncatedInW) : std::nullopt;
   for (int64_t i = 0; i < ws.size(0); ++i) {
     // The rows may differ, so each is broadcast by itself, and kept for its own layer.
@@ -132,17 +153,33 @@ io::ImageShape Sampler::shape() const {
 
 at::Tensor Sampler::synthesize(const std::vector<Sample>& samples) const {
   const at::NoGradGuard no_grad;
-  return networks::to_pixels(generator_.synthesize(latents(samples), noise(samples), resize_));
+  return networks::to_pixels(
+      generator_.synthesize(edited(latents(samples), samples), noise(samples), resize_));
+}
+
+at::Tensor Sampler::edited(const at::Tensor& ws, const std::vector<Sample>& samples) const {
+  if (const auto& donor = sampling_.donor) {
+    std::vector<Sample> donors(samples.size(), sample(donor->seed));
+    for (size_t i = 0; i < samples.size(); ++i) {
+      donors[i].label = samples[i].label;
+      donors[i].psi = samples[i].applied_psi.value_or(samples[i].psi);
+    }
+    const at::Tensor theirs = latents(donors);
+    for (const int64_t layer : donor->layers) ws.select(1, layer).copy_(theirs.select(1, layer));
+  }
+  return sampling_.offset.defined() ? ws + sampling_.offset.to(ws.options()) : ws;
 }
 
 networks::NoiseSource Sampler::noise(const std::vector<Sample>& samples) const {
-  if (sampling_.noise == NoiseMode::kConstant) return networks::constant_noise;
+  if (sampling_.noise == NoiseMode::kConstant && !sampling_.noise_seed) return networks::constant_noise;
   if (sampling_.noise == NoiseMode::kNone) return networks::no_noise;
-  return [&samples](int64_t layer, const at::Tensor& constant) {
+  return [this, &samples](int64_t layer, const at::Tensor& constant) {
     std::vector<at::Tensor> fields;
     for (const Sample& sample : samples) {
-      const auto seed =
-          static_cast<uint32_t>(random_key(sample.noise_seed, fmt::format("noise of layer {}", layer)));
+      uint64_t key = sampling_.noise == NoiseMode::kRandom ? sample.noise_seed : 0;
+      if (const auto chosen = sampling_.noise_seed)
+        key = random_key(key, fmt::format("noise seed {}", *chosen));
+      const auto seed = static_cast<uint32_t>(random_key(key, fmt::format("noise of layer {}", layer)));
       fields.push_back(at::tensor(seeded_normals(seed, constant.numel()), at::kDouble));
     }
     return at::stack(fields).to(constant.options()).view({-1, 1, constant.size(0), constant.size(1)});

@@ -29,12 +29,24 @@ inline constexpr int64_t kTruncatedInW = 8;
 // A class, or a whole label vector.
 using Label = std::variant<std::monostate, int64_t, std::vector<float>>;
 
+// Rows of ws that every picture takes from another seed.
+struct StyleDonor {
+  uint32_t seed = 0;
+  std::vector<uint32_t> layers;
+};
+
 struct Sampling {
   double psi = 1;  // Truncation.
   Label label;     // An unconditional model ignores it.
   NoiseMode noise = NoiseMode::kConstant;
   Space space = Space::kZ;
   std::optional<Canvas> canvas;  // For another size than the model's own.
+  // With kConstant, its fields take the place of the stored ones. With kRandom, it varies them all.
+  std::optional<uint32_t> noise_seed;
+
+  // Edits to every picture, in this order, after truncation.
+  std::optional<StyleDonor> donor;
+  at::Tensor offset;  // [w_dim], or undefined.
 };
 
 // What decides one picture.
@@ -42,6 +54,9 @@ struct Sample {
   at::Tensor latent;  // z [z_dim], or ws [num_ws, w_dim].
   double psi = 1;
   uint32_t noise_seed = 0;
+  at::Tensor label;  // From Sampler::label, if it is not the sampler's own.
+  std::optional<double>
+      applied_psi;  // The truncation that its ws has had already, which a donor then gets too.
 };
 
 // Samples that are worked out when they are needed, so that their number costs no memory. All have one kind
@@ -50,6 +65,15 @@ struct Sequence {
   int64_t length = 0;
   std::function<Sample(int64_t index)> sample;
 };
+
+// Samples that the user has chosen, with what stands for each in the names of files.
+struct NamedSequence : Sequence {
+  std::function<std::string(int64_t index)> name;
+};
+
+// Throws UserError, which names the flag, unless the generator has these rows of ws.
+void check_layers(const std::vector<uint32_t>& layers, const networks::Generator& generator,
+                  std::string_view flag);
 
 // Turns seeds and latents into pictures: bytes [N, H, W, C] on the host.
 class Sampler {
@@ -61,12 +85,15 @@ class Sampler {
 
   // Its z is in float64, as NumPy's is.
   Sample sample(uint32_t seed) const;
-  Sequence sequence(std::vector<uint32_t> seeds) const;
+  NamedSequence sequence(std::vector<uint32_t> seeds) const;
+
+  // [label_dim] on the device, or undefined for an unconditional model. Throws UserError.
+  at::Tensor label(const Label& label) const;
 
   // z [N, z_dim] to the label's w [N, w_dim], on the device.
   at::Tensor map(const at::Tensor& z) const;
 
-  // The truncated ws [N, num_ws, w_dim], on the device.
+  // The truncated ws [N, num_ws, w_dim], on the device, before the edits.
   at::Tensor latents(const std::vector<Sample>& samples) const;
 
   at::Tensor pictures(std::span<const uint32_t> seeds) const;
@@ -84,6 +111,8 @@ class Sampler {
 
  private:
   at::Tensor synthesize(const std::vector<Sample>& samples) const;
+  // It may write into `ws`.
+  at::Tensor edited(const at::Tensor& ws, const std::vector<Sample>& samples) const;
   networks::NoiseSource noise(const std::vector<Sample>& samples) const;
 
   const networks::Generator& generator_;

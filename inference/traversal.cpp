@@ -28,7 +28,7 @@ class TraversalWriter {
   }
 
   // Rows that would take a grid past the limits of a picture go on to further ones.
-  void write_grids(uint32_t seed) const {
+  void write_grids(int64_t seed) const {
     constexpr int64_t kGap = 2;
     const io::ImageShape cell = sampler_.shape();
     const int64_t height = std::min(kMaxGridSide, io::kMaxImagePixels / ((3 * cell.width) + (4 * kGap)));
@@ -41,21 +41,21 @@ class TraversalWriter {
           [&](int64_t first, const at::Tensor& pictures) { grid.put(first, pictures); });
       const std::string part = top == 0 ? "" : fmt::format("_part-{}", (top / most_rows) + 1);
       const std::filesystem::path path =
-          traversal_.folder / fmt::format("{}{}.png", name(fmt::to_string(seed), index_names_), part);
+          traversal_.folder / fmt::format("{}{}.png", name(traversal_.seeds.name(seed), index_names_), part);
       io::make_folders(traversal_.folder);
       io::write_png(path, grid.image());
       tell_(fmt::format("Wrote {}\n", path.string()));
     }
   }
 
-  void write_videos(uint32_t seed) const {
-    const std::string seed_names = listed_in_name(traversal_.seeds, "-");
+  void write_videos(int64_t seed) const {
+    const std::string& seed_names = traversal_.seed_names;
     const std::filesystem::path folder =
-        traversal_.folder / name(seed_names, index_names_) / fmt::format("seed-{}", seed);
+        traversal_.folder / name(seed_names, index_names_) / ("seed-" + traversal_.seeds.name(seed));
     for (const uint32_t index : indices_) {
       const Sequence ends{2, [&](int64_t end) { return moved(seed, index, (2 * end) - 1); }};
       const Timeline timeline{.frames = static_cast<int64_t>(frames()),
-                              .first_psi = sampler_.sample(seed).psi};
+                              .first_psi = traversal_.seeds.sample(seed).psi};
       const VideoSpec video{.path = folder / (name(seed_names, fmt::to_string(index)) + ".mp4"),
                             .frame_name = [&](int64_t frame) {
                               return folder / fmt::format("index-{}", index) / "frames" /
@@ -83,11 +83,11 @@ class TraversalWriter {
                       kMaxFrames);
     }
     const int64_t each = 3 + (traversal_.video_increment ? static_cast<int64_t>(frames()) : 0);
-    if (std::ssize(traversal_.seeds) * std::ssize(indices_) > kMaxFrames / each) {
+    if (traversal_.seeds.length * std::ssize(indices_) > kMaxFrames / each) {
       throw UserError(
           "{} pictures for each of {} and {} are past the limit of {} in all. Give fewer --seeds or "
           "--index{}",
-          each, counted(std::ssize(traversal_.seeds), "seed"), counted(std::ssize(indices_), "direction"),
+          each, counted(traversal_.seeds.length, "seed"), counted(std::ssize(indices_), "direction"),
           kMaxFrames, traversal_.video_increment ? ", or a larger --vid_increment." : ".");
     }
   }
@@ -98,8 +98,9 @@ class TraversalWriter {
     return fmt::format("seed-{}_index-{}_degree-{}", seeds, indices, traversal_.degree_name);
   }
 
-  Sample moved(uint32_t seed, int64_t index, int64_t sign) const {
-    Sample sample = sampler_.sample(seed);
+  // `seed` counts through the traversal's.
+  Sample moved(int64_t seed, int64_t index, int64_t sign) const {
+    Sample sample = traversal_.seeds.sample(seed);
     if (!traversal_.moves_z) sample.latent = sampler_.latents({{sample.latent}})[0];
     sample.latent = sample.latent + (traversal_.directions.select(1, index).to(sample.latent.options()) *
                                      (sign * traversal_.degree));
@@ -119,9 +120,9 @@ class TraversalWriter {
 void write_traversal(const Sampler& sampler, const Traversal& traversal, const io::Progress& progress,
                      const std::function<void(const std::string&)>& tell) {
   const TraversalWriter writer(sampler, traversal, progress, tell);
-  for (const uint32_t seed : traversal.seeds) writer.write_grids(seed);
+  for (int64_t seed = 0; seed < traversal.seeds.length; ++seed) writer.write_grids(seed);
   if (!traversal.video_increment) return;
-  for (const uint32_t seed : traversal.seeds) writer.write_videos(seed);
+  for (int64_t seed = 0; seed < traversal.seeds.length; ++seed) writer.write_videos(seed);
 }
 
 }  // namespace topgan::inference

@@ -9,7 +9,8 @@ namespace topgan::inference {
 
 struct Traversal {
   at::Tensor directions;
-  std::vector<uint32_t> seeds;
+  NamedSequence seeds;                           // Or projected latents.
+  std::string seed_names;                        // All of them, for the names of videos.
   std::optional<std::vector<uint32_t>> indices;  // Of the directions to show; by default all.
   double degree = 0;                             // How far to move each way.
   std::string degree_name;                       // That number in the names of files.

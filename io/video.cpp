@@ -83,6 +83,11 @@ void VideoEncoder::add(std::span<const uint8_t> pixels) {
   }
 }
 
+std::string VideoEncoder::finish() {
+  if (!wait_for_success()) fail();
+  return read_file(path_of(video_.get()));
+}
+
 void VideoEncoder::save(const std::filesystem::path& path) {
   if (!wait_for_success()) fail();
   write_file(path, MappedFile(path_of(video_.get())).contents());

@@ -24,7 +24,8 @@ class VideoEncoder {
   // The pixels of one or more frames. This and save() throw UserError, with what ffmpeg said, if it fails.
   void add(std::span<const uint8_t> pixels);
 
-  // Ends the video, and only now writes the .mp4, atomically.
+  // Ends the video, and returns the .mp4; or only now writes it, atomically.
+  std::string finish();
   void save(const std::filesystem::path& path);
 
  private:

@@ -7,6 +7,7 @@
 #include "base/machine.h"
 #include "io/files.h"
 #include "io/json.h"
+#include "job/backbone.h"
 #include "job/folder/earlier_runs.h"
 #include "job/folder/environment.h"
 #include "job/folder/folder_name.h"
@@ -135,6 +136,7 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
   }
   if (typed_->auto_resume && !restarting)
     append(decision.warnings, check_readable(others, decision.set->name()));
+  if (!decision.is_finished()) settle_backbone(decision.plan.settings, may_download(), console_);
   std::erase_if(locks_, [&](const auto& held) { return decision.folder != RunFolder(held.first); });
   return decision;
 }
@@ -216,7 +218,7 @@ MetricChoice Planner::choose_scoring(const Decision& decision) {
   const MetricCircumstances circumstances{.image = decision.set->image_spec(),
                                           .reals = decision.set->whole(/*mirrored=*/false).size(),
                                           .on_gpu = placement_.gpus > 0,
-                                          .may_download = !typed_->dry_run || typed_->download};
+                                          .may_download = may_download()};
   const TrainFlags& given = decision.plan.settings.given;
   return choose_metrics(
       given->metrics, metric_sources(*given), circumstances,

@@ -45,6 +45,7 @@ class Planner {
   void lock(const RunFolder& folder);
 
   StartRequest request() { return {typed_, placement_, data_}; }
+  bool may_download() const { return !typed_->dry_run || typed_->download; }
   bool is_under_torchrun() const { return placement_.rank_info && !placement_.rank_info->launch_id.empty(); }
   std::string portable_command(const Settings& settings) const;
   std::filesystem::path outdir();

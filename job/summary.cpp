@@ -5,6 +5,7 @@
 
 #include "base/printable.h"
 #include "job/options/hyperparameters.h"
+#include "job/options/presets.h"
 #include "metrics/metric.h"
 #include "training/losses/topk.h"
 #include "training/schedule.h"
@@ -46,6 +47,11 @@ std::string describe_precision(const TrainFlags& flags, const launch::Placement&
 std::string describe_batch(const training::Hyperparameters& hparams, int processes) {
   return fmt::format("{}, or {} per process, {} at a time, in groups of {}", hparams.batch,
                      hparams.batch / processes, hparams.batch_gpu, hparams.mbstd_group);
+}
+
+std::string describe_learning_rates(const training::Hyperparameters& hparams) {
+  if (hparams.g_learning_rate == hparams.d_learning_rate) return fmt::format("{:g}", hparams.g_learning_rate);
+  return fmt::format("{:g} for G and {:g} for D", hparams.g_learning_rate, hparams.d_learning_rate);
 }
 
 std::string describe_saving(const Plan& plan) {
@@ -115,6 +121,16 @@ std::string describe_augmentation(const TrainFlags& flags, const training::Hyper
                      hparams.ada->target);
 }
 
+// The preset was measured on a few hundred colour photographs.
+bool suits_small_data(const TrainFlags& flags, const data::TrainingSet& set) {
+  constexpr int64_t kMostPictures = 5000;
+  constexpr int64_t kLeastSide = 32;
+  const int64_t pictures = set.size() / (flags->mirror ? 2 : 1) / (flags->mirrory ? 2 : 1);
+  return flags->data && !flags.is_given(&RunConfig::preset) && !flags->vision_aided &&
+         pictures <= kMostPictures && set.image_spec().channels > 1 &&
+         set.image_spec().size().longer_side() >= kLeastSide;
+}
+
 std::string describe_metrics(const std::vector<metrics::Metric>& chosen, const training::Schedule& schedule) {
   if (chosen.empty()) return "none";
   std::string names;
@@ -146,9 +162,10 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
                                generator.mapping.layers, describe_precision(flags, placement)));
   add("Batch:", describe_batch(hparams, placement.processes));
   add("Training:",
-      fmt::format("to {} kimg, {} loss, learning rate {:g}, R1 gamma {:g}, EMA half-life {:g} kimg", kimg,
-                  flag_text(flags.value(&RunConfig::loss).value()), hparams.learning_rate, hparams.r1_gamma,
-                  hparams.ema_kimg));
+      fmt::format("to {} kimg, {} loss, learning rate {}, R1 gamma {:g}, EMA half-life {:g} kimg", kimg,
+                  flag_text(flags.value(&RunConfig::loss).value()), describe_learning_rates(hparams),
+                  hparams.r1_gamma, hparams.ema_kimg));
+  if (flags->vision_aided) add("Vision-aided:", "a second discriminator on " + printable(flags->dinov2));
   add("Augmentation:", describe_augmentation(flags, hparams, plan.context.augment_p.item<double>()));
   if (flags->topk_gamma) {
     const Messages topk = summarise_topk(hparams.topk, hparams.batch, flags->topk_epoch_kimg.value(), kimg);
@@ -160,9 +177,18 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
   }
   const std::vector<metrics::Metric> chosen = metrics::parse_metrics(plan.metrics);
   add("Metrics:", describe_metrics(chosen, schedule_of(*flags)));
+  if (const auto deciding = metrics::deciding_metric(chosen)) {
+    if (auto text = metrics::weak_judge_note(deciding->name, set.image_spec().channels); !text.empty())
+      add("", text);
+  }
   append(lines, metrics::suggest_cheaper(chosen, set.whole(/*mirrored=*/false).size(), placement.gpus > 0));
   add("Saving:", describe_saving(plan));
   add("Repeating:", describe_repeating(plan.settings, placement.gpus > 0));
+  if (is_new && suits_small_data(flags, set))
+    lines.push_back(
+        note("On so few pictures, --cfg={}{} is likely to learn faster. It downloads two small networks.",
+             kSmallDataPreset,
+             placement.processes > 2 ? fmt::format(" --batch={}", 4 * placement.processes) : ""));
   append(lines, describe_risks(hparams, plan.context.augment_p.item<double>()));
   return lines;
 }

@@ -6,6 +6,7 @@
 #include "data/batch_loader.h"
 #include "io/files.h"
 #include "io/hash.h"
+#include "job/backbone.h"
 #include "job/compute.h"
 #include "job/folder/checkpoints.h"
 #include "job/monitors/reporting.h"
@@ -54,6 +55,8 @@ void load_model(const Plan& plan, OutputFolder& folder, networks::NamedTensors s
            !entry.first.starts_with("G_ema.");
   };
   if (plan.start == Start::kFineTune) {
+    if (model.has_network("D_vision"))
+      console.say("The model's vision-aided discriminator is not carried over.");
     std::erase_if(state, is_not_weight);
     std::erase_if(model.tensors, is_not_weight);
   }
@@ -61,7 +64,8 @@ void load_model(const Plan& plan, OutputFolder& folder, networks::NamedTensors s
 }
 
 int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop,
-                 const training::LoopContext& context, const std::string& snapshot, Console& console) {
+                 const training::LoopContext& context, const std::string& snapshot, int64_t channels,
+                 Console& console) {
   for (const std::string& name : output.flush_logs())
     console.say(warning("{} lacks its last lines, for which there was never room.", name));
   const RunFolder folder = output.last_seen();
@@ -73,6 +77,8 @@ int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop
       console.say(fmt::format("Best:     {}, with {} {:.5g}",
                               (folder.path() / best.snapshot).lexically_normal().string(), best.metric,
                               best.value));
+      if (const std::string text = metrics::weak_judge_note(best.metric, channels); !text.empty())
+        console.say("          " + text);
     }
     const std::filesystem::path grid = folder.grid_path(context.images_seen);
     if (exists(grid)) console.say("Pictures: " + grid.string());
@@ -108,7 +114,8 @@ int train(const Plan& plan, training::Hyperparameters& hparams, const TrainFlags
 
   const networks::Compute compute = choose_compute(config, device, communicator, console);
   if (ops::implementation() != config.implementation) fit_reference_ops(plan, communicator, hparams, console);
-  training::Trainer trainer(hparams, compute, communicator, set.labels(device));
+  training::Trainer trainer(hparams, compute, communicator, set.labels(device),
+                            open_backbone(plan.settings, local_flags->dinov2, communicator, device));
   choose_replay(config, device, trainer, console);
   if (is_first && plan.start != Start::kAfresh)
     load_model(plan, *folder, trainer.state_dict().tensors, console);
@@ -140,7 +147,9 @@ int train(const Plan& plan, training::Hyperparameters& hparams, const TrainFlags
                                                                  .stop_condition = stop_condition,
                                                                  .checkpointer = checkpoints,
                                                                  .monitors = monitors});
-  return is_first ? say_farewell(*folder, stop, context, checkpoints.newest(), console) : 0;
+  return is_first
+             ? say_farewell(*folder, stop, context, checkpoints.newest(), set.image_spec().channels, console)
+             : 0;
 }
 
 }  // namespace

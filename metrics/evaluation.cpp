@@ -8,6 +8,7 @@
 
 #include "base/machine.h"
 #include "io/files.h"
+#include "metrics/memorisation.h"
 #include "metrics/path_length.h"
 #include "metrics/scores.h"
 
@@ -43,7 +44,22 @@ StatsSpec stats_spec(const Metric& metric, int64_t most, const PictureSeries& pi
 int64_t fewest_pictures(const Metric& metric) {
   if (metric.score == Score::kPrecisionRecall) return metric.neighbours + 1;
   if (metric.score == Score::kInception) return kInceptionParts;
-  return metric.score == Score::kKernel ? 2 : 1;
+  return metric.score == Score::kFrechet || metric.score == Score::kPathLength ? 1 : 2;
+}
+
+double standard_error_of_share(double share, int64_t count) {
+  return std::sqrt(share * (1 - share) / static_cast<double>(count));
+}
+
+// With fewer pictures than features, a covariance is singular.
+std::optional<Message> warn_of_bias(const Metric& metric, int64_t reals, int64_t features) {
+  const int64_t fewest = std::min({metric.generated, metric.most_reals, reals});
+  if (metric.score != Score::kFrechet || fewest >= features) return std::nullopt;
+  return warning(
+      "{} is biased upwards by few samples: {} pictures for {} features. Compare it only with scores from as "
+      "many; "
+      "a kernel distance, such as kd_resnet_500, has no such bias.",
+      metric.name, fewest, features);
 }
 
 struct Evaluation {
@@ -79,8 +95,9 @@ struct Evaluation {
     const Extractors extractors = open_extractors(group);
     const Metric& first = group.front();
     if (first.score == Score::kPathLength) {
-      return {{first,
-               {path_length(work, first, *subject.generator, reals.labels, extractors.at(first.features))}}};
+      const at::Tensor lengths =
+          path_lengths(work, first, *subject.generator, reals.labels, extractors.at(first.features));
+      return {{first, {trimmed_mean(lengths)}, trimmed_standard_error(lengths)}};
     }
 
     const PictureSeries fakes =
@@ -97,7 +114,8 @@ struct Evaluation {
     };
     for (const Metric& metric : group) {
       stats(metric, &fakes) = at::Tensor();
-      if (metric.most_reals > 0) stats(metric, reals_of(metric)) = at::Tensor();
+      if (metric.most_reals > 0 && metric.score != Score::kMemorisation)
+        stats(metric, reals_of(metric)) = at::Tensor();
     }
     for (const auto& [pictures, task] : {std::pair(&reals.plain, "Features of real pictures"),
                                          std::pair(&reals.mirrored, "Features of real and mirrored pictures"),
@@ -107,7 +125,9 @@ struct Evaluation {
 
     std::vector<Result> results;
     for (const Metric& metric : group) {
-      results.push_back({metric, compare(metric, stats(metric, reals_of(metric)), stats(metric, &fakes))});
+      results.push_back(metric.score == Score::kMemorisation
+                            ? check_memorisation(metric, extractors, fakes, stats(metric, &fakes))
+                            : compare(metric, stats(metric, reals_of(metric)), stats(metric, &fakes)));
     }
     return results;
   }
@@ -124,23 +144,56 @@ struct Evaluation {
     return extractors;
   }
 
-  std::vector<double> compare(const Metric& metric, const at::Tensor& real, const at::Tensor& fake) const {
-    if (metric.score == Score::kKernel) return {kernel_distance(work, real, fake)};
-    if (metric.score == Score::kPrecisionRecall)
-      return precision_and_recall(work, real, fake, metric.neighbours);
-    std::vector<double> values;
+  Result compare(const Metric& metric, const at::Tensor& real, const at::Tensor& fake) const {
+    Result result{metric};
+    if (metric.score == Score::kKernel) {
+      result.values = {kernel_distance(work, real, fake)};
+      work.attempt([&] { result.standard_error = kernel_standard_error(real, fake); });
+    } else if (metric.score == Score::kPrecisionRecall) {
+      result.values = precision_and_recall(work, real, fake, metric.neighbours);
+      result.standard_error = standard_error_of_share(result.values[0], fake.size(0));
+    } else if (metric.score == Score::kInception) {
+      work.attempt([&] { result.values = inception_score(fake); });
+      result.standard_error = result.values[1] / std::sqrt(kInceptionParts - 1);
+    } else {
+      work.attempt(
+          [&] { result = {metric, {frechet_distance(real, fake)}, frechet_standard_error(real, fake)}; });
+    }
+    return result;
+  }
+
+  Result check_memorisation(const Metric& metric, const Extractors& extractors, const PictureSeries& fakes,
+                            const at::Tensor& fake) const {
+    const int64_t originals = reals.trained.front().size;
+    if (originals < fewest_pictures(metric) || originals > metric.most_reals)
+      return {.metric = metric,
+              .fault = fmt::format("It takes from 2 to {} training pictures, and there are {}.",
+                                   metric.most_reals, originals)};
+    std::vector<at::Tensor> rows;
+    for (const PictureSeries& pictures : reals.trained) {
+      FeatureStats stats = {{stats_spec(metric, originals, pictures), at::Tensor()}};
+      compute_stats(work, "Features of training pictures", pictures, extractors, cache, stats);
+      rows.push_back(stats.begin()->second);
+    }
+    const Memorisation found = measure_memorisation(work, at::cat(rows), originals, fake);
+    Result result{metric, {found.share()}, standard_error_of_share(found.share(), fake.size(0))};
+    if (found.share() > kCopyingShare) {
+      result.warnings.push_back(warning(
+          "{:.0f}% of the samples lie closer to a training picture than held-out real pictures do, so "
+          "they are largely copies. Use an earlier snapshot, more pictures or stronger augmentation.",
+          100 * found.share()));
+    }
     work.attempt([&] {
-      values = metric.score == Score::kInception ? inception_score(fake)
-                                                 : std::vector{frechet_distance(real, fake)};
+      if (work.is_rank_zero()) result.nearest = nearest_neighbour_sheet(found, reals.trained, fakes);
     });
-    return values;
+    return result;
   }
 };
 
 }  // namespace
 
 Messages check_networks(const std::vector<Metric>& metrics, const Sources& sources, const ImageSpec& image,
-                        const MessageSink& announce, const io::Progress& progress) {
+                        int64_t reals, const MessageSink& announce, const io::Progress& progress) {
   const at::NoGradGuard no_grad;
   const at::Tensor blank = at::zeros({1, image.size().height, image.size().width, image.channels}, at::kByte);
   std::set<std::pair<Features, bool>> checked;
@@ -164,6 +217,7 @@ Messages check_networks(const std::vector<Metric>& metrics, const Sources& sourc
     }
   }
   for (const Metric& metric : metrics) {
+    if (const auto bias = warn_of_bias(metric, reals, widths.at(metric.features))) warnings.push_back(*bias);
     if (metric.score == Score::kFrechet || metric.score == Score::kPathLength)
       continue;  // They keep no rows.
     check_fits_memory(static_cast<double>(metric.generated * widths.at(metric.features) * sizeof(float)),

@@ -10,6 +10,7 @@ struct Reals {
   PictureSeries plain;
   PictureSeries mirrored;  // With the mirror images that training adds, if any.
   LabelSource labels;
+  std::vector<PictureSeries> trained;  // Its subset, and then each kind of that one's mirror images.
 };
 
 // What is scored: a generator, or else pictures that were made elsewhere, of which fewer than a metric names
@@ -22,14 +23,18 @@ struct Subject {
 struct Result {
   Metric metric;
   std::vector<double> values;  // By the metric's keys.
-  double seconds = 0;          // For all the metrics that shared its pictures.
-  std::string fault;           // In place of values.
+  double standard_error = 0;   // Of the first value, over draws of the generated pictures.
+  Messages warnings;
+  std::optional<io::Image>
+      nearest;         // Samples beside training pictures, for process 0, from a check of memorisation.
+  double seconds = 0;  // For all the metrics that shared its pictures.
+  std::string fault;   // In place of values.
 };
 
 // Fetches each network, and tries it on the CPU, so that what is wrong shows before any long work.
 // Returns warnings for the user, and throws UserError.
 Messages check_networks(const std::vector<Metric>& metrics, const Sources& sources, const ImageSpec& image,
-                        const MessageSink& announce, const io::Progress& progress);
+                        int64_t reals, const MessageSink& announce, const io::Progress& progress);
 
 // Throws UserError if a metric can't be computed from this many real or generated pictures.
 void check_counts(const std::vector<Metric>& metrics, int64_t reals, int64_t generated = INT64_MAX);

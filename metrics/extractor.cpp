@@ -4,6 +4,7 @@
 
 #include "networks/generator.h"
 #include "networks/pretrained/dinov2.h"
+#include "networks/pretrained/resnet.h"
 
 namespace topgan::metrics {
 namespace {
@@ -48,6 +49,14 @@ Extractor open_dinov2(const std::filesystem::path& folder, at::Device device) {
   return {rows, model->identity()};
 }
 
+Extractor open_resnet(const std::filesystem::path& folder, at::Device device) {
+  const auto model = std::make_shared<const networks::ResNet>(folder, device);
+  const auto rows = [=](const at::Tensor& pixels) {
+    return model->features(over_white(channels_first(pixels, device)));
+  };
+  return {rows, model->identity()};
+}
+
 Extractor open_detector(Features features, const std::filesystem::path& file, at::Device device) {
   const auto detector = std::make_shared<const networks::Detector>(file, device);
   const auto rows = [=](const at::Tensor& pictures) {
@@ -76,27 +85,36 @@ Flag detector_flag() {
 
 Flag dinov2_flag() {
   return {"dinov2", Flag::Path{"MODEL"}, "A DINOv2 model's folder, or its name on the Hugging Face hub",
-          networks::kDefaultDinov2};
+          networks::Dinov2::family().default_source};
+}
+
+Flag resnet_flag() {
+  return {"resnet", Flag::Path{"MODEL"}, "A timm ResNet's folder, or its name on the Hugging Face hub",
+          networks::ResNet::family().default_source};
 }
 
 Sources sources_of(const Flags& flags) {
   return {.detector = {flags.find<std::string>("detector").value_or(""),
                        flags.find<std::string>("cache-dir").value_or("")},
-          .dinov2 = flags.get<std::string>("dinov2")};
+          .dinov2 = flags.get<std::string>("dinov2"),
+          .resnet = flags.get<std::string>("resnet")};
 }
 
 Extractor open_extractor(Features features, const Sources& sources, at::Device device,
                          const io::Progress& progress) {
   if (features == Features::kPixels) return open_pixels(device);
   if (features == Features::kDinov2)
-    return open_dinov2(networks::fetch_dinov2(sources.dinov2, progress), device);
+    return open_dinov2(networks::Dinov2::family().fetch(sources.dinov2, progress), device);
+  if (features == Features::kResNet)
+    return open_resnet(networks::ResNet::family().fetch(sources.resnet, progress), device);
   return open_detector(features, networks::fetch_detector(detector_of(features), sources.detector, progress),
                        device);
 }
 
 std::optional<std::string> pending_download(Features features, const Sources& sources) {
   if (features == Features::kPixels) return std::nullopt;
-  if (features == Features::kDinov2) return networks::pending_dinov2(sources.dinov2);
+  if (features == Features::kDinov2) return networks::Dinov2::family().pending(sources.dinov2);
+  if (features == Features::kResNet) return networks::ResNet::family().pending(sources.resnet);
   return networks::pending_detector(detector_of(features), sources.detector);
 }
 

@@ -11,17 +11,19 @@
 
 namespace topgan::metrics {
 
-// --detector and --dinov2.
+// --detector, --dinov2 and --resnet.
 Flag detector_flag();
 Flag dinov2_flag();
+Flag resnet_flag();
 
 // Where the networks are.
 struct Sources {
   networks::DetectorSource detector;
   std::string dinov2;
+  std::string resnet;
 };
 
-// From those two flags and --cache-dir.
+// From those flags and --cache-dir.
 Sources sources_of(const Flags& flags);
 
 struct Extractor {

@@ -61,8 +61,11 @@ void add_rows(const StatsSpec& spec, at::Tensor& stats, Batch batch, const at::T
   }
 }
 
-// A CPU gains nothing from larger batches of a network's work, and a stop would have to wait for them.
-int64_t batch_size_for(const PictureSeries& pictures, bool runs_network, at::Device device) {
+// A CPU gains nothing from larger batches of a network's work, and a stop would have to wait for them. The
+// ResNet alone takes small pictures at a small size.
+int64_t batch_size_for(const PictureSeries& pictures, const std::map<Features, int64_t>& counts,
+                       at::Device device) {
+  const bool runs_network = counts.size() > counts.count(Features::kPixels) + counts.count(Features::kResNet);
   // On a GPU, training has taken most of the memory.
   if (!device.is_cpu()) return std::max<int64_t>(generation_batch_size(pictures.side, device), 16);
   return std::min<int64_t>(generation_batch_size(pictures.side, device), runs_network ? 4 : 64);
@@ -86,9 +89,8 @@ void pass_over(ShardedWork& work, std::string_view task, const PictureSeries& pi
       add_rows(spec, all_stats[spec], batch, rows, work.device());
     }
   };
-  const bool runs_network = counts.size() > counts.count(Features::kPixels);
   work.map_batches(task, std::ranges::max(specs, {}, &StatsSpec::count).count,
-                   batch_size_for(pictures, runs_network, work.device()), make, take);
+                   batch_size_for(pictures, counts, work.device()), make, take);
 }
 
 }  // namespace

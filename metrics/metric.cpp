@@ -15,6 +15,7 @@ constexpr int64_t kFewestSamples = 10;
 constexpr int64_t kMostSamples = 1'000'000;
 constexpr int64_t kPublishedSamples = 50'000;
 constexpr int64_t kPixelSamples = 2'000;
+constexpr int64_t kMemorisationSamples = 500;
 constexpr int64_t kSmallSet = 10'000;
 
 // How a name begins.
@@ -31,6 +32,10 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"fd_dinov2", Score::kFrechet, Features::kDinov2, kPublishedSamples},
     {"kd_dinov2", Score::kKernel, Features::kDinov2, kPublishedSamples},
     {"pr_dinov2", Score::kPrecisionRecall, Features::kDinov2, kPublishedSamples},
+    {"fd_resnet", Score::kFrechet, Features::kResNet, kPublishedSamples},
+    {"kd_resnet", Score::kKernel, Features::kResNet, kPublishedSamples},
+    {"pr_resnet", Score::kPrecisionRecall, Features::kResNet, kPublishedSamples},
+    {"mem_pixels", Score::kMemorisation, Features::kPixels, kMemorisationSamples},
     {"ppl2_wend", Score::kPathLength, Features::kLpips, kPublishedSamples, {.at_ends = true}},
     {"ppl_wend", Score::kPathLength, Features::kLpips, kPublishedSamples, {.at_ends = true, .crops = true}},
     {"ppl_wfull", Score::kPathLength, Features::kLpips, kPublishedSamples, {.crops = true}},
@@ -65,7 +70,7 @@ class NameReader {
       if (metric.neighbours < 1 || metric.neighbours > 9) throw unknown();
     }
     if (metric.score != Score::kInception && metric.score != Score::kPathLength) {
-      metric.is_full = stands_alone || skip("_full");
+      metric.is_full = stands_alone || metric.score == Score::kMemorisation || skip("_full");
       metric.most_reals = metric.is_full ? most_reals_of(metric.score) : metric.generated;
       if (!metric.is_full && skip("_")) metric.most_reals = samples();
     }
@@ -101,10 +106,10 @@ class NameReader {
 
   UserError unknown() const {
     return UserError(
-        "There is no metric \"{}\". --metrics takes none, or names with commas between:\n  fd_pixels, "
-        "fd_dinov2, kd_dinov2, pr_dinov2, fid50k_full, kid50k_full, pr50k3_full, is50k, ppl2_wend,\n  "
-        "ppl_zfull, ppl_wfull, ppl_zend, ppl_wend, or with other sample counts, such as fid5k and "
-        "fd_dinov2_2k.",
+        "There is no metric \"{}\". --metrics takes none, or names with commas between:\n"
+        "  fd_pixels, mem_pixels, fd_resnet, kd_resnet, pr_resnet, fd_dinov2, kd_dinov2, pr_dinov2,\n"
+        "  fid50k_full, kid50k_full, pr50k3_full, is50k, ppl2_wend, ppl_zfull, ppl_wfull, ppl_zend,\n"
+        "  ppl_wend, or with other sample counts, such as fid5k and kd_resnet_500.",
         name_);
   }
 
@@ -131,6 +136,26 @@ std::vector<Metric> parse_metrics(std::string_view names) {
   return metrics;
 }
 
+// Precision or the Inception Score alone would reward a generator that has collapsed. The lowest memorisation
+// is that of one which has learnt nothing.
+std::optional<Metric> deciding_metric(const std::vector<Metric>& metrics) {
+  auto found = std::ranges::find_if(metrics, [](const Metric& metric) {
+    return metric.score == Score::kFrechet || metric.score == Score::kKernel;
+  });
+  if (found == metrics.end())
+    found = std::ranges::find_if(metrics,
+                                 [](const Metric& metric) { return metric.score != Score::kMemorisation; });
+  return found != metrics.end() ? std::optional(*found) : std::nullopt;
+}
+
+std::string weak_judge_note(const std::string& metric, int64_t channels) {
+  if (channels == 1 || !metric.starts_with(kPixelMetric)) return "";
+  return fmt::format(
+      "{} is a weak judge of colour pictures, so look at the grids too. --metrics=kd_resnet_500 agrees "
+      "better with the eye.",
+      metric);
+}
+
 Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu) {
   const bool is_small = reals < kSmallSet;
   if (on_gpu && !is_small) return {};
@@ -140,8 +165,9 @@ Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool
     const bool is_costly = metric.features != Features::kPixels && metric.generated > 2000 * thousands;
     if (!is_costly || metric.most_reals == 0) continue;
     // The kernel distance, unlike Fréchet's, has no bias that grows as the samples get fewer.
+    const char* stem = metric.features == Features::kResNet ? "kd_resnet_" : "kid";
     const std::string cheaper =
-        fmt::format("{}{}{}", metric.features == Features::kDinov2 ? "kd_dinov2_" : "kid", thousands,
+        fmt::format("{}{}{}", metric.features == Features::kDinov2 ? "kd_dinov2_" : stem, thousands,
                     is_small ? "k_full" : "k");
     lines.push_back(note(
         "{} takes {} samples, which is {}. --metrics={} is far cheaper, and {} takes seconds.", metric.name,

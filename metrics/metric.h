@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,10 +11,10 @@
 
 namespace topgan::metrics {
 
-enum class Score : uint8_t { kFrechet, kKernel, kPrecisionRecall, kInception, kPathLength };
+enum class Score : uint8_t { kFrechet, kKernel, kPrecisionRecall, kInception, kPathLength, kMemorisation };
 
 // What a picture is turned into. Inception gives the classes too, and VGG-16 gives LPIPS.
-enum class Features : uint8_t { kPixels, kDinov2, kInception, kClasses, kVgg16, kLpips };
+enum class Features : uint8_t { kPixels, kDinov2, kInception, kClasses, kVgg16, kLpips, kResNet };
 
 struct PathSpec {
   bool in_z = false;     // Or else in w.
@@ -39,6 +40,12 @@ struct Metric {
 
 // Names with commas between, or "none", in any case. Throws UserError.
 std::vector<Metric> parse_metrics(std::string_view names);
+
+// The one that picks a run's best snapshot, if any can.
+std::optional<Metric> deciding_metric(const std::vector<Metric>& metrics);
+
+// What to tell of a best snapshot that this metric has picked; empty if it can be trusted.
+std::string weak_judge_note(const std::string& metric, int64_t channels);
 
 inline constexpr auto kPixelMetric = "fd_pixels";
 inline std::string default_metric(bool on_gpu) { return on_gpu ? "fid50k_full" : kPixelMetric; }

@@ -2,7 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "metrics/scores.h"
 #include "networks/checkpoint/model.h"
 #include "networks/factory/factory.h"
 
@@ -47,8 +46,8 @@ at::Tensor stepped_latents(const networks::Generator& generator, const LabelSour
 
 }  // namespace
 
-double path_length(ShardedWork& work, const Metric& metric, const networks::Generator& generator,
-                   const LabelSource& labels, const Extractor& lpips) {
+at::Tensor path_lengths(ShardedWork& work, const Metric& metric, const networks::Generator& generator,
+                        const LabelSource& labels, const Extractor& lpips) {
   std::unique_ptr<networks::Generator> exact;
   work.attempt([&] { exact = in_full_precision(generator); });
   const auto lengths = [&](Batch pairs) {
@@ -61,7 +60,7 @@ double path_length(ShardedWork& work, const Metric& metric, const networks::Gene
   };
   const int64_t at_once = std::clamp<int64_t>(
       generation_batch_size(generator.resolution(), work.device()) / 2, 1, kMostPairsAtOnce);
-  return trimmed_mean(work.map_to_values("Measuring paths", metric.generated, at_once, lengths));
+  return work.map_to_values("Measuring paths", metric.generated, at_once, lengths);
 }
 
 at::Tensor lpips_input(const at::Tensor& images, const PathSpec& path) {

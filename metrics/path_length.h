@@ -7,8 +7,9 @@
 
 namespace topgan::metrics {
 
-double path_length(ShardedWork& work, const Metric& metric, const networks::Generator& generator,
-                   const LabelSource& labels, const Extractor& lpips);
+// One for each path. The score is their trimmed mean.
+at::Tensor path_lengths(ShardedWork& work, const Metric& metric, const networks::Generator& generator,
+                        const LabelSource& labels, const Extractor& lpips);
 
 // A generator's images as LPIPS takes them: perhaps cropped, averaged down as to 256 pixels, from 0 to 255.
 at::Tensor lpips_input(const at::Tensor& images, const PathSpec& path);

@@ -3,13 +3,13 @@
 #include <ATen/ATen.h>
 
 #include "base/random.h"
+#include "metrics/distances.h"
 
 namespace topgan::metrics {
 namespace {
 
 constexpr int64_t kKernelSubsets = 100;
 constexpr int64_t kLargestKernelSubset = 1000;
-constexpr int64_t kRowsOnDevice = 4096;
 
 struct Gaussian {
   explicit Gaussian(const at::Tensor& moments) {
@@ -18,21 +18,25 @@ struct Gaussian {
     covariance = averages.slice(1, 1) - at::outer(mean, mean);
   }
 
+  // R, with R Rᵀ = Σ.
+  at::Tensor root() const {
+    const auto [variances, axes] = at::linalg_eigh(covariance);
+    return axes * variances.clamp_min(0).sqrt();
+  }
+
   at::Tensor mean;
   at::Tensor covariance;
 };
 
-// A batch of probes is compared with a whole set before the processes can stop.
-int64_t probes_per_batch(const ShardedWork& work) { return work.device().is_cpu() ? 128 : kRowsOnDevice; }
+at::Tensor cubic_kernel(const at::Tensor& left, const at::Tensor& right) {
+  return left.to(at::kDouble).mm(right.to(at::kDouble).t()).div_(left.size(1)).add_(1).pow_(3);
+}
 
-// Both sets stay on the host, since they may not fit on the device beside a training run.
-void for_distances(const at::Tensor& probes, const at::Tensor& set, at::Device device,
-                   const std::function<void(Batch columns, const at::Tensor& distances)>& use) {
-  const at::Tensor rows = probes.to(device);
-  for (int64_t first = 0; first < set.size(0); first += kRowsOnDevice) {
-    const at::Tensor block = set.slice(0, first, first + kRowsOnDevice);
-    use({first, block.size(0)}, at::cdist(rows, block.to(device)));
-  }
+// The 1st and the 99th percentile, both rounded outwards.
+std::pair<at::Tensor, at::Tensor> trimming_bounds(const at::Tensor& values) {
+  const at::Tensor sorted = std::get<0>(values.sort());
+  const int64_t last = values.size(0) - 1;
+  return {sorted[last / 100], sorted[last - (last / 100)]};
 }
 
 // The share of the probes that the set's neighbourhoods cover.
@@ -77,21 +81,29 @@ at::Tensor add_moments(const at::Tensor& rows, const at::Tensor& moments) {
 double frechet_distance(const at::Tensor& first_moments, const at::Tensor& second_moments) {
   const Gaussian first(first_moments);
   const Gaussian second(second_moments);
-  const auto [variances, axes] = at::linalg_eigh(first.covariance);
-  const at::Tensor root = axes * variances.clamp_min(0).sqrt();
+  const at::Tensor root = first.root();
   const at::Tensor overlap = at::linalg_eigvalsh(root.t().mm(second.covariance).mm(root)).clamp_min(0).sqrt();
   const at::Tensor distance = (first.mean - second.mean).square().sum() + first.covariance.trace() +
                               second.covariance.trace() - 2 * overlap.sum();
   return distance.clamp_min(0).item<double>();
 }
 
+// A row μ + R e moves the distance by 2 δᵀ R e + eᵀ (Rᵀ R − √(Rᵀ Σ_real R)) e, over the count.
+double frechet_standard_error(const at::Tensor& real_moments, const at::Tensor& generated_moments) {
+  const Gaussian real(real_moments);
+  const Gaussian generated(generated_moments);
+  const at::Tensor root = generated.root();
+  const auto [overlap, axes] = at::linalg_eigh(root.t().mm(real.covariance).mm(root));
+  const at::Tensor quadratic = root.t().mm(root) - (axes * overlap.clamp_min(0).sqrt()).mm(axes.t());
+  const at::Tensor variance =
+      4 * root.t().mv(generated.mean - real.mean).square().sum() + 2 * quadratic.square().sum();
+  return (variance / generated_moments[0][0]).sqrt().item<double>();
+}
+
 double kernel_estimate(const at::Tensor& first, const at::Tensor& second) {
-  const auto kernel = [](const at::Tensor& left, const at::Tensor& right) {
-    return left.to(at::kDouble).mm(right.to(at::kDouble).t()).div_(left.size(1)).add_(1).pow_(3);
-  };
   const int64_t count = first.size(0);
-  const at::Tensor within = kernel(first, first) + kernel(second, second);
-  return (((within.sum() - within.trace()) / (count * (count - 1))) - 2 * kernel(first, second).mean())
+  const at::Tensor within = cubic_kernel(first, first) + cubic_kernel(second, second);
+  return (((within.sum() - within.trace()) / (count * (count - 1))) - 2 * cubic_kernel(first, second).mean())
       .item<double>();
 }
 
@@ -110,6 +122,16 @@ double kernel_distance(ShardedWork& work, const at::Tensor& real, const at::Tens
   return work.map_to_values("Comparing subsets", has_one_subset ? 1 : kKernelSubsets, 1, estimate)
       .mean()
       .item<double>();
+}
+
+// From each generated row's share in the estimate. Their spread is taken from one subset.
+double kernel_standard_error(const at::Tensor& real, const at::Tensor& generated) {
+  const at::Tensor rows = generated.slice(0, 0, kLargestKernelSubset);
+  const at::Tensor within = cubic_kernel(rows, rows);
+  const at::Tensor shares = (within.sum(1) - within.diagonal()) / (rows.size(0) - 1) -
+                            cubic_kernel(rows, real.slice(0, 0, kLargestKernelSubset)).mean(1);
+  const int64_t used = std::min(generated.size(0), kKernelSubsets * std::min(real.size(0), rows.size(0)));
+  return 2 * shares.std().item<double>() / std::sqrt(used);
 }
 
 std::vector<double> precision_and_recall(ShardedWork& work, const at::Tensor& real,
@@ -132,11 +154,13 @@ std::vector<double> inception_score(const at::Tensor& probabilities) {
 }
 
 double trimmed_mean(const at::Tensor& values) {
-  const at::Tensor sorted = std::get<0>(values.sort());
-  const int64_t last = values.size(0) - 1;
-  return values.masked_select(values.ge(sorted[last / 100]) & values.le(sorted[last - (last / 100)]))
-      .mean()
-      .item<double>();
+  const auto [low, high] = trimming_bounds(values);
+  return values.masked_select(values.ge(low) & values.le(high)).mean().item<double>();
+}
+
+double trimmed_standard_error(const at::Tensor& values) {
+  const auto [low, high] = trimming_bounds(values);
+  return values.clamp(low, high).std().item<double>() / std::sqrt(values.size(0));
 }
 
 }  // namespace topgan::metrics

@@ -16,11 +16,18 @@ at::Tensor add_moments(const at::Tensor& rows, const at::Tensor& moments = {});
 // Between two sets of moments (Heusel et al. 2017). Covariances divide by the count.
 double frechet_distance(const at::Tensor& first_moments, const at::Tensor& second_moments);
 
+// How much that distance would vary with another draw of the generated rows, were they Gaussian (Rippl et al.
+// 2016).
+double frechet_standard_error(const at::Tensor& real_moments, const at::Tensor& generated_moments);
+
 // The unbiased estimate of the squared MMD under a cubic kernel, from as many rows of each set.
 double kernel_estimate(const at::Tensor& first, const at::Tensor& second);
 
 // Its mean over 100 subsets of at most 1,000 rows (Bińkowski et al. 2018).
 double kernel_distance(ShardedWork& work, const at::Tensor& real, const at::Tensor& generated);
+
+// How much it would vary with another draw of the generated rows.
+double kernel_standard_error(const at::Tensor& real, const at::Tensor& generated);
 
 // The shares of each set that lie as near to some row of the other as that row's k-th neighbour does
 // (Kynkäänniemi et al. 2019).
@@ -33,5 +40,6 @@ std::vector<double> inception_score(const at::Tensor& probabilities);
 
 // The mean of the values from the 1st percentile to the 99th, both rounded outwards.
 double trimmed_mean(const at::Tensor& values);
+double trimmed_standard_error(const at::Tensor& values);
 
 }  // namespace topgan::metrics

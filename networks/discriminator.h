@@ -13,7 +13,8 @@ class Discriminator {
   Discriminator& operator=(const Discriminator&) = delete;
   virtual ~Discriminator() = default;
 
-  // Images [N, C, H, W] and labels [N, label_dim] (undefined if there are none) to logits [N].
+  // Images [N, C, H, W] and labels [N, label_dim] (undefined if there are none) to logits [N], or to
+  // [N, patches] if it judges each patch.
   // Each run of `mbstd_group` consecutive samples shares its minibatch statistic.
   virtual at::Tensor score(const at::Tensor& images, const at::Tensor& labels, int64_t mbstd_group) const = 0;
 

@@ -34,7 +34,8 @@ def read_snapshot(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, torch
         network, _, name = key.partition(".")
         if network in NETWORKS:
             begin, end = entry["data_offsets"]
-            storage = torch.FloatStorage.from_buffer(contents[start + begin : start + end], "little")
+            values = contents[start + begin : start + end]
+            storage = torch.FloatStorage.from_buffer(values, "little")  # type: ignore[no-untyped-call]
             networks.setdefault(network, {})[name] = torch.FloatTensor(storage).reshape(entry["shape"])
     return architecture, networks
 
@@ -61,24 +62,27 @@ def make_network(module: ModuleType, name: str, architecture: dict[str, Any]) ->
         "img_resolution": image["resolution"],
         "img_channels": image["channels"],
     }
+    network: torch.nn.Module
     if name == "D":
         spec = architecture["discriminator"]
-        return module.Discriminator(
+        network = module.Discriminator(
             **common,
             **block_arguments(spec["blocks"]),
             cmap_dim=spec["cmap_dim"],
             mapping_kwargs=mapping_arguments(spec["mapping"]),
             epilogue_kwargs={"mbstd_num_channels": spec["mbstd_channels"]},
         )
+        return network
     spec = architecture["generator"]
     synthesis = {**block_arguments(spec["blocks"]), "use_noise": spec["use_noise"]}
-    return module.Generator(
+    network = module.Generator(
         **common,
         z_dim=spec["z_dim"],
         w_dim=spec["w_dim"],
         mapping_kwargs={**mapping_arguments(spec["mapping"]), "w_avg_beta": spec["w_avg_beta"]},
         **(synthesis if module.__name__.endswith("stylegan2") else {"synthesis_kwargs": synthesis}),
     )
+    return network
 
 
 def import_networks(checkout: Path) -> ModuleType:

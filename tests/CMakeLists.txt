@@ -29,6 +29,16 @@ function(topgan_add_tests name)
   gtest_discover_tests(${name} ${discovery} TEST_FILTER "*Slow.*" PROPERTIES ${test_properties} TIMEOUT 3600 LABELS slow)
 endfunction()
 
+# Runs one unittest class, with the Python package and the commands within reach.
+function(topgan_add_python_test name file)
+  set(changes PYTHONPATH=path_list_append:${python_path} PYTHONPATH=path_list_prepend:${PROJECT_SOURCE_DIR}/python
+              PYTHONPATH=path_list_prepend:${PROJECT_SOURCE_DIR}/tests/python PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin)
+  add_test(NAME Python.${name} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${name})
+  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 SKIP_REGULAR_EXPRESSION "OK \\(skipped" ${ARGN}
+    ENVIRONMENT "OMP_WAIT_POLICY=passive;MAKE_MODELS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/make_models"
+    ENVIRONMENT_MODIFICATION "${changes}")
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(base)
 add_subdirectory(ops)
@@ -41,6 +51,7 @@ add_subdirectory(training)
 add_subdirectory(inference)
 add_subdirectory(job)
 add_subdirectory(tools)
+add_subdirectory(python)
 add_subdirectory(environment)
 add_subdirectory(install)
 add_subdirectory(accelerator)

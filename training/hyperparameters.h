@@ -25,7 +25,9 @@ struct Hyperparameters {
   int64_t batch_gpu = 0;    // The size of a micro-batch. It divides a process's share of the batch.
   int64_t mbstd_group = 4;  // It divides batch_gpu.
 
-  double learning_rate = 0.0025;
+  double g_learning_rate = 0.0025;
+  double d_learning_rate = 0.0025;
+  double beta2 = 0.99;
   int64_t g_reg_interval = 4;
   int64_t d_reg_interval = 16;
   int64_t frozen_d_layers = 0;
@@ -36,6 +38,7 @@ struct Hyperparameters {
   double pl_weight = 2;
   double style_mixing_prob = 0.9;
   TopkSpec topk;
+  bool is_vision_aided = false;
 
   double ema_kimg = 10;
   std::optional<double> ema_rampup;

@@ -80,6 +80,7 @@ class Loop : private LoopParts {
     if (is_finished()) monitors.notify(&Monitor::on_finish, context_);
     checkpointer.save_last(kind);
     monitors.notify(&Monitor::on_save, context_);
+    monitors.notify(&Monitor::on_end, context_);
   }
 
   LoopContext& context_ = trainer.context();

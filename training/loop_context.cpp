@@ -21,6 +21,7 @@ StateDict LoopContext::state_dict() {
                       {"images_seen", &images_seen},
                       {"generator_updates", &generator_updates},
                       {"discriminator_updates", &discriminator_updates},
+                      {"vision_updates", &vision_updates},
                       {"topk_k", &topk_k},
                       {"topk_epoch_images", &topk_epoch_images},
                       {"tick", &tick},

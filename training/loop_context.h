@@ -17,6 +17,7 @@ struct LoopContext {
   int64_t images_seen = 0;
   int64_t generator_updates = 0;
   int64_t discriminator_updates = 0;
+  int64_t vision_updates = 0;
   int64_t topk_k = 0;  // Of the latest iteration.
 
   double topk_epoch_images = 1;  // Fixed when the run is planned.

@@ -40,6 +40,7 @@ class Monitor {
   // Whether the tick that has just ended must be saved. Every process must give the same answer.
   virtual bool needs_snapshot() const { return false; }
   virtual void on_save(const LoopContext& /*context*/) {}
+  virtual void on_end(const LoopContext& /*context*/) {}  // After the last save, at the goal or at a stop.
 
   // From other monitors.
   virtual void on_scores(const LoopContext& /*context*/, const NamedScores& /*scores*/) {}

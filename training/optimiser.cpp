@@ -8,15 +8,11 @@
 #include "ops/adam.h"
 
 namespace topgan::training {
-namespace {
 
-constexpr double kBeta2 = 0.99;
-
-double main_share(int64_t reg_interval) {
-  return static_cast<double>(reg_interval) / static_cast<double>(reg_interval + 1);
+AdamSpec AdamSpec::with_regulariser(int64_t interval) const {
+  const double main_share = static_cast<double>(interval) / static_cast<double>(interval + 1);
+  return {learning_rate * main_share, std::pow(beta2, main_share)};
 }
-
-}  // namespace
 
 // Buckets start strictly in order, since every process must make the same calls in the same order.
 struct Optimiser::CompletionHook : torch::autograd::PostAccumulateGradHook {
@@ -37,12 +33,11 @@ struct Optimiser::CompletionHook : torch::autograd::PostAccumulateGradHook {
   size_t bucket;
 };
 
-Optimiser::Optimiser(const networks::Parameters& parameters, double learning_rate, int64_t reg_interval,
+Optimiser::Optimiser(const networks::Parameters& parameters, const AdamSpec& adam,
                      launch::Communicator& communicator, int64_t bucket_bytes)
     : parameters_(parameters),
       communicator_(communicator),
-      learning_rate_(learning_rate * main_share(reg_interval)),
-      beta2_(std::pow(kBeta2, main_share(reg_interval))),
+      adam_(adam),
       gradients_(at::zeros_like(parameters.flat())),
       second_moments_(at::zeros_like(parameters.flat())) {
   make_buckets(bucket_bytes);
@@ -108,7 +103,7 @@ void Optimiser::reduce() {
 at::Tensor Optimiser::step(int64_t count) {
   at::Tensor non_finite = at::zeros({}, gradients_.options().dtype(at::kLong));
   ops::adam_update({parameters_.flat(), gradients_, second_moments_, non_finite},
-                   {learning_rate_, beta2_, count});
+                   {adam_.learning_rate, adam_.beta2, count});
   return non_finite;
 }
 

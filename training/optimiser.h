@@ -10,13 +10,19 @@ namespace topgan::training {
 
 inline constexpr int64_t kBucketBytes = int64_t{16} << 20;
 
+struct AdamSpec {
+  double learning_rate, beta2;
+
+  // A lazy regulariser takes an extra step every `interval` iterations, and the rate and β₂ make up for that.
+  AdamSpec with_regulariser(int64_t interval) const;
+};
+
 // One network's gradients and Adam state, in buffers laid out like its parameters.
 class Optimiser {
  public:
-  // A regulariser takes an extra step every `reg_interval` iterations, and the rate and β₂ make up for that.
   // Gradients are collected and exchanged in buckets of about `bucket_bytes`.
-  Optimiser(const networks::Parameters& parameters, double learning_rate, int64_t reg_interval,
-            launch::Communicator& communicator, int64_t bucket_bytes = kBucketBytes);
+  Optimiser(const networks::Parameters& parameters, const AdamSpec& adam, launch::Communicator& communicator,
+            int64_t bucket_bytes = kBucketBytes);
   Optimiser(const Optimiser&) = delete;
   Optimiser& operator=(const Optimiser&) = delete;
   ~Optimiser();
@@ -54,7 +60,7 @@ class Optimiser {
 
   const networks::Parameters& parameters_;
   launch::Communicator& communicator_;
-  double learning_rate_, beta2_;
+  AdamSpec adam_;
   double loss_scale_ = 1;
   at::Tensor gradients_, second_moments_;
 

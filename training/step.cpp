@@ -4,6 +4,7 @@
 #include "training/losses/lecam.h"
 #include "training/losses/path_length.h"
 #include "training/losses/r1.h"
+#include "training/losses/vision_aided.h"
 
 namespace topgan::training {
 
@@ -26,7 +27,8 @@ void Step::backward(const data::RealBatch& reals, const StatisticsAccumulator& s
 }
 
 std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passes, Optimiser& g_optimiser,
-                             Optimiser& d_optimiser, LoopContext& context) {
+                             Optimiser& d_optimiser, LoopContext& context,
+                             std::optional<VisionAided> vision_aided) {
   std::vector<Step> steps;
   const auto train_g = [&](Phase phase, std::unique_ptr<LossTerm> loss) -> Step& {
     return steps.emplace_back(Step{phase, std::move(loss), passes, g_optimiser, context.generator_updates,
@@ -37,8 +39,12 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
                                    hparams.batch, hparams.batch_gpu});
   };
 
-  train_g(Phase::kGmain, std::make_unique<GeneratorLoss>(hparams.loss, hparams.topk.selection, hparams.batch,
-                                                         context.topk_k, passes.compute().device));
+  auto g_loss = std::make_unique<GeneratorLoss>(hparams.loss, hparams.topk.selection, hparams.batch,
+                                                context.topk_k, passes.compute().device);
+  if (vision_aided)
+    g_loss->add_vision_losses(
+        std::bind_front(vision_aided_generator_losses, std::cref(vision_aided->passes)));
+  train_g(Phase::kGmain, std::move(g_loss));
   if (hparams.pl_weight != 0) {
     Step& step =
         train_g(Phase::kGreg, std::make_unique<PathLengthPenalty>(hparams.pl_weight, context.pl_mean));
@@ -56,6 +62,16 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
     Step& step = train_d(Phase::kDreg, std::make_unique<R1Penalty>(hparams.r1_gamma));
     step.interval = hparams.d_reg_interval;
     step.updates_w_avg = false;
+  }
+  if (vision_aided) {
+    steps.push_back({.phase = Phase::kDvision,
+                     .loss = std::make_unique<VisionAidedLoss>(),
+                     .passes = vision_aided->passes,
+                     .optimiser = vision_aided->optimiser,
+                     .updates = context.vision_updates,
+                     .batch = hparams.batch,
+                     .micro_batch_size = hparams.batch_gpu,
+                     .updates_w_avg = false});
   }
   return steps;
 }

@@ -30,8 +30,16 @@ struct Step {
                 const launch::Communicator& communicator, GraphCache& graphs) const;
 };
 
-// Gmain, Greg, Dmain and Dreg, but for a regulariser of weight 0. They refer to the last four arguments.
+// What trains a second discriminator.
+struct VisionAided {
+  const Passes& passes;
+  Optimiser& optimiser;
+};
+
+// Gmain, Greg, Dmain and Dreg, but for a regulariser of weight 0; and Dvision, with a second discriminator.
+// They refer to all arguments but the first.
 std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passes, Optimiser& g_optimiser,
-                             Optimiser& d_optimiser, LoopContext& context);
+                             Optimiser& d_optimiser, LoopContext& context,
+                             std::optional<VisionAided> vision_aided = {});
 
 }  // namespace topgan::training

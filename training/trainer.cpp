@@ -7,6 +7,8 @@
 #include <bit>
 
 #include "networks/factory/factory.h"
+#include "networks/vision_aided/discriminator.h"
+#include "training/losses/vision_aided.h"
 #include "training/step.h"
 #include "training/stopwatch.h"
 
@@ -31,26 +33,52 @@ RandomSpec random_spec_of(const Hyperparameters& hparams) {
 
 }  // namespace
 
+// A discriminator, and all that trains it.
+struct Adversary {
+  Adversary(std::unique_ptr<networks::Discriminator> given, const networks::Generator& generator,
+            const RandomSource& random, const ScoringSpec& scoring, const AdamSpec& adam,
+            launch::Communicator& communicator, int64_t bucket_bytes)
+      : network(std::move(given)),
+        passes(generator, *network, random, scoring),
+        optimiser(network->parameters(), adam, communicator, bucket_bytes) {}
+
+  std::unique_ptr<networks::Discriminator> network;
+  Passes passes;
+  Optimiser optimiser;
+};
+
 struct Trainer::Replica {
   Replica(const Hyperparameters& given, const networks::Compute& compute, launch::Communicator& processes,
-          std::unique_ptr<RandomSource> source, int64_t bucket_bytes)
+          std::unique_ptr<RandomSource> source, const std::shared_ptr<const networks::Dinov2>& backbone,
+          int64_t bucket_bytes)
       : hparams(given),
         communicator(processes),
         random(std::move(source)),
         context(compute.device),
         generator(networks::make_generator(hparams.architecture, compute, hparams.seed)),
         averaged(networks::make_generator(hparams.architecture, compute, hparams.seed)),
-        discriminator(networks::make_discriminator(hparams.architecture, compute, hparams.seed,
-                                                   hparams.frozen_d_layers)),
-        g_optimiser(generator->parameters(), hparams.learning_rate, hparams.g_reg_interval, communicator,
-                    bucket_bytes),
-        d_optimiser(discriminator->parameters(), hparams.learning_rate, hparams.d_reg_interval, communicator,
-                    bucket_bytes),
+        g_optimiser(generator->parameters(),
+                    AdamSpec{hparams.g_learning_rate, hparams.beta2}.with_regulariser(hparams.g_reg_interval),
+                    communicator, bucket_bytes),
+        discriminator(
+            networks::make_discriminator(hparams.architecture, compute, hparams.seed,
+                                         hparams.frozen_d_layers),
+            *generator, *random, {hparams.mbstd_group, hparams.augment, context.augment_p},
+            AdamSpec{hparams.d_learning_rate, hparams.beta2}.with_regulariser(hparams.d_reg_interval),
+            communicator, bucket_bytes),
         statistics(compute.device, hparams.architecture.generator.w_dim),
-        passes(*generator, *discriminator, *random,
-               {hparams.mbstd_group, hparams.augment, context.augment_p}),
-        graphs(communicator),
-        steps(make_steps(hparams, passes, g_optimiser, d_optimiser, context)) {
+        graphs(communicator) {
+    if (hparams.is_vision_aided) {
+      TORCH_CHECK(backbone != nullptr, "a vision-aided run needs its backbone");
+      vision_aided.emplace(networks::make_vision_aided_discriminator(backbone, hparams.architecture.image,
+                                                                     compute, hparams.seed),
+                           *generator, *random, vision_aided_scoring(compute.device),
+                           AdamSpec{kVisionAidedLearningRate, hparams.beta2}, communicator, bucket_bytes);
+    }
+    steps =
+        make_steps(hparams, discriminator.passes, g_optimiser, discriminator.optimiser, context,
+                   vision_aided ? std::optional<VisionAided>({vision_aided->passes, vision_aided->optimiser})
+                                : std::nullopt);
     TORCH_CHECK(hparams.batch_gpu > 0 && hparams.batch % (hparams.batch_gpu * communicator.size()) == 0,
                 "a batch of ", hparams.batch, " can't be cut into micro-batches of ", hparams.batch_gpu,
                 " on ", communicator.size(), " processes");
@@ -81,7 +109,7 @@ struct Trainer::Replica {
   }
 
   void run(const Step& step, const data::RealBatch& reals) {
-    Stopwatch& stopwatch = stopwatches.try_emplace(step.phase, passes.compute().device).first->second;
+    Stopwatch& stopwatch = stopwatches.try_emplace(step.phase, generator->compute().device).first->second;
     stopwatch.start();
     step.loss->start_iteration();
     step.backward(reals, statistics, communicator, graphs);
@@ -100,7 +128,7 @@ struct Trainer::Replica {
       if (!step.is_due(context.iteration)) continue;
       step.loss->end_iteration(statistics);
       if (!step.updates_w_avg) continue;
-      const at::Tensor mean = (statistics.w_sum(step.phase) / step.batch).to(passes.compute().real);
+      const at::Tensor mean = (statistics.w_sum(step.phase) / step.batch).to(generator->compute().real);
       generator->w_avg().lerp_(mean, 1 - hparams.architecture.generator.w_avg_beta);
     }
     context.tick_statistics += statistics.table();
@@ -129,24 +157,27 @@ struct Trainer::Replica {
   std::unique_ptr<RandomSource> random;
   LoopContext context;
   std::unique_ptr<networks::Generator> generator, averaged;
-  std::unique_ptr<networks::Discriminator> discriminator;
-  Optimiser g_optimiser, d_optimiser;
+  Optimiser g_optimiser;
+  Adversary discriminator;
+  std::optional<Adversary> vision_aided;
   StatisticsAccumulator statistics;
-  Passes passes;
   GraphCache graphs;
   std::vector<Step> steps;
   std::map<Phase, Stopwatch> stopwatches;
 };
 
 Trainer::Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
-                 launch::Communicator& communicator, const data::LabelTable& labels, int64_t bucket_bytes)
+                 launch::Communicator& communicator, const data::LabelTable& labels,
+                 const std::shared_ptr<const networks::Dinov2>& backbone, int64_t bucket_bytes)
     : replica_(std::make_unique<Replica>(
           hparams, compute, communicator,
-          std::make_unique<KeyedRandomSource>(random_spec_of(hparams), compute, labels), bucket_bytes)) {}
+          std::make_unique<KeyedRandomSource>(random_spec_of(hparams), compute, labels), backbone,
+          bucket_bytes)) {}
 
 Trainer::Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
                  launch::Communicator& communicator, std::unique_ptr<RandomSource> random)
-    : replica_(std::make_unique<Replica>(hparams, compute, communicator, std::move(random), kBucketBytes)) {}
+    : replica_(std::make_unique<Replica>(hparams, compute, communicator, std::move(random), nullptr,
+                                         kBucketBytes)) {}
 
 Trainer::~Trainer() = default;
 
@@ -169,10 +200,14 @@ StateDict Trainer::state_dict() const {
     for (const auto& [name, tensor] : tensors) state.tensors[prefix + name] = tensor;
   };
   add("G.", replica_->generator->parameters().named());
-  add("D.", replica_->discriminator->parameters().named());
   add("G_ema.", replica_->averaged->parameters().named());
   add("G_adam.", replica_->g_optimiser.second_moments());
-  add("D_adam.", replica_->d_optimiser.second_moments());
+  const auto add_adversary = [&](const std::string& name, const Adversary& adversary) {
+    add(name + ".", adversary.network->parameters().named());
+    add(name + "_adam.", adversary.optimiser.second_moments());
+  };
+  add_adversary("D", replica_->discriminator);
+  if (replica_->vision_aided) add_adversary("D_vision", *replica_->vision_aided);
   return state;
 }
 

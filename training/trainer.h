@@ -10,14 +10,19 @@
 #include "training/loop_context.h"
 #include "training/optimiser.h"
 
+namespace topgan::networks {
+class Dinov2;
+}
+
 namespace topgan::training {
 
 // The networks, their optimisers and the context: one replica of what is being trained.
 class Trainer {
  public:
+  // A vision-aided run needs the backbone, on the device of `compute`.
   Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
           launch::Communicator& communicator, const data::LabelTable& labels,
-          int64_t bucket_bytes = kBucketBytes);
+          const std::shared_ptr<const networks::Dinov2>& backbone = {}, int64_t bucket_bytes = kBucketBytes);
   Trainer(const Hyperparameters& hparams, const networks::Compute& compute,
           launch::Communicator& communicator, std::unique_ptr<RandomSource> random);
   ~Trainer();
@@ -34,7 +39,7 @@ class Trainer {
   const LoopContext& context() const;
 
   // All that the next iteration depends on, under its names in snapshots: the tensors G.*, D.*, G_ema.*,
-  // G_adam.* and D_adam.*, and the context's fields.
+  // G_adam.* and D_adam.*, perhaps D_vision.* and D_vision_adam.*, and the context's fields.
   StateDict state_dict() const;
 
   const networks::Generator& averaged_generator() const;

@@ -41,6 +41,50 @@ def records_of(command: Sequence[str | Path], kept: Path) -> list[Record]:
     return [json.loads(line) for line in kept.read_text().splitlines() if line.startswith("{")]
 
 
+def kimg_of(snapshot: Path) -> float:
+    return float(snapshot.stem.split("-")[-1])
+
+
+def snapshot_at(outdir: Path, kimg: float) -> Path:
+    """The snapshot of the newest run under `outdir` that is nearest to this kimg; for infinity, the last."""
+    files = max(outdir.glob("[0-9]*")).glob("network-*.safetensors")
+    saved = {kimg_of(file): file for file in files}
+    return saved[min(saved, key=lambda seen: abs(seen - min(kimg, max(saved))))]
+
+
+class Commands:
+    """Runs topgan's commands on one thread, unless their results are there already."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def train(self, outdir: Path, flags: Sequence[str]) -> float:
+        """Returns the CPU seconds that the run has taken, over all its starts."""
+        spent, finished = outdir / "cpu-seconds.txt", outdir / "finished.txt"
+        if finished.exists() and finished.read_text().split("\n") != list(flags):
+            raise SystemExit(f"{outdir} holds a run with other flags. Remove it, or give another --outdir.")
+        if not finished.exists():
+            # Rolling snapshots, which follow the clock, would differ from run to run.
+            own = [f"--outdir={outdir}", "--auto-resume", "--metrics=none", "--save-minutes=0", "--threads=1"]
+            process = subprocess.Popen([self.folder / "train", *flags, *own], stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            outdir.mkdir(parents=True, exist_ok=True)
+            with spent.open("a") as file:
+                print(usage.ru_utime + usage.ru_stime, file=file)
+            if status != 0:
+                raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
+            finished.write_text("\n".join(flags))
+        return sum(float(line) for line in spent.read_text().split())
+
+    def scores(self, snapshot: Path, metrics: str, data: Path | None = None) -> Record:
+        """By default against the pictures that it was trained on."""
+        flags = [f"--network={snapshot}", f"--metrics={metrics}", "--threads=1", "--verbose=0"]
+        flags += [f"--data={data}"] if data else []
+        kept = snapshot.with_suffix(f".{metrics}{f'.{data.stem}' if data else ''}.jsonl")
+        lines = records_of([self.folder / "calc_metrics", *flags], kept)
+        return {name: value for line in lines for name, value in line["results"].items()}
+
+
 def run_all(
     variants: Collection[str], options: argparse.Namespace, run: Callable[[str, int], list[Record]]
 ) -> Runs:
@@ -67,7 +111,7 @@ def print_table(runs: Runs, keys: Collection[str]) -> None:
 def plot_curves(axes: Axes, runs: Runs, x: str, y: str) -> None:
     """A line for the mean over the seeds, in a band from the least to the greatest."""
     for variant, seeds in runs.items():
-        positions = [record[x] for record in seeds[0]]
+        positions = [statistics.mean(record[x] for record in at) for at in zip(*seeds, strict=True)]
         values = [[record[y] for record in records] for records in zip(*seeds, strict=True)]
         axes.plot(positions, [statistics.mean(at) for at in values], label=variant)
         axes.fill_between(positions, [min(at) for at in values], [max(at) for at in values], alpha=0.15)

@@ -26,7 +26,13 @@ TrainFlags settings_in_force(const Plan& plan, const launch::Placement& placemen
   const ImageSpec& image = plan.settings.architecture.image;
   flags.set(&RunConfig::resolution, size_value(image.size()));
   flags.set(&RunConfig::channels, std::to_string(image.channels));
-  flags.set(&RunConfig::batch_gpu, plan.hyperparameters(placement.processes).batch_gpu);
+  const training::Hyperparameters hparams = plan.hyperparameters(placement.processes);
+  flags.set(&RunConfig::batch_gpu, hparams.batch_gpu);
+  flags.set(&RunConfig::g_learning_rate, hparams.g_learning_rate);
+  flags.set(&RunConfig::d_learning_rate, hparams.d_learning_rate);
+  flags.set(&RunConfig::pl_weight, hparams.pl_weight);
+  flags.set(&RunConfig::style_mixing_prob, hparams.style_mixing_prob);
+  if (hparams.ada) flags.set(&RunConfig::ada_kimg, hparams.ada->kimg);
   flags.set(&RunConfig::precision, precision(*flags, placement.gpus > 0));
   flags.set(&RunConfig::device, placement.gpus > 0 ? "cuda" : "cpu");
   flags.set(&RunConfig::threads, int64_t{placement.threads});

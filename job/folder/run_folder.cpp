@@ -82,6 +82,10 @@ fs::path RunFolder::grid_path(int64_t images_seen) const {
   return path_ / fmt::format("{}{}.png", kFakesPrefix, kimg_label(images_seen));
 }
 
+fs::path RunFolder::nearest_path(int64_t images_seen) const {
+  return path_ / fmt::format("{}{}.png", kNearestPrefix, kimg_label(images_seen));
+}
+
 fs::path RunFolder::snapshot_path(int64_t images_seen) const {
   return path_ / fmt::format("{}{}.safetensors", kSnapshotPrefix, kimg_label(images_seen));
 }

@@ -39,6 +39,7 @@ class RunFolder {
   std::filesystem::path rewound_path() const { return path_ / "rewound.jsonl"; }
   std::filesystem::path scores_path(const std::string& metric) const;
   std::filesystem::path grid_path(int64_t images_seen) const;
+  std::filesystem::path nearest_path(int64_t images_seen) const;
   std::filesystem::path snapshot_path(int64_t images_seen) const;
 
   // Newest first, sound or not.

@@ -12,14 +12,41 @@ namespace topgan::job {
 namespace {
 
 // Those of the runs that this one continues too.
-std::vector<BestSnapshot> scored_snapshots(const RunFolder& folder, const std::string& key) {
+std::vector<ScoredSnapshot> scored_snapshots(const RunFolder& folder, const std::string& key) {
   RunHistory history = read_history(folder.path());
-  std::vector<BestSnapshot> scored;
+  std::vector<ScoredSnapshot> scored;
   for (const auto& [kimg, value] : history.scores[key]) {
     if (const auto file = history.snapshots.find(kimg); file != history.snapshots.end())
-      scored.push_back({file->second.lexically_proximate(history.folder), key, value, kimg});
+      scored.push_back({{file->second.lexically_proximate(history.folder), key, value, kimg},
+                        history.standard_errors[key][kimg]});
   }
   return scored;
+}
+
+bool choose_best(const RunFolder& folder, const metrics::Metric& metric,
+                 const std::optional<ScoredSnapshot>& candidate, bool reads_logs) {
+  const std::vector<BestSnapshot> before = read_best_snapshots(folder.path());
+  std::vector<BestSnapshot> marks;
+  std::vector<ScoredSnapshot> rivals;
+  for (const BestSnapshot& mark : before) {
+    if (std::error_code missing; !exists(folder.path() / mark.snapshot, missing)) continue;
+    if (mark.metric == metric.keys()[0]) {
+      rivals.push_back({mark});
+    } else {
+      marks.push_back(mark);
+    }
+  }
+  if (reads_logs || rivals.empty()) rivals = scored_snapshots(folder, metric.keys()[0]);
+  if (candidate) rivals.push_back(*candidate);
+  std::optional<BestSnapshot> best;
+  for (const auto& [mark, standard_error] : rivals) {
+    if (!best ||
+        (metric.is_lower_better() ? best->value - mark.value : mark.value - best->value) > standard_error)
+      best = mark;
+  }
+  if (best) marks.insert(marks.begin(), *best);
+  if (marks != before) write_best_snapshots(folder.path(), marks);
+  return candidate && marks.front() == candidate->mark;
 }
 
 }  // namespace
@@ -36,6 +63,7 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
       context.snapshot ? nlohmann::ordered_json(*context.snapshot) : nlohmann::ordered_json();
   line["timestamp"] = wall_clock();
   if (context.kimg) line["kimg"] = *context.kimg;
+  line[kStandardErrorKey] = result.standard_error;
   if (context.has_other_data) line[kOtherDataKey] = true;
   return io::json_text<nlohmann::ordered_json>(line);
 }
@@ -54,22 +82,12 @@ void rewind_scores(const RunFolder& folder, double kimg) {
 }
 
 bool mark_best(const RunFolder& folder, const metrics::Metric& metric,
-               const std::optional<BestSnapshot>& candidate) {
-  const std::vector<BestSnapshot> before = read_best_snapshots(folder.path());
-  std::vector<BestSnapshot> marks;
-  std::vector<BestSnapshot> rivals;
-  for (const BestSnapshot& mark : before) {
-    if (std::error_code missing; exists(folder.path() / mark.snapshot, missing))
-      (mark.metric == metric.keys()[0] ? rivals : marks).push_back(mark);
-  }
-  if (rivals.empty()) rivals = scored_snapshots(folder, metric.keys()[0]);
-  if (candidate) rivals.push_back(*candidate);
-  const auto best = std::ranges::min_element(rivals, {}, [&](const BestSnapshot& rival) {
-    return metric.is_lower_better() ? rival.value : -rival.value;
-  });
-  if (best != rivals.end()) marks.insert(marks.begin(), *best);
-  if (marks != before) write_best_snapshots(folder.path(), marks);
-  return candidate && marks.front() == *candidate;
+               const std::optional<ScoredSnapshot>& candidate) {
+  return choose_best(folder, metric, candidate, /*reads_logs=*/false);
+}
+
+void mark_best_anew(const RunFolder& folder, const metrics::Metric& metric) {
+  choose_best(folder, metric, {}, /*reads_logs=*/true);
 }
 
 }  // namespace topgan::job

@@ -23,10 +23,18 @@ std::string score_line(const metrics::Result& result, const ScoreContext& contex
 // UserError.
 void rewind_scores(const RunFolder& folder, double kimg);
 
+struct ScoredSnapshot {
+  BestSnapshot mark;
+  double standard_error = 0;
+};
+
 // Makes this metric the one that decides, and marks the best by it: the one that is marked already, or
-// failing that the best in the logs, unless the candidate beats it. Only a snapshot that is still there
-// counts. Says whether the candidate has won. Throws io::WriteError.
+// failing that the best in the logs, unless the candidate beats it by more than its own standard error. Only
+// a snapshot that is still there counts. Says whether the candidate has won. Throws io::WriteError.
 bool mark_best(const RunFolder& folder, const metrics::Metric& metric,
-               const std::optional<BestSnapshot>& candidate);
+               const std::optional<ScoredSnapshot>& candidate);
+
+// The same from the logs alone, whatever is marked already: for when earlier snapshots have been scored.
+void mark_best_anew(const RunFolder& folder, const metrics::Metric& metric);
 
 }  // namespace topgan::job

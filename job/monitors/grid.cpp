@@ -1,7 +1,6 @@
 #include "job/monitors/grid.h"
 
 #include <ATen/ATen.h>
-#include <ATen/CPUGeneratorImpl.h>
 
 #include <future>
 #include <map>
@@ -9,6 +8,7 @@
 
 #include "base/random.h"
 #include "io/resize.h"
+#include "job/folder/grid_cells.h"
 
 namespace topgan::job {
 namespace {
@@ -21,7 +21,7 @@ constexpr int64_t kFewestPreviewCells = 4;
 int64_t cells_across(int64_t screen_pixels, int64_t cell_pixels, int64_t fewest,
                      const networks::Generator& generator) {
   const bool on_cpu = generator.compute().device.is_cpu();
-  return std::clamp<int64_t>((on_cpu ? 1024 : screen_pixels) / cell_pixels, fewest, 32);
+  return std::clamp<int64_t>((on_cpu ? 1024 : screen_pixels) / cell_pixels, fewest, kMostCellsAcross);
 }
 
 std::vector<int64_t> choose_items(const data::TrainingSet& set, int64_t columns, int64_t rows,
@@ -49,18 +49,26 @@ double spread(const at::Tensor& pixels) { return pixels.to(at::kFloat).std(0).me
 
 }  // namespace
 
-Grid::Grid(const data::TrainingSet& set, const networks::Generator& generator, uint64_t seed)
+Grid::Grid(const data::TrainingSet& set, const networks::Generator& generator, const Settings& settings)
     : set_(set),
       generator_(generator),
       columns_(cells_across(7680, generator.image_shape().width, 7, generator)),
       rows_(cells_across(4320, generator.image_shape().height, 4, generator)),
-      items_(choose_items(set, columns_, rows_, seed)),
-      real_spread_(spread(real_pixels(0, std::min(columns_, kMaxDiversitySamples)))) {
+      items_(choose_items(set, columns_, rows_, settings.flags()->seed)) {
   const networks::Compute& compute = generator.compute();
-  z_ = at::randn({columns_ * rows_, generator.z_dim()},
-                 at::detail::createCPUGenerator(random_key(seed, "grid latents")))
-           .to(compute.options());
+  z_ = grid_latents(settings, columns_ * rows_).to(compute.options());
   labels_ = set.labels(compute.device).lookup(at::tensor(items_).to(compute.device), compute.real);
+  for (int64_t row = 0; row < rows_ && !measured_rows_.contains(class_of(row)); ++row) {
+    const int64_t first = row * columns_;
+    measured_rows_[class_of(row)] = {first,
+                                     spread(real_pixels(first, std::min(columns_, kMaxDiversitySamples)))};
+  }
+}
+
+int64_t Grid::class_of(int64_t row) const {
+  const at::Tensor labels = set_.labels(at::kCPU).values;
+  if (!labels.defined() || labels.dim() != 1) return kNoClass;
+  return labels.const_data_ptr<int64_t>()[items_[row * columns_]];
 }
 
 std::optional<io::Image> Grid::reals(const std::function<bool()>& should_stop) const {
@@ -82,10 +90,15 @@ std::optional<io::Image> Grid::fakes(const std::function<bool()>& should_stop) c
   return tiled(at::cat(parts));
 }
 
-double Grid::diversity() const {
-  const at::Tensor images = generate(0, std::min(columns_, kMaxDiversitySamples));
-  if (!images.isfinite().all().item<bool>()) return std::numeric_limits<double>::quiet_NaN();
-  return spread(networks::to_pixels(images)) / std::max(real_spread_, 1.0);
+std::map<int64_t, double> Grid::diversities() const {
+  std::map<int64_t, double> by_class;
+  for (const auto& [index, row] : measured_rows_) {
+    const at::Tensor images = generate(row.first_cell, std::min(columns_, kMaxDiversitySamples));
+    by_class[index] = images.isfinite().all().item<bool>()
+                          ? spread(networks::to_pixels(images)) / std::max(row.real_spread, 1.0)
+                          : std::numeric_limits<double>::quiet_NaN();
+  }
+  return by_class;
 }
 
 io::Image Grid::preview(const io::Image& grid) const {
@@ -102,14 +115,16 @@ int64_t Grid::bytes() const {
   return ((columns_ * rows_ * image.size().pixels()) + preview_size().pixels()) * image.channels;
 }
 
+std::vector<int64_t> Grid::row_classes() const {
+  std::vector<int64_t> classes;
+  for (int64_t row = 0; row < rows_ && class_of(row) != kNoClass; ++row) classes.push_back(class_of(row));
+  return classes;
+}
+
 std::vector<std::string> Grid::row_names() const {
-  const at::Tensor labels = set_.labels(at::kCPU).values;
-  if (!labels.defined() || labels.dim() != 1) return {};
   std::vector<std::string> names;
-  for (int64_t row = 0; row < rows_; ++row) {
-    const int64_t index = labels.const_data_ptr<int64_t>()[items_[row * columns_]];
+  for (const int64_t index : row_classes())
     names.push_back(set_.class_names().empty() ? std::to_string(index) : set_.class_names()[index]);
-  }
   return names;
 }
 

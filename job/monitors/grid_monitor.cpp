@@ -1,6 +1,8 @@
 #include "job/monitors/grid_monitor.h"
 
 #include "io/files.h"
+#include "job/folder/grid_cells.h"
+#include "job/monitors/health.h"
 #include "job/options/hyperparameters.h"
 #include "launch/signals.h"
 
@@ -26,6 +28,7 @@ GridMonitor::GridMonitor(const Plan& plan, Grid grid, bool has_earlier_logs, Out
       drawn_images_(plan.context.images_seen) {}
 
 void GridMonitor::on_start(const training::LoopContext& context) {
+  write_labels();
   if (has_first_grids_) return;
   const auto reals = write(reals_name(), grid_.reals(is_stopping));
   const auto fakes = write(fmt::format("{}.png", kFirstFakesStem), grid_.fakes(is_stopping));
@@ -35,14 +38,31 @@ void GridMonitor::on_start(const training::LoopContext& context) {
 }
 
 void GridMonitor::add_measurements(training::TickReport& report) {
-  report.set("Progress/diversity", grid_.diversity());
+  const std::map<int64_t, double> by_class = grid_.diversities();
+  double sum = 0;
+  for (const auto& [index, diversity] : by_class) {
+    if (index != Grid::kNoClass) report.set(fmt::format("{}{}", kClassDiversityPrefix, index), diversity);
+    sum += diversity;
+  }
+  report.set("Progress/diversity", sum / static_cast<double>(by_class.size()));
 }
 
 void GridMonitor::on_tick(const training::LoopContext& context, const training::TickReport& report) {
   if (report.is_complete && schedule_.has_grid(context.tick)) draw_fakes(context);
 }
 
+// Classes are in the report too, but label vectors are nowhere else.
+void GridMonitor::write_labels() {
+  if (!grid_.labels().defined()) return;
+  try {
+    folder_.write([&](const RunFolder& folder) { write_grid_labels(folder.path(), grid_.labels()); });
+  } catch (const io::WriteError& error) {
+    console_.warn(error.what());
+  }
+}
+
 void GridMonitor::restore_reals() {
+  write_labels();
   if (!exists(folder_.last_seen().path() / reals_name())) write(reals_name(), grid_.reals(is_stopping));
 }
 

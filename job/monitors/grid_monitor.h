@@ -7,7 +7,7 @@
 
 namespace topgan::job {
 
-// Draws the grids that the schedule asks for, and adds Progress/diversity to each tick.
+// Draws the grids that the schedule asks for, and adds their diversity to each tick.
 class GridMonitor final : public training::Monitor {
  public:
   // `listeners` are told of each picture. `has_earlier_logs` if those have an earlier run's first grids.
@@ -23,6 +23,7 @@ class GridMonitor final : public training::Monitor {
   void restore_reals();
 
  private:
+  void write_labels();
   void draw_fakes(const training::LoopContext& context);
   // Returns the grid's preview; nothing if a stop came first.
   std::optional<io::Image> write(const std::string& file_name, std::optional<io::Image> image);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/printable.h"
 #include "training/divergence.h"
 
 namespace topgan::job {
@@ -22,9 +23,8 @@ bool has_just_lasted(bool holds, int64_t& ticks) {
 
 class HealthMonitor final : public training::Monitor {
  public:
-  HealthMonitor(const training::Trainer& trainer, const std::optional<training::AdaSpec>& ada,
-                Console& console)
-      : trainer_(trainer), watch_(ada), console_(console) {}
+  HealthMonitor(const training::Trainer& trainer, HealthWatch watch, Console& console)
+      : trainer_(trainer), watch_(std::move(watch)), console_(console) {}
 
   void on_tick(const training::LoopContext& context, const training::TickReport& report) override {
     training::check_not_diverged(trainer_.state_dict().tensors, context);
@@ -40,8 +40,8 @@ class HealthMonitor final : public training::Monitor {
 }  // namespace
 
 Messages HealthWatch::review(const training::TickReport& report) {
-  const double diversity = report.mean("Progress/diversity");
-  if (!std::isfinite(diversity)) throw training::Diverged("the generator's pictures are non-finite");
+  if (!std::isfinite(report.mean("Progress/diversity")))
+    throw training::Diverged("the generator's pictures are non-finite");
   review_gradients(report.values.at("Gradients/non_finite"));
 
   Messages warnings;
@@ -52,13 +52,37 @@ Messages HealthWatch::review(const training::TickReport& report) {
                 "data, --mirror, a higher --gamma or fine-tuning a trained model may help.",
                 ada_->p_max));
   }
-  if (has_just_lasted(diversity < kCollapsedDiversity, ticks_collapsed_)) {
-    warnings.push_back(
-        warning("The generator's pictures have only {:.0f}% of the real ones' diversity. If they stay "
-                "alike, it has collapsed: go back to an earlier snapshot with a higher --gamma.",
-                100 * diversity));
-  }
+  if (const auto collapse = review_diversity(report)) warnings.push_back(*collapse);
   return warnings;
+}
+
+std::optional<Message> HealthWatch::review_diversity(const training::TickReport& report) {
+  std::vector<std::string> collapsed;
+  for (const auto& [name, diversity] : report.values) {
+    if (!name.starts_with(kClassDiversityPrefix)) continue;
+    const int64_t index = std::stoll(name.substr(kClassDiversityPrefix.size()));
+    if (!has_just_lasted(diversity.mean < kCollapsedDiversity, class_ticks_collapsed_[index])) continue;
+    collapsed.push_back(fmt::format(
+        "{} ({:.0f}%)", class_names_.empty() ? std::to_string(index) : printable(class_names_.at(index)),
+        100 * diversity.mean));
+  }
+  if (!collapsed.empty()) {
+    return warning(
+        "The pictures of these classes have little of the real ones' diversity: {}. If they stay alike, the "
+        "classes have "
+        "collapsed. Train without --cond first and fine-tune that model with it, add pictures to those "
+        "classes, "
+        "or go back to an earlier snapshot with a higher --gamma.",
+        join(collapsed, ", "));
+  }
+  const double diversity = report.mean("Progress/diversity");
+  if (!class_ticks_collapsed_.empty() || !has_just_lasted(diversity < kCollapsedDiversity, ticks_collapsed_))
+    return std::nullopt;
+  return warning(
+      "The generator's pictures have only {:.0f}% of the real ones' diversity. If they stay alike, it has "
+      "collapsed. Go back to an earlier snapshot with a higher --gamma, or fine-tune a trained model with "
+      "--cfg=small-data.",
+      100 * diversity);
 }
 
 void HealthWatch::review_gradients(const training::Moments& non_finite) {
@@ -72,10 +96,9 @@ void HealthWatch::review_gradients(const training::Moments& non_finite) {
   }
 }
 
-std::unique_ptr<training::Monitor> make_health_monitor(const training::Trainer& trainer,
-                                                       const std::optional<training::AdaSpec>& ada,
+std::unique_ptr<training::Monitor> make_health_monitor(const training::Trainer& trainer, HealthWatch watch,
                                                        Console& console) {
-  return std::make_unique<HealthMonitor>(trainer, ada, console);
+  return std::make_unique<HealthMonitor>(trainer, std::move(watch), console);
 }
 
 }  // namespace topgan::job

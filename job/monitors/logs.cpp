@@ -30,7 +30,7 @@ class ConsoleLog final : public training::Monitor {
     console_.show_bar("Training", context.images_seen, total_images_);
   }
 
-  void on_tick(const training::LoopContext& /*context*/, const training::TickReport& report) override {
+  void on_tick(const training::LoopContext& context, const training::TickReport& report) override {
     std::string line = fmt::format(
         "tick {:<5.0f} kimg {:<8.1f} time {:<12} sec/tick {:<7.1f} sec/kimg {:<7.2f} maintenance {:<6.1f} "
         "cpumem {:<6.2f} gpumem {:<6.2f} augment {:.3f}",
@@ -40,10 +40,23 @@ class ConsoleLog final : public training::Monitor {
         report.mean("Resources/cpu_mem_gb"), report.mean("Resources/peak_gpu_mem_gb"),
         report.mean("Progress/augment"));
     if (topk_batch_) line += fmt::format(" topk {}/{}", report.mean("Progress/topk_k"), *topk_batch_);
-    console_.say(line);
+    console_.say(line + time_left(context.images_seen, report));
   }
 
  private:
+  // At the pace since this start's first tick, which is slow with all that is set up. It includes grids and
+  // scores.
+  std::string time_left(int64_t images_seen, const training::TickReport& report) {
+    const double seconds = report.mean("Timing/total_sec");
+    if (!first_tick_) first_tick_ = {images_seen, seconds};
+    const auto [first_images, first_seconds] = *first_tick_;
+    if (images_seen == first_images || images_seen >= total_images_ || !report.is_complete) return "";
+    return " left " +
+           duration_text((seconds - first_seconds) * static_cast<double>(total_images_ - images_seen) /
+                         static_cast<double>(images_seen - first_images));
+  }
+
+  std::optional<std::pair<int64_t, double>> first_tick_;  // Images seen, and seconds.
   int64_t total_images_;
   std::optional<int64_t> topk_batch_;
   Console& console_;

@@ -18,20 +18,31 @@ class ReportMonitor final : public training::Monitor {
     }
   }
 
-  void on_start(const training::LoopContext& /*context*/) override {
+  void on_start(const training::LoopContext& context) override {
+    written_tick_ = context.tick;
     console_.say("Report:       " + (folder_.last_seen().path() / kReportName).string());
     has_started_ = true;
     write_report();
   }
 
-  void on_picture(const training::LoopContext& /*context*/, const std::string& /*name*/,
+  void on_picture(const training::LoopContext& context, const std::string& /*name*/,
                   const io::Image& /*image*/) override {
-    if (has_started_) write_report();
+    if (has_started_) update(context);
   }
 
-  void on_save(const training::LoopContext& /*context*/) override { write_report(); }
+  void on_save(const training::LoopContext& context) override { update(context); }
+
+  void on_end(const training::LoopContext& context) override {
+    if (written_tick_ != context.tick) write_report();
+  }
 
  private:
+  void update(const training::LoopContext& context) {
+    if (!is_report_due(context.tick, written_tick_)) return;
+    written_tick_ = context.tick;
+    write_report();
+  }
+
   void write_note(const RunFolder& folder) {
     note_.command = folder_.continue_command();
     note_.folder_name = printable(folder.path().filename().string());
@@ -59,6 +70,7 @@ class ReportMonitor final : public training::Monitor {
   OutputFolder& folder_;
   std::function<void()> restore_files_;
   Console& console_;
+  int64_t written_tick_ = 0;
   bool has_started_ = false;
   bool report_is_failing_ = false;
 };

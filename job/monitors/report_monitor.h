@@ -13,4 +13,11 @@ namespace topgan::job {
 std::unique_ptr<training::Monitor> make_report_monitor(ResumeNote note, OutputFolder& folder,
                                                        std::function<void()> restore_files, Console& console);
 
+// Writing the report reads every tick. So a long run leaves it alone until it has grown by half a percent,
+// and all writings together take time in proportion to the run.
+inline bool is_report_due(int64_t tick, int64_t written_tick) {
+  constexpr int64_t kTicksReadPerTick = 200;
+  return tick == written_tick || (tick - written_tick) * kTicksReadPerTick >= tick;
+}
+
 }  // namespace topgan::job

@@ -51,8 +51,9 @@ void add_reporting(training::Monitors& monitors, const Plan& plan, const trainin
   ResumeNote note = resume_note_of(plan, first, earlier);
   const RunConfig config = *plan.settings.flags();
   const auto find_folder = [&folder] { return folder.get().path(); };
-  Grid grid(set, trainer.averaged_generator(), hparams.seed);
+  Grid grid(set, trainer.averaged_generator(), plan.settings);
   note.grid_rows = grid.row_names();
+  note.grid_classes = grid.row_classes();
   report_disk_use(plan, trainer.state_dict().tensors, grid.bytes(), console);
 
   // The time of an unfinished tick counts too, so it is read before the logs drop that tick.
@@ -63,7 +64,7 @@ void add_reporting(training::Monitors& monitors, const Plan& plan, const trainin
                                 config.topk_gamma ? config.batch : std::nullopt, console));
   monitors.add(make_event_log(find_folder, note.images_per_step, earlier, console));
   // After the logs, which then show the tick that diverged, and before a grid is drawn of it.
-  monitors.add(make_health_monitor(trainer, hparams.ada, console));
+  monitors.add(make_health_monitor(trainer, HealthWatch(hparams.ada, set.class_names()), console));
   GridMonitor& grids = monitors.add(
       std::make_unique<GridMonitor>(plan, std::move(grid), earlier.has_value(), folder, monitors, console));
   monitors.add(make_report_monitor(note, folder, [&grids] { grids.restore_reals(); }, console));

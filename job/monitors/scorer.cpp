@@ -6,17 +6,6 @@
 #include "training/schedule.h"
 
 namespace topgan::job {
-namespace {
-
-// Precision or the Inception Score alone would reward a generator that has collapsed.
-const metrics::Metric& deciding_metric(const std::vector<metrics::Metric>& chosen) {
-  const auto distance = std::ranges::find_if(chosen, [](const metrics::Metric& metric) {
-    return metric.score == metrics::Score::kFrechet || metric.score == metrics::Score::kKernel;
-  });
-  return distance != chosen.end() ? *distance : chosen.front();
-}
-
-}  // namespace
 
 Scorer::Scorer(const Plan& plan, OutputFolder* folder, const TrainFlags& flags, const data::TrainingSet& set,
                const networks::Generator& generator, launch::Communicator& communicator,
@@ -34,7 +23,7 @@ Scorer::Scorer(const Plan& plan, OutputFolder* folder, const TrainFlags& flags, 
       confirm_metrics(plan.metrics, /*is_default=*/!flags->metrics, [&](const auto& wanted) {
         metrics::ShardedWork(communicator, at::kCPU).attempt([&] {
           if (communicator.rank() != 0)
-            metrics::check_networks(wanted, sources_, set.image_spec(), [](auto&) {}, {});
+            metrics::check_networks(wanted, sources_, set.image_spec(), set.size(), [](auto&) {}, {});
         });
       });
   for (const Message& message : choice.notes) say(message);
@@ -42,7 +31,8 @@ Scorer::Scorer(const Plan& plan, OutputFolder* folder, const TrainFlags& flags, 
   if (!metrics_.empty()) reals_ = reals_of(set, data_options_of(*flags));
   if (communicator.rank() != 0) return;
   warn_if_failing([&] { rewind_scores(folder_->get(), training::kimg_of(plan.context.images_seen)); });
-  if (!metrics_.empty()) warn_if_failing([&] { mark_best(folder_->get(), deciding_metric(metrics_), {}); });
+  if (const auto deciding = metrics::deciding_metric(metrics_))
+    warn_if_failing([&] { mark_best(folder_->get(), *deciding, {}); });
 }
 
 void Scorer::on_tick(const training::LoopContext& context, const training::TickReport& report) {
@@ -87,12 +77,17 @@ void Scorer::record(const metrics::Result& result, const training::LoopContext& 
   ScoreContext score_context{.processes = communicator_.size(), .kimg = kimg};
   if (std::error_code unsaved; is_regular_file(snapshot, unsaved))
     score_context.snapshot = snapshot.filename();
-  if (score_context.snapshot && metric.name == deciding_metric(metrics_).name) {
-    const BestSnapshot candidate{*score_context.snapshot, keys[0], result.values[0], kimg};
+  if (const auto deciding = metrics::deciding_metric(metrics_);
+      score_context.snapshot && deciding && metric.name == deciding->name) {
+    const ScoredSnapshot candidate{{*score_context.snapshot, keys[0], result.values[0], kimg},
+                                   result.standard_error};
     warn_if_failing([&] { line += mark_best(folder, metric, candidate) ? "  best so far" : ""; });
   }
   folder_->append(folder.scores_path(metric.name).filename(), score_line(result, score_context));
   console_.say(line);
+  console_.say(result.warnings);
+  if (result.nearest)
+    warn_if_failing([&] { io::write_png(folder.nearest_path(context.images_seen), *result.nearest); });
 }
 
 void Scorer::warn_if_failing(const std::function<void()>& bookkeeping) const {

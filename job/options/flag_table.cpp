@@ -23,6 +23,8 @@ using Text = Flag::Text;
 constexpr Flag::Switch kSwitch;
 constexpr Integer kCount{.min = 1};
 constexpr Integer kBatch{.min = 1, .max = 65536};
+constexpr Integer kInterval{.min = 1, .max = 1024};
+constexpr Integer kLatentSize{.min = 1, .max = 8192};
 constexpr Real kPositive{.excludes_min = true};
 constexpr Real kFraction{.max = 1, .excludes_min = true};
 constexpr Real kKimg{.min = 0.001, .max = 1e9};
@@ -77,7 +79,8 @@ struct Section {
   std::vector<Binding> bindings;
 };
 
-std::vector<Section> sections() {
+// What is trained, and on what.
+std::vector<Section> training_sections() {
   using C = RunConfig;
   using training::TopkSelection;
   // clang-format off
@@ -92,6 +95,7 @@ std::vector<Section> sections() {
       {&C::skip_bad, {"skip-bad", kSwitch, "Go on without the pictures that can't be used"}},
       {&C::detector, metrics::detector_flag()},
       {&C::dinov2, metrics::dinov2_flag()},
+      {&C::resnet, metrics::resnet_flag()},
     }},
     {Role::kJob, "Data", {
       {&C::resolution, {"resolution", Flag::Size{}, "Fit the pictures to this, such as 256 or 1024x768 (default: the model's, or a square)"}},
@@ -108,8 +112,16 @@ std::vector<Section> sections() {
       {&C::seed, {"seed", Integer{.max = INT64_MAX}, "Of every random number", "0"}},
       {&C::batch, {"batch", kBatch, "Images per iteration, over all processes"}},
       {&C::learning_rate, {"lrate", kPositive, "Learning rate of both networks"}},
+      {&C::g_learning_rate, {"glr", kPositive, "Learning rate of the generator (default: --lrate)"}},
+      {&C::d_learning_rate, {"dlr", kPositive, "Learning rate of the discriminator (default: --lrate)"}},
+      {&C::beta2, {"beta2", Real{.max = 0.999999}, "Adam's decay of the squared gradients", "0.99"}},
       {&C::loss, "loss", {{"logistic", training::kLogisticLoss}, {"hinge", training::kHingeLoss}}, "The adversarial loss", "logistic"},
+      {&C::vision_aided, {"vision-aided", kSwitch, "Add a second discriminator, on the features of a frozen DINOv2"}},
       {&C::r1_gamma, {"gamma", Real{}, "Weight of the R1 penalty"}},
+      {&C::d_reg_interval, {"d-reg-interval", kInterval, "Iterations between the steps of the R1 penalty", "16"}},
+      {&C::pl_weight, {"pl-weight", Real{}, "Weight of the path-length penalty (default: the preset's, mostly 2)"}},
+      {&C::g_reg_interval, {"g-reg-interval", kInterval, "Iterations between the steps of the path-length penalty", "4"}},
+      {&C::style_mixing_prob, {"mixing", Real{.max = 1}, "Probability of style mixing (default: the preset's, mostly 0.9)"}},
       {&C::lecam_weight, {"lecam", Real{}, "Weight of the LeCam penalty, which reins in D on a small set", "0"}},
       {&C::ema_kimg, {"ema-kimg", Real{}, "Half-life of the averaged generator"}},
       {&C::start_kimg, {"nkimg", Real{.max = 1e9}, "Start the count of images here, in thousands", "0"}},
@@ -122,6 +134,8 @@ std::vector<Section> sections() {
       {&C::channel_base, {"cbase", Integer{.min = 1, .max = 1 << 24}, "Channels at resolution r are this / r"}},
       {&C::channel_max, {"cmax", Integer{.min = 1, .max = 8192}, "The most channels at any resolution"}},
       {&C::mapping_layers, {"map-depth", Integer{.min = 1, .max = 64}, "Layers of the mapping network"}},
+      {&C::z_dim, {"z-dim", kLatentSize, "Size of the latent z (default: 512)"}},
+      {&C::w_dim, {"w-dim", kLatentSize, "Size of the mapped latent w (default: 512)"}},
       {&C::frozen_d_layers, {"freezed", Integer{}, "Freeze this many of the discriminator's first layers", "0"}},
       {&C::fp32, {"fp32", kSwitch, "Use neither half precision nor the clamping that it needs"}},
     }},
@@ -129,6 +143,7 @@ std::vector<Section> sections() {
       {&C::augmentation, "aug", {{"ada", AugmentationMode::kAda}, {"fixed", AugmentationMode::kFixed}, {"noaug", AugmentationMode::kNone}}, "How its strength is set", "ada"},
       {&C::augment_pipeline, {"augpipe", one_of(training::augment_preset_names()), "Its transforms", "bgc"}},
       {&C::ada_target, {"target", Real{.max = 1}, "The mean sign of real scores that ADA steers to", "0.6"}},
+      {&C::ada_kimg, {"ada-kimg", kKimg, "How many kimg the strength takes to move by 1 (default: 500, or 100 when fine-tuning)"}},
       {&C::ada_initial_p, {"initstrength", Real{}, "The strength that ADA starts from", "0"}},
       {&C::ada_max_p, {"p-max", Real{}, "The strength that ADA stops at", "1"}},
       {&C::fixed_p, {"p", Real{.max = 1}, "The strength for --aug=fixed"}},
@@ -136,8 +151,17 @@ std::vector<Section> sections() {
     {Role::kLength, "Training", {
       {&C::total_kimg, {"kimg", kKimg, "Train until this many thousand images have been seen"}},
     }},
+  };
+  // clang-format on
+}
+
+// How it is started, watched and computed.
+std::vector<Section> running_sections() {
+  using C = RunConfig;
+  // clang-format off
+  return {
     {Role::kStart, "Starting", {
-      {&C::resume, {"resume", Path{"MODEL"}, "Go on from a snapshot or a run in a new folder, or fine-tune a .pkl, a URL or an alias such as ffhq256"}},
+      {&C::resume, Flag{"resume", Path{"MODEL"}, "Go on from a snapshot or a run in a new folder, or fine-tune a .pkl, a URL or an alias such as ffhq256"}.with_alias("network")},
       {&C::resume_mode, "resume-mode", {{"continue", ResumeMode::kContinue}, {"finetune", ResumeMode::kFineTune}}, "What to do with a snapshot, even on other data"},
       {&C::auto_resume, {"auto-resume", kSwitch, "Continue this job's newest snapshot under --outdir, if there is one"}},
       {&C::continued_folder, {"continue", Path{"DIR"}, "Continue the run in this folder, and no other"}},
@@ -195,7 +219,9 @@ const std::string& Field::flag_name() const {
 const std::vector<FlagRow>& flag_table() {
   static const std::vector<FlagRow> table = [] {
     std::vector<FlagRow> rows;
-    for (const Section& section : sections()) {
+    std::vector<Section> sections = training_sections();
+    std::ranges::move(running_sections(), std::back_inserter(sections));
+    for (const Section& section : sections) {
       for (const auto& [field, flag, assign] : section.bindings) {
         rows.push_back({field, flag, assign, section.role});
         rows.back().flag.heading = section.heading;

@@ -10,6 +10,9 @@ constexpr double kFeatureCopies = 8;
 constexpr double kPictureCopies = 16;
 constexpr double kReferenceFactor = 4;
 
+// The activations of six of DINOv2-small's layers, on 257 tokens.
+constexpr double kVisionAidedBytes = 6 * 20 * 257 * 384 * sizeof(float);
+
 // Weights, gradients, moments, G's average, and the scaled weights with their gradients.
 constexpr double kWeightCopies = 5.5;
 
@@ -55,7 +58,8 @@ double peak_tensor_bytes(const training::Hyperparameters& hparams, const GpuComp
   const NetworkBytes g = bytes_of(architecture.generator.blocks, image, computation.half);
   const NetworkBytes d = bytes_of(architecture.discriminator.blocks, image, computation.half);
   const auto picture = static_cast<double>(image.channels * image.size().pixels() * sizeof(float));
-  const double per_image = kFeatureCopies * std::max(g.features, d.features) + kPictureCopies * picture;
+  const double per_image = kFeatureCopies * std::max(g.features, d.features) + kPictureCopies * picture +
+                           (hparams.is_vision_aided ? kVisionAidedBytes : 0);
   const double dense = std::pow(architecture.discriminator.blocks.channels(4), 2) *
                        static_cast<double>(image.base.pixels() * sizeof(float));
   // The path length takes half the images, rounded up, and twice the memory for each.

@@ -16,20 +16,26 @@ constexpr double kFineTuningAdaKimg = 100;
 training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, double gpu_bytes) {
   const RunConfig config = *settings.flags();
   const Preset preset = choose_preset(config, settings.architecture.image, processes);
-  training::Hyperparameters hparams{.architecture = settings.architecture,
-                                    .seed = static_cast<uint64_t>(config.seed),
-                                    .batch = config.batch.value(),
-                                    .mbstd_group = config.mbstd_group.value(),
-                                    .learning_rate = config.learning_rate.value(),
-                                    .frozen_d_layers = config.frozen_d_layers,
-                                    .loss = config.loss,
-                                    .r1_gamma = config.r1_gamma.value(),
-                                    .lecam_weight = config.lecam_weight,
-                                    .topk = {.gamma = config.topk_gamma.value_or(1),
-                                             .min_fraction = config.topk_min_fraction,
-                                             .selection = config.topk_selection},
-                                    .ema_kimg = config.ema_kimg.value(),
-                                    .ema_rampup = settings.fine_tuning ? std::nullopt : preset.ema_rampup};
+  training::Hyperparameters hparams{
+      .architecture = settings.architecture,
+      .seed = static_cast<uint64_t>(config.seed),
+      .batch = config.batch.value(),
+      .mbstd_group = config.mbstd_group.value(),
+      .g_learning_rate = config.g_learning_rate.value_or(config.learning_rate.value()),
+      .d_learning_rate = config.d_learning_rate.value_or(config.learning_rate.value()),
+      .beta2 = config.beta2,
+      .g_reg_interval = config.g_reg_interval,
+      .d_reg_interval = config.d_reg_interval,
+      .frozen_d_layers = config.frozen_d_layers,
+      .loss = config.loss,
+      .r1_gamma = config.r1_gamma.value(),
+      .lecam_weight = config.lecam_weight,
+      .topk = {.gamma = config.topk_gamma.value_or(1),
+               .min_fraction = config.topk_min_fraction,
+               .selection = config.topk_selection},
+      .is_vision_aided = config.vision_aided,
+      .ema_kimg = config.ema_kimg.value(),
+      .ema_rampup = settings.fine_tuning && !preset.always_ramps_up ? std::nullopt : preset.ema_rampup};
 
   // A preset's batch is sized for its own number of GPUs; fewer make up for it in micro-batches.
   const int64_t share = hparams.batch / processes;
@@ -42,11 +48,14 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
   check_split(split_of(hparams, processes));
 
   if (preset.is_cifar_tuned) hparams.pl_weight = hparams.style_mixing_prob = 0;
+  hparams.pl_weight = config.pl_weight.value_or(hparams.pl_weight);
+  hparams.style_mixing_prob = config.style_mixing_prob.value_or(hparams.style_mixing_prob);
   if (config.augmentation != AugmentationMode::kNone)
     hparams.augment = training::augment_preset(config.augment_pipeline);
   if (config.augmentation == AugmentationMode::kAda) {
     hparams.ada = {.target = config.ada_target, .p_max = config.ada_max_p};
     if (settings.fine_tuning) hparams.ada->kimg = kFineTuningAdaKimg;
+    hparams.ada->kimg = config.ada_kimg.value_or(hparams.ada->kimg);
   }
   return hparams;
 }
@@ -85,6 +94,7 @@ training::LoopContext first_context(const RunConfig& config) {
 void amend_context(training::LoopContext& context, const RunConfig& before, const RunConfig& now) {
   const training::LoopContext first = first_context(now);
   context.topk_epoch_images = first.topk_epoch_images;
+  if (!now.vision_aided) context.vision_updates = 0;  // Its optimiser's state is dropped.
   if (now.start_kimg != before.start_kimg)
     context.images_seen = context.tick_start_images = first.images_seen;
   if (now.ada_initial_p != before.ada_initial_p || now.augmentation != AugmentationMode::kAda)

@@ -3,12 +3,32 @@
 namespace topgan::job {
 namespace {
 
-metrics::PictureSeries series_of(const data::TrainingSet& set, const std::string& mirrors) {
+// `count` of the set's items from `first`, which `variant` tells from others of the same data.
+metrics::PictureSeries series_of(const data::TrainingSet& set, const std::string& variant, int64_t first,
+                                 int64_t count) {
   const ImageSpec& image = set.image_spec();
-  return metrics::stored_pictures(set.size(), image.size().longer_side(),
+  return metrics::stored_pictures(count, image.size().longer_side(),
                                   fmt::format("{} at {}x{} {}", set.fingerprint(),
-                                              flag_text(size_value(image.size())), image.channels, mirrors),
-                                  [set](int64_t item) { return set.read(item); });
+                                              flag_text(size_value(image.size())), image.channels, variant),
+                                  [set, first](int64_t item) { return set.read(first + item); });
+}
+
+metrics::PictureSeries series_of(const data::TrainingSet& set, const std::string& variant) {
+  return series_of(set, variant, 0, set.size());
+}
+
+std::vector<metrics::PictureSeries> trained_series(const data::TrainingSet& set,
+                                                   const data::DataOptions& options) {
+  std::vector<std::string> flips = {""};
+  if (options.mirror) flips.emplace_back("flipped x");
+  if (options.mirrory) flips.emplace_back("flipped y");
+  if (options.mirror && options.mirrory) flips.emplace_back("flipped xy");
+  const int64_t count = set.size() / std::ssize(flips);
+  const std::string subset = options.subset ? fmt::format(" subset {} of seed {}", count, options.seed) : "";
+  std::vector<metrics::PictureSeries> series;
+  for (const std::string& flip : flips)
+    series.push_back(series_of(set, flip + subset, count * std::ssize(series), count));
+  return series;
 }
 
 }  // namespace
@@ -38,7 +58,8 @@ MetricChoice choose_metrics(const std::optional<std::string>& names, const metri
                            metric.name, *source));
       return true;
     });
-    append(notes, metrics::check_networks(wanted, sources, circumstances.image, announce, progress));
+    append(notes, metrics::check_networks(wanted, sources, circumstances.image, circumstances.reals, announce,
+                                          progress));
   };
   MetricChoice choice =
       confirm_metrics(names.value_or(metrics::default_metric(circumstances.on_gpu)), !names, check);
@@ -56,7 +77,7 @@ metrics::Reals reals_of(const data::TrainingSet& set, const data::DataOptions& o
   return {series_of(plain, ""),
           series_of(set.whole(/*mirrored=*/true),
                     fmt::format("{}{}", options.mirror ? "x" : "", options.mirrory ? "y" : "")),
-          metrics::stored_labels(plain.size(), lookup)};
+          metrics::stored_labels(plain.size(), lookup), trained_series(set, options)};
 }
 
 }  // namespace topgan::job

@@ -29,11 +29,13 @@ MetricChoice choose_metrics(const std::optional<std::string>& names, const metri
                             const MetricCircumstances& circumstances, const MessageSink& announce,
                             const io::Progress& progress);
 
-// All of the set's pictures, whatever its subset. `options` are those that it was opened with.
+// Only the check of memorisation heeds the set's subset. `options` are those that it was opened with.
 metrics::Reals reals_of(const data::TrainingSet& set, const data::DataOptions& options);
 
 inline metrics::Sources metric_sources(const RunConfig& config) {
-  return {.detector = {config.detector.value_or(""), config.cache_dir.value_or("")}, .dinov2 = config.dinov2};
+  return {.detector = {config.detector.value_or(""), config.cache_dir.value_or("")},
+          .dinov2 = config.dinov2,
+          .resnet = config.resnet};
 }
 
 }  // namespace topgan::job

@@ -53,21 +53,46 @@ Preset auto_preset(const RunConfig& config, const ImageSpec& image, int64_t proc
           .ema_rampup = 0.05};
 }
 
+// Measured at 32 pixels, in docs/small-data.md. Gamma grows with the picture as auto's does.
+Preset small_data_preset(RunConfig config, const ImageSpec& image) {
+  constexpr int64_t kLargestSideAtHighRate = 64;
+  config.batch = config.batch.value_or(8);
+  Preset preset = auto_preset(config, image, 1);
+  preset.name = kSmallDataPreset;
+  if (image.size().longer_side() <= kLargestSideAtHighRate) preset.learning_rate = 0.004;
+  preset.r1_gamma *= 4;
+  preset.ema_kimg = 10;
+  preset.always_ramps_up = true;
+  preset.kimg = 200;
+  return preset;
+}
+
 }  // namespace
 
 std::vector<std::string_view> preset_names() {
-  std::vector<std::string_view> names = {"auto"};
+  std::vector<std::string_view> names = {"auto", kSmallDataPreset};
   for (const Preset& preset : kPresets) names.push_back(preset.name);
   return names;
 }
 
 Preset choose_preset(const RunConfig& config, const ImageSpec& image, int processes) {
+  if (config.preset == kSmallDataPreset) return small_data_preset(config, image);
   const auto found = std::ranges::find(kPresets, config.preset, &Preset::name);
   if (found == kPresets.end()) return auto_preset(config, image, processes);
   Preset preset = *found;
   preset.batch = config.batch.value_or(preset.batch);
   preset.mbstd_group = std::min(preset.mbstd_group, preset.batch);
   return preset;
+}
+
+TrainFlags preset_flags(const TrainFlags& typed) {
+  TrainFlags flags;
+  if (typed->preset != kSmallDataPreset) return flags;
+  flags.set(&RunConfig::vision_aided, true);
+  flags.set(&RunConfig::tick_kimg, 1.0);
+  flags.set(&RunConfig::metrics, "kd_resnet_500,mem_pixels");
+  if (!typed.is_given(&RunConfig::snapshot_ticks)) flags.set(&RunConfig::score_ticks, int64_t{5});
+  return flags;
 }
 
 // Short runs need a small batch, a strong R1 penalty and a high learning rate.

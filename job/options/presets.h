@@ -21,14 +21,20 @@ struct Preset {
   int64_t map_depth = 8;
   std::optional<double> ema_rampup;
   double kimg = 25000;
-  bool is_cifar_tuned = false;  // No path length, no style mixing, and a discriminator without residuals.
+  bool is_cifar_tuned = false;   // No path length, no style mixing, and a discriminator without residuals.
+  bool always_ramps_up = false;  // Its EMA, even when fine-tuning.
 };
+
+inline constexpr std::string_view kSmallDataPreset = "small-data";
 
 std::vector<std::string_view> preset_names();
 
 // The preset that the flags name. `auto` is worked out from the size and --batch, or without that
 // from the number of processes.
 Preset choose_preset(const RunConfig& config, const ImageSpec& image, int processes);
+
+// What a preset sets beyond those. Typed flags override them.
+TrainFlags preset_flags(const TrainFlags& typed);
 
 // The flags of the run that `train` makes without --data, and how many processes it uses.
 TrainFlags demo_flags();

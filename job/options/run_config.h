@@ -26,6 +26,7 @@ struct RunConfig {
   bool skip_bad{};
   std::optional<std::string> detector;
   std::string dinov2;
+  std::string resnet;
 
   // Data.
   std::optional<ImageSize> resolution;
@@ -42,8 +43,16 @@ struct RunConfig {
   int64_t seed{};
   std::optional<int64_t> batch;
   std::optional<double> learning_rate;
+  std::optional<double> g_learning_rate;
+  std::optional<double> d_learning_rate;
+  double beta2{};
   training::AdversarialLoss loss{};
+  bool vision_aided{};
   std::optional<double> r1_gamma;
+  int64_t d_reg_interval{};
+  std::optional<double> pl_weight;
+  int64_t g_reg_interval{};
+  std::optional<double> style_mixing_prob;
   double lecam_weight{};
   std::optional<double> ema_kimg;
   double start_kimg{};
@@ -57,6 +66,8 @@ struct RunConfig {
   std::optional<int64_t> channel_base;
   std::optional<int64_t> channel_max;
   std::optional<int64_t> mapping_layers;
+  std::optional<int64_t> z_dim;
+  std::optional<int64_t> w_dim;
   int64_t frozen_d_layers{};
   bool fp32{};
 
@@ -64,6 +75,7 @@ struct RunConfig {
   AugmentationMode augmentation{};
   std::string augment_pipeline;
   double ada_target{};
+  std::optional<double> ada_kimg;
   double ada_initial_p{};
   double ada_max_p{};
   std::optional<double> fixed_p;

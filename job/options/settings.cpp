@@ -32,13 +32,26 @@ void move_labels_with_data(TrainFlags& flags, const std::filesystem::path& data)
   if (!within.empty() && *within.begin() != "..") flags.set(&RunConfig::labels, (data / within).string());
 }
 
+// The old preset's go, and the new one's lie under those that were typed.
+void change_preset_flags(TrainFlags& inherited, const TrainFlags& typed) {
+  const TrainFlags old = preset_flags(inherited);
+  for (const FlagRow& row : flag_table()) {
+    if (old.is_given(row.field) && old.value(row.field) == inherited.value(row.field))
+      inherited.erase({row.field});
+  }
+  TrainFlags changed = preset_flags(typed);
+  changed.override_with(inherited);
+  inherited = changed;
+}
+
 // The flags that go with some values of --aug only.
 std::vector<Field> unsuited_to(AugmentationMode mode) {
   std::vector<Field> fields;
   if (mode == AugmentationMode::kNone) fields.emplace_back(&RunConfig::augment_pipeline);
   if (mode != AugmentationMode::kFixed) fields.emplace_back(&RunConfig::fixed_p);
   if (mode != AugmentationMode::kAda)
-    fields.insert(fields.end(), {&RunConfig::ada_target, &RunConfig::ada_initial_p, &RunConfig::ada_max_p});
+    fields.insert(fields.end(), {&RunConfig::ada_target, &RunConfig::ada_kimg, &RunConfig::ada_initial_p,
+                                 &RunConfig::ada_max_p});
   return fields;
 }
 
@@ -85,6 +98,8 @@ void derive_tf32(Settings& settings, const Circumstances& circumstances) {
 networks::Architecture new_architecture(const TrainFlags& flags, const Preset& preset) {
   networks::Architecture architecture;
   architecture.generator.mapping.layers = flags->mapping_layers.value_or(preset.map_depth);
+  architecture.generator.z_dim = flags->z_dim.value_or(architecture.generator.z_dim);
+  architecture.generator.w_dim = flags->w_dim.value_or(architecture.generator.w_dim);
   if (preset.is_cifar_tuned) architecture.discriminator.blocks.topology = networks::Topology::kOrig;
   for (auto* blocks : {&architecture.generator.blocks, &architecture.discriminator.blocks}) {
     blocks->channel_base = flags->channel_base.value_or(preset.channel_base);
@@ -106,6 +121,8 @@ void check_architecture(const TrainFlags& flags, const networks::Architecture& a
   check(&RunConfig::channel_base, generator.blocks.channel_base);
   check(&RunConfig::channel_max, generator.blocks.channel_max);
   check(&RunConfig::mapping_layers, generator.mapping.layers);
+  check(&RunConfig::z_dim, generator.z_dim);
+  check(&RunConfig::w_dim, generator.w_dim);
   const int64_t resolution = architecture.image.resolution;
   if (generator.blocks.channels(resolution) < 1) {
     throw UserError(
@@ -149,6 +166,7 @@ void make_paths_absolute(TrainFlags& flags) {
   };
   make_absolute_if_path(&RunConfig::detector, flags->detector);
   make_absolute_if_path(&RunConfig::dinov2, flags->dinov2);
+  make_absolute_if_path(&RunConfig::resnet, flags->resnet);
 }
 
 TrainFlags Settings::flags() const {
@@ -162,6 +180,8 @@ void to_json(nlohmann::json& json, const Settings& settings) {
           {"derived", flags_to_json(settings.derived)}, {"architecture", settings.architecture},
           {"fine_tuning", settings.fine_tuning},        {"data_fingerprint", settings.data_fingerprint}};
   if (settings.fits_gpu_memory) json["fits_gpu_memory"] = true;
+  if (!settings.backbone_checksum.empty()) json["backbone_checksum"] = settings.backbone_checksum;
+  if (settings.has_seeded_grid) json["has_seeded_grid"] = true;
   if (settings.data_version > 1) json["data_version"] = settings.data_version;
 }
 
@@ -173,16 +193,22 @@ void from_json(const nlohmann::json& json, Settings& settings) {
   json.at("fine_tuning").get_to(settings.fine_tuning);
   json.at("data_fingerprint").get_to(settings.data_fingerprint);
   settings.fits_gpu_memory = json.value("fits_gpu_memory", false);
+  settings.backbone_checksum = json.value("backbone_checksum", "");
+  settings.has_seeded_grid = json.value("has_seeded_grid", false);
   settings.data_version = json.value("data_version", 1);
 }
 
 Settings new_settings(const TrainFlags& typed, const std::optional<networks::Architecture>& fine_tuned) {
-  Settings settings{.job = job_of(typed), .fine_tuning = fine_tuned.has_value(), .fits_gpu_memory = true};
+  Settings settings{.job = job_of(typed),
+                    .fine_tuning = fine_tuned.has_value(),
+                    .fits_gpu_memory = true,
+                    .has_seeded_grid = true};
   if (!typed->data) settings.given = demo_flags();
   if (fine_tuned) {
     settings.architecture = *fine_tuned;
     settings.given.erase({&RunConfig::channel_base, &RunConfig::channel_max, &RunConfig::mapping_layers});
   }
+  settings.given.override_with(preset_flags(typed));
   settings.given.override_with(typed);
   keep_lasting_flags(settings.given);
   return settings;
@@ -201,6 +227,7 @@ Settings continued_settings(const TrainFlags& typed, const Settings& earlier) {
   if (changes(&RunConfig::preset)) {
     settings.derived.erase({&RunConfig::batch, &RunConfig::mbstd_group, &RunConfig::learning_rate,
                             &RunConfig::r1_gamma, &RunConfig::ema_kimg});
+    change_preset_flags(settings.given, typed);
   }
   if (changes(&RunConfig::batch)) settings.derived.erase({&RunConfig::mbstd_group});
   if (typed->labels == data::kNoLabelFile)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/invocation.h"
+#include "job/options/presets.h"
 
 namespace topgan::job {
 
@@ -50,8 +51,9 @@ TrainFlags job_of(const TrainFlags& typed) {
     return job;
   }
   // Typing a default changes nothing here, as there is no stored value for it to override.
+  const TrainFlags defaults = preset_flags(typed);
   for (const FlagRow& row : flag_table()) {
-    if (job.is_given(row.field) && job.is_default(row.field)) job.erase({row.field});
+    if (job.is_given(row.field) && job.value(row.field) == defaults.value(row.field)) job.erase({row.field});
   }
   return job;
 }

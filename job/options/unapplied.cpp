@@ -75,6 +75,7 @@ Messages describe_idle_flags(const TrainFlags& typed, const Settings& settings, 
   const auto uses = [&](Features features) {
     return std::ranges::count(chosen, features, &metrics::Metric::features);
   };
+  const TrainFlags flags = settings.flags();
   Messages warnings;
   const auto need = [&](bool is_met, std::initializer_list<Field> fields, const char* what) {
     for (const Field field : fields) {
@@ -85,12 +86,22 @@ Messages describe_idle_flags(const TrainFlags& typed, const Settings& settings, 
   need(settings.given->topk_gamma.has_value(),
        {&RunConfig::topk_min_fraction, &RunConfig::topk_epoch_kimg, &RunConfig::topk_selection}, "--topk");
   need(!chosen.empty(), {&RunConfig::score_ticks}, "--metrics");
-  need(uses(Features::kDinov2) > 0, {&RunConfig::dinov2},
-       "a metric on DINOv2, such as --metrics=kd_dinov2_2k");
-  need(uses(Features::kDinov2) + uses(Features::kPixels) < std::ssize(chosen), {&RunConfig::detector},
-       "a metric that uses one, such as --metrics=fid5k");
+  need(uses(Features::kDinov2) > 0 || flags->vision_aided, {&RunConfig::dinov2},
+       "--vision-aided or a metric on DINOv2, such as --metrics=kd_dinov2_2k");
+  need(uses(Features::kResNet) > 0, {&RunConfig::resnet},
+       "a metric on a ResNet, such as --metrics=kd_resnet_500");
+  need(!flags->g_learning_rate || !flags->d_learning_rate, {&RunConfig::learning_rate},
+       "a network that lacks a rate of its own");
+  need(uses(Features::kDinov2) + uses(Features::kResNet) + uses(Features::kPixels) < std::ssize(chosen),
+       {&RunConfig::detector}, "a metric that uses one, such as --metrics=fid5k");
   need(typed->resume || typed->continued_folder || typed->auto_resume, {&RunConfig::resume_mode},
        "--resume or --auto-resume");
+  for (const auto& [is_off, field] : {std::pair(flags->pl_weight == 0, Field(&RunConfig::g_reg_interval)),
+                                      std::pair(flags->r1_gamma == 0, Field(&RunConfig::d_reg_interval))}) {
+    if (is_off && !typed.is_default(field))
+      warnings.push_back(
+          warning("--{} only scales the learning rate, since its penalty is off.", field.flag_name()));
+  }
   need(on_gpu, {&RunConfig::allow_tf32, &RunConfig::no_cudnn_benchmark}, "a GPU");
   return warnings;
 }

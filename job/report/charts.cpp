@@ -30,6 +30,8 @@ std::vector<Chart> statistic_charts() {
   return {
     {"Losses", "The two networks pull against each other, so these level off and do not measure quality.",
      {{"Loss/G/loss", "generator"}, {"Loss/D/loss", "discriminator"}}},
+    {"Vision-aided losses", "A discriminator's loss near 0 means that it tells every generated patch from a real one.",
+     {{"Loss/G/vision", "generator"}, {"Loss/D/vision", "discriminator"}}},
     {"Discriminator's scores", "A gap that keeps widening means that it is learning the pictures by heart.",
      {{"Loss/scores/fake", "generated"}, {"Loss/scores/real", "real"}}},
     {"Augmentation", "ADA raises the strength while the mean sign of real scores is above --target.",
@@ -54,6 +56,11 @@ std::string score_caption(std::string_view key) {
   if (key.ends_with("_precision")) return "The share of generated pictures that look real. Higher is better.";
   if (key.ends_with("_recall")) return "The share of real pictures that it can imitate. Higher is better.";
   if (key.ends_with("_std")) return "The spread of the score between parts of the sample.";
+  if (key.starts_with("mem_"))
+    return "The share of generated pictures that lie closer to a training picture than held-out real ones "
+           "do.";
+  if (key == "fd_pixels")
+    return "A distance on pixels. Lower is better, but it is a weak judge of photographs.";
   if (key.starts_with("is")) return "Inception Score. Higher is better.";
   if (key.starts_with("ppl")) return "How abruptly pictures change along a path. Lower is smoother.";
   return "The distance between generated and real pictures. Lower is better.";

@@ -14,5 +14,7 @@ inline constexpr std::string_view kScoresPrefix = "metric-";
 inline constexpr std::string_view kRealsStem = "reals";
 inline constexpr std::string_view kFirstFakesStem = "fakes_init";
 inline constexpr std::string_view kFakesPrefix = "fakes";
+inline constexpr std::string_view kNearestPrefix =
+    "nearest";  // Samples beside their nearest training pictures.
 
 }  // namespace topgan::job

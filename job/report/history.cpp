@@ -100,7 +100,10 @@ class FolderReader {
     if (!kimg || *kimg > last_kimg_ || line.value(kOtherDataKey, false)) return;
     for (const auto& [key, score] : line.at("results").items()) {
       // A later score of the same snapshot differs only if it comes from another network.
-      if (!history_.scores[key].contains(*kimg)) add_value(history_.scores[key], *kimg, score);
+      if (history_.scores[key].contains(*kimg)) continue;
+      add_value(history_.scores[key], *kimg, score);
+      if (const json error = line.value(kStandardErrorKey, json()); error.is_number())
+        history_.standard_errors[key][*kimg] = error;
     }
   }
 
@@ -117,6 +120,8 @@ class FolderReader {
     if (file.stem() == kFirstFakesStem && start_kimg <= last_kimg_) history_.grids.emplace(start_kimg, file);
     if (const auto kimg = kimg_in_name(file, kFakesPrefix); kimg && *kimg <= last_kimg_)
       history_.grids[*kimg] = file;
+    if (const auto kimg = kimg_in_name(file, kNearestPrefix); kimg && *kimg <= last_kimg_)
+      history_.nearest_sheets[*kimg] = file;
   }
 
   RunHistory& history_;
@@ -146,6 +151,21 @@ std::map<std::string, RunOption> read_options(const fs::path& folder) {
   }
 }
 
+void read_grid_layout(RunHistory& history) {
+  try {
+    const json settings = io::parse_json(io::read_file(history.folder / kSettingsName), "the options");
+    const json& image = settings.at("architecture").at("image");
+    ImageSpec spec{.resolution = image.at("resolution").get<int32_t>()};
+    if (image.contains("base"))
+      spec.base = {image["base"].at("width").get<int32_t>(), image["base"].at("height").get<int32_t>()};
+    history.has_labels = image.value("label_dim", 0) > 0;
+    history.has_seeded_grid = settings.value("has_seeded_grid", false);
+    history.picture_size = spec.size();
+  } catch (const std::exception&) {
+    history.picture_size.reset();
+  }
+}
+
 fs::path find_newest_snapshot(const fs::path& folder) {
   fs::path newest;
   for (const fs::path& file : fs::directory_iterator(folder)) {
@@ -167,6 +187,7 @@ RunHistory read_history(const fs::path& folder) {
                      .options = read_options(folder),
                      .newest_snapshot = find_newest_snapshot(canonical(folder))};
   if (const auto marks = read_best_snapshots(folder); !marks.empty()) history.best = marks.front();
+  read_grid_layout(history);
   std::set<fs::path> visited;
   std::error_code missing;
   double last_kimg = kWholeRun;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/image_spec.h"
 #include "job/report/best_snapshot.h"
 #include "job/report/resume_note.h"
 
@@ -15,6 +16,7 @@ using Curve = std::map<double, double>;  // Finite values by kimg.
 
 // True in a line of scores that compares a snapshot with other pictures than its run's.
 inline constexpr auto kOtherDataKey = "other_data";
+inline constexpr auto kStandardErrorKey = "standard_error";
 
 struct RunOption {
   std::string value;
@@ -28,11 +30,16 @@ struct RunHistory {
   std::optional<BestSnapshot> best;
   std::filesystem::path newest_snapshot;
   std::filesystem::path reals;
+  std::optional<ImageSize> picture_size;  // Unknown for the Python trainer.
+  bool has_labels = false;
+  bool has_seeded_grid = false;
 
   // These reach back through the runs that this one continues, as far as their folders are still there.
-  std::map<std::string, Curve> statistics;  // The means, by their names in stats.jsonl.
-  std::map<std::string, Curve> scores;      // By their keys in metric-NAME.jsonl.
+  std::map<std::string, Curve> statistics;       // The means, by their names in stats.jsonl.
+  std::map<std::string, Curve> scores;           // By their keys in metric-NAME.jsonl.
+  std::map<std::string, Curve> standard_errors;  // Of those scores that have one.
   std::map<double, std::filesystem::path> grids;
+  std::map<double, std::filesystem::path> nearest_sheets;
   std::map<double, std::filesystem::path> snapshots;
   double kimg = 0;
   double training_seconds = 0;

@@ -4,6 +4,7 @@
 
 #include <cctype>
 
+#include "base/invocation.h"
 #include "base/progress_bar.h"
 #include "io/files.h"
 #include "io/json.h"
@@ -47,6 +48,20 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
                     {"options", json::array()}};
   for (const auto& [kimg, file] : run.grids) {
     described["grids"].push_back({{"kimg", kimg}, {"link", link_to(file, page_folder)}});
+  }
+  if (const auto size = run.picture_size) {
+    described["cells"] = {{"width", size->width},
+                          {"height", size->height},
+                          {"are_seeds", run.has_seeded_grid},
+                          {"has_labels", run.has_labels},
+                          {"classes", run.note.grid_classes},
+                          {"snapshots", json::array()}};
+    for (const auto& [kimg, file] : run.snapshots)
+      described["cells"]["snapshots"].push_back({{"kimg", kimg}, {"word", shell_word(file.string())}});
+  }
+  if (!run.nearest_sheets.empty()) {
+    const auto& [kimg, file] = *run.nearest_sheets.rbegin();
+    described["nearest"] = {{"kimg", kimg}, {"link", link_to(file, page_folder)}};
   }
   for (const auto& [name, option] : run.options) {
     described["options"].push_back(

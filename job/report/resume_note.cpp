@@ -13,7 +13,7 @@ constexpr const char* kResumeNoteName = "resume.json";
 }  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumeNote, start_kimg, earlier_folder, command, working_folder,
-                                   images_per_step, folder_name, grid_rows)
+                                   images_per_step, folder_name, grid_rows, grid_classes)
 
 ResumeNote read_resume_note(const std::filesystem::path& folder) {
   try {

@@ -16,6 +16,7 @@ struct ResumeNote {
   int64_t images_per_step = 0;         // Of TensorBoard's axis, which a history keeps from its start.
   std::string folder_name;             // As the run last knew it, in printable form.
   std::vector<std::string> grid_rows;  // The class of each row of its grids, if it has classes.
+  std::vector<int64_t> grid_classes;   // The same by number.
 };
 
 // An empty note if the file is missing or damaged.

@@ -3,10 +3,7 @@
 #include <ATen/ATen.h>
 #include <nlohmann/json.hpp>
 
-#include "io/files.h"
-#include "io/hash.h"
-#include "io/hub.h"
-#include "io/json.h"
+#include "base/errors.h"
 #include "networks/pretrained/transformer.h"
 
 namespace topgan::networks {
@@ -14,21 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kConfigFile = "config.json";
 constexpr auto kProcessorFile = "preprocessor_config.json";
-constexpr auto kWeightsFile = "model.safetensors";
 constexpr int64_t kLargestInputSide = 4096;
-
-io::HubModel on_hub(const std::string& name) { return {name, {kConfigFile, kProcessorFile, kWeightsFile}}; }
-
-bool is_folder(const std::string& source) {
-  std::error_code absent;
-  return fs::is_directory(source, absent);
-}
-
-nlohmann::json read_settings(const fs::path& file) {
-  return io::parse_json(io::read_file(file), file.string());
-}
 
 TransformerSpec transformer_spec(const nlohmann::json& config) {
   if (config.at("model_type") != "dinov2" || config.value("hidden_act", "gelu") != "gelu") {
@@ -71,8 +55,8 @@ struct Dinov2::Processor {
 struct Dinov2::Parts {
   Parts(const fs::path& model_folder, at::Device device)
       : folder(model_folder),
-        spec(transformer_spec(read_settings(folder / kConfigFile))),
-        processor(read_settings(folder / kProcessorFile), spec.patch, device),
+        spec(transformer_spec(read_model_settings(folder / kConfigFile))),
+        processor(read_model_settings(folder / kProcessorFile), spec.patch, device),
         transformer(spec, io::read_safetensors(folder / kWeightsFile), device) {}
 
   fs::path folder;
@@ -81,38 +65,14 @@ struct Dinov2::Parts {
   Transformer transformer;
 };
 
-fs::path fetch_dinov2(const std::string& source, const io::Progress& progress) {
-  if (is_folder(source)) return source;
-  if (!io::is_hub_name(source)) {
-    throw UserError(
-        "The DINOv2 model \"{}\" is neither a folder nor a name on the Hugging Face hub, such as {}.", source,
-        kDefaultDinov2);
-  }
-  try {
-    return io::download_hub_model(on_hub(source), progress);
-  } catch (const Error& error) {
-    rethrow_as(error, "{}\nCheck the name, or give --dinov2 a folder with the model's {}.", error.what(),
-               join(on_hub(source).files, ", "));
-  }
-}
-
-std::optional<std::string> pending_dinov2(const std::string& source) {
-  if (is_folder(source) || !io::is_hub_name(source) || io::find_hub_model(on_hub(source))) return {};
-  return source;
+const ModelFamily& Dinov2::family() {
+  static const ModelFamily family{
+      "DINOv2", "dinov2", "facebook/dinov2-small", {kConfigFile, kProcessorFile, kWeightsFile}};
+  return family;
 }
 
 Dinov2::Dinov2(const fs::path& folder, at::Device device) {
-  const auto refusal = [&](const std::string& reason) {
-    return fmt::format("{} is not a usable DINOv2 model: {}\nIt needs the files {} of {} or a larger one.",
-                       folder.string(), reason, join(on_hub({}).files, ", "), kDefaultDinov2);
-  };
-  try {
-    parts_ = std::make_unique<Parts>(folder, device);
-  } catch (const Error& error) {
-    rethrow_as(error, "{}", refusal(error.what()));
-  } catch (const nlohmann::json::exception& error) {
-    throw UserError(refusal(fmt::format("a setting is missing or wrong ({}).", error.what())));
-  }
+  family().open(folder, [&] { parts_ = std::make_unique<Parts>(folder, device); });
 }
 
 Dinov2::Dinov2(Dinov2&&) noexcept = default;
@@ -132,17 +92,21 @@ at::Tensor Dinov2::features(const at::Tensor& pixels) const {
 std::vector<at::Tensor> Dinov2::patch_tokens(const at::Tensor& images, const std::vector<int64_t>& layers,
                                              int64_t patches) const {
   const int64_t side = patches * parts_->spec.patch;
-  const at::Tensor resized = at::_upsample_bicubic2d_aa(images.to(at::kFloat), {side, side}, false);
+  // As matrices, since the filter's own gradient adds atomically on a GPU, and so would not repeat.
+  const auto resizing = [&](int64_t size) {
+    const at::Tensor identity = at::eye(size, images.options().dtype(at::kFloat)).view({1, 1, size, size});
+    return at::_upsample_bicubic2d_aa(identity, {side, size}, false).view({side, size});
+  };
+  const at::Tensor resized =
+      resizing(images.size(2)).matmul(images.to(at::kFloat).matmul(resizing(images.size(3)).t()));
   return parts_->transformer.patch_tokens(parts_->processor.normalise((resized + 1) / 2), layers);
 }
 
 int64_t Dinov2::depth() const { return parts_->spec.depth; }
 
-std::string Dinov2::identity() const {
-  io::Hasher hasher;
-  for (const std::string& file : on_hub({}).files)
-    hasher.add(io::MappedFile(parts_->folder / file).contents());
-  return hasher.digest().hex();
-}
+int64_t Dinov2::width() const { return parts_->spec.width; }
+int64_t Dinov2::patch_side() const { return parts_->spec.patch; }
+
+std::string Dinov2::identity() const { return family().identity(parts_->folder); }
 
 }  // namespace topgan::networks

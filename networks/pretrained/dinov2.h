@@ -5,25 +5,17 @@
 
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "io/progress.h"
+#include "networks/pretrained/model_folder.h"
 
 namespace topgan::networks {
 
-inline constexpr auto kDefaultDinov2 = "facebook/dinov2-small";
-
-// The folder of a model. `source` is such a folder, or else a name on the Hugging Face hub, which is
-// downloaded unless it is cached. Throws Error.
-std::filesystem::path fetch_dinov2(const std::string& source, const io::Progress& progress = {});
-
-// The name that fetch_dinov2 would download, if any.
-std::optional<std::string> pending_dinov2(const std::string& source);
-
 class Dinov2 {
  public:
+  static const ModelFamily& family();
+
   // Throws Error if the folder holds no such model.
   Dinov2(const std::filesystem::path& folder, at::Device device);
   Dinov2(Dinov2&&) noexcept;
@@ -39,6 +31,8 @@ class Dinov2 {
                                        int64_t patches = 16) const;
 
   int64_t depth() const;
+  int64_t width() const;
+  int64_t patch_side() const;  // In pixels.
 
   // A digest of all that decides the features.
   std::string identity() const;

@@ -6,28 +6,27 @@
 #include <cmath>
 
 #include "base/errors.h"
-#include "networks/checkpoint/tensor_bytes.h"
+#include "networks/pretrained/model_folder.h"
 #include "ops/conv2d.h"
 
 namespace topgan::networks {
+namespace {
+
+// The fused kernel's gradient adds atomically on a GPU, and so would not repeat.
+at::Tensor attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value) {
+  if (!query.requires_grad()) return at::scaled_dot_product_attention(query, key, value);
+  return (query.matmul(key.transpose(2, 3)) / std::sqrt(query.size(3))).softmax(3).matmul(value);
+}
+
+}  // namespace
 
 class Transformer::Reader {
  public:
-  static constexpr int64_t kAny = -1;
-
   Reader(const io::ArrayFile& file, int64_t width, at::Device device)
       : file_(file), width_(width), device_(device) {}
 
   at::Tensor tensor(const std::string& name, const std::vector<int64_t>& shape) const {
-    const auto found = file_.arrays.find(name);
-    if (found == file_.arrays.end()) throw UserError("it has no weight {}.", name);
-    const auto fits = [](int64_t size, int64_t wanted) {
-      return size > 0 && (size == wanted || wanted == kAny);
-    };
-    if (!std::ranges::equal(found->second.shape, shape, fits)) {
-      throw UserError("the shape of its weight {} does not fit its settings.", name);
-    }
-    return networks::tensor_of(found->second).to(device_, at::kFloat);
+    return read_weight(file_, name, shape, device_);
   }
 
   Affine affine(const std::string& name, const std::vector<int64_t>& shape) const {
@@ -43,7 +42,7 @@ class Transformer::Reader {
       weights.push_back(weight);
       biases.push_back(bias);
     }
-    const Affine mlp_in = affine(prefix + (is_gated ? "mlp.weights_in" : "mlp.fc1"), {kAny, width_});
+    const Affine mlp_in = affine(prefix + (is_gated ? "mlp.weights_in" : "mlp.fc1"), {kAnySize, width_});
     const int64_t hidden = mlp_in.weight.size(0) / (is_gated ? 2 : 1);
     return {affine(prefix + "norm1", {width_}),
             {at::cat(weights), at::cat(biases)},
@@ -76,7 +75,7 @@ Transformer::Transformer(const TransformerSpec& spec, const io::ArrayFile& weigh
       read.affine("embeddings.patch_embeddings.projection", {spec.width, 3, spec.patch, spec.patch});
   projection_.weight = projection_.weight.flatten(1);
 
-  const at::Tensor positions = read.tensor("embeddings.position_embeddings", {1, Reader::kAny, spec.width});
+  const at::Tensor positions = read.tensor("embeddings.position_embeddings", {1, kAnySize, spec.width});
   const int64_t grid = std::llround(std::sqrt(positions.size(1) - 1));
   if (grid == 0 || (grid * grid) + 1 != positions.size(1)) throw UserError("its positions form no square.");
   class_start_ = read.tensor("embeddings.cls_token", {1, 1, spec.width}) + positions.narrow(1, 0, 1);
@@ -135,7 +134,7 @@ at::Tensor Transformer::apply(const Layer& layer, const at::Tensor& tokens, int6
                                             .unflatten(2, {3, spec_.heads, -1})
                                             .permute({2, 0, 3, 1, 4})
                                             .unbind();
-  const at::Tensor mixed = at::scaled_dot_product_attention(parts[0].narrow(2, 0, kept), parts[1], parts[2]);
+  const at::Tensor mixed = attention(parts[0].narrow(2, 0, kept), parts[1], parts[2]);
   const at::Tensor attended =
       tokens.narrow(1, 0, kept) + linear(mixed.transpose(1, 2).flatten(2), layer.attention_out);
 

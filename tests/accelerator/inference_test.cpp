@@ -27,12 +27,18 @@ TEST(ToolsOnStandIn, MakeWhatTheyMakeOnTheCpu) {
     std::vector<at::Tensor> results;
     wide.render(interpolation(wide, wide.sequence({1, 2}), slerp, {.frames = 3, .first_psi = 0.5}), {},
                 [&](int64_t /*first*/, const at::Tensor& frames) { results.push_back(frames); });
-    write_style_mixes(plain, {{1}, {2}, {0, 1}}, scratch.path(), {});
-    write_traversal(plain, {directions, {1}, {}, 2, "2", false, {}, scratch.path()}, {},
+    write_style_mixes(plain, {plain.sequence({1}), plain.sequence({2}), {0, 1}}, scratch.path(), {});
+    write_traversal(plain, {directions, plain.sequence({1}), "1", {}, 2, "2", false, {}, scratch.path()}, {},
                     [](const std::string&) {});
     for (const char* name : {"grid.png", "seed-1_index-all_degree-2.png"}) {
       results.push_back(at::tensor(io::read_image(scratch / name).pixels, at::kByte));
     }
+    const Sampler edited(
+        generator,
+        {.label = 0, .noise_seed = 3, .donor = StyleDonor{4, {1}}, .offset = directions.select(1, 0)});
+    edited.render(around_labels(spline(edited, edited.sequence({1, 2}), {.frames = 3}),
+                                {edited.label(0), edited.label(1)}),
+                  {}, [&](int64_t /*first*/, const at::Tensor& frames) { results.push_back(frames); });
     const PerceptualFeatures features = dinov2_features({scratch / "dinov2", device});
     results.push_back(project(plain, io::read_image(scratch / "1-2.png"), features, {.steps = 3}, {}).cpu());
     return results;

@@ -2,9 +2,12 @@
 #include <gmock/gmock.h>
 
 #include "bench/stand_in/kernel_scope.h"
+#include "networks/pretrained/dinov2.h"
 #include "ops/upfirdn2d.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/ops/derivatives.h"
 #include "tests/ops/emulator/emulator.h"
+#include "tests/support/files.h"
 #include "tests/support/tensors.h"
 #include "tests/training/small_run.h"
 
@@ -28,7 +31,12 @@ struct Trained {
 Trained train(const Hyperparameters& hparams, const networks::Compute& compute, int iterations,
               launch::Communicator&& processes = launch::SingleProcess(),
               std::unique_ptr<ops::GraphRecorder> recorder = nullptr) {
-  training::Trainer trainer(hparams, compute, processes, small_labels());
+  const ScratchFolder folder;
+  if (hparams.is_vision_aided) write_tiny_dinov2(folder.path());
+  training::Trainer trainer(hparams, compute, processes, small_labels(),
+                            hparams.is_vision_aided
+                                ? std::make_shared<const networks::Dinov2>(folder.path(), compute.device)
+                                : nullptr);
   if (recorder) trainer.replay_with(std::move(recorder));
   training::LoopContext& context = prepare_context(trainer, hparams);
   std::vector<data::RealBatch> batches;
@@ -73,6 +81,19 @@ TEST(Iterations, DoSoOnRectanglesWithAlpha) {
   Hyperparameters hparams = small_hyperparameters(2, 2, 2);
   hparams.architecture.image = image_spec_of({10, 6}, 4, 3);
   expect_the_cpus_result_without_a_wait(hparams, 1);
+}
+
+TEST(Iterations, WithASecondDiscriminatorNeverWaitAndCanBeReplayed) {
+  const KernelScope kernels;
+  Hyperparameters hparams = small_hyperparameters(4, 4, 2);
+  hparams.is_vision_aided = true;
+  const Trained plain = train(hparams, {stand_in()}, 4);
+  EXPECT_THAT(plain.activity.waits, IsEmpty());
+  const Trained replayed = train(hparams, {stand_in()}, 4, launch::SingleProcess(), make_stand_in_recorder());
+  for (const auto& [name, tensor] : plain.state) EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
+  const char* moments = "D_vision_adam.head1.projection.weight";
+  EXPECT_TRUE(is_close(train(hparams, {stand_in()}, 1).state.at(moments),
+                       train(hparams, {}, 1).state.at(moments), 0.01));
 }
 
 TEST(Iterations, StayFiniteInHalfPrecision) {

@@ -13,7 +13,7 @@ namespace {
 // signs, so a low rate keeps one that rounding has flipped from disturbing the later phases.
 training::Hyperparameters wider_hyperparameters() {
   training::Hyperparameters hparams = small_hyperparameters(4, 4, 2);
-  hparams.learning_rate = 1e-4;
+  hparams.g_learning_rate = hparams.d_learning_rate = 1e-4;
   // No cutout: while the biases are 0, its zeros lie on the leaky ReLU's bend, and rounding picks the slope.
   hparams.augment = training::augment_preset("bgcfn");
   hparams.architecture.image.resolution = 32;

@@ -168,6 +168,14 @@ TEST_F(OnDevice, ResumeChangesNoBit) {
   EXPECT_TRUE(have_same_state(last_snapshot(continued), last_snapshot(unbroken)));
 }
 
+TEST_F(OnDevice, ResumeChangesNoBitWithASecondDiscriminator) {
+  write_tiny_dinov2(scratch / "dinov2");
+  const fs::path unbroken = trained({"--vision-aided", "--dinov2=dinov2"});
+  const fs::path stopped = trained({"--vision-aided", "--dinov2=dinov2", "--kimg=0.056"});
+  const fs::path continued = trained({"--resume=" + last_snapshot(stopped).string()});
+  EXPECT_TRUE(have_same_state(last_snapshot(continued), last_snapshot(unbroken)));
+}
+
 TEST_F(OnDevice, ScoresAsTheCpuDoesAndChangesNoBit) {
   write_tiny_dinov2(scratch / "dinov2");
   write_tiny_detector(scratch / "detector.pt");

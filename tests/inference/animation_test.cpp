@@ -36,6 +36,24 @@ TEST(Easings, FollowPennersCurves) {
   }
 }
 
+TEST_F(AnimationTest, ASplinePassesThroughItsKeysWithoutAJerk) {
+  constexpr int64_t kFrames = 50;
+  for (const std::vector<uint32_t>& seeds : {std::vector<uint32_t>{1, 2, 3, 4, 1}, {1, 2, 3}, {5, 6}}) {
+    const Sequence path = spline(in_z, in_z.sequence(seeds), {kFrames});
+    std::vector<at::Tensor> points;
+    for (int64_t frame = 0; frame < path.length; ++frame) points.push_back(path.sample(frame).latent);
+    for (size_t key = 0; key + 1 < seeds.size(); ++key)
+      EXPECT_LT(distance(points[key * kFrames], in_z.sample(seeds[key]).latent), 1e-8);
+    const bool is_loop = seeds.front() == seeds.back();
+    for (int64_t frame = 0; frame < (is_loop ? 4 : 1); ++frame)
+      points.push_back(is_loop ? points[frame] : in_z.sample(seeds.back()).latent);
+    // A jump in speed or acceleration would make these kFrames² or kFrames times as large.
+    EXPECT_LT(at::stack(points).diff(3, 0).abs().max().item<double>() * std::pow(kFrames, 3), 100);
+  }
+  const Sequence in_styles = spline(in_w, in_w.sequence({1, 2, 3}), {4, easings().at("linear"), 0.7});
+  EXPECT_LT(distance(in_styles.sample(4).latent, in_w.latents({{in_w.sample(2).latent, 0.7}})[0]), 1e-5);
+}
+
 TEST_F(AnimationTest, EveryPathPassesThroughItsKeysAndRestsBetweenEqualOnes) {
   for (const Sampler* sampler : {&in_z, &in_w}) {
     for (const Interpolator interpolate : {lerp, slerp}) {

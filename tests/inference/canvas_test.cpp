@@ -24,6 +24,7 @@ TEST(Canvas, EachScaleTypeExtendsFeaturesInItsOwnWay) {
   EXPECT_EQ(row("10-8", "symmside"), "0011223333");
   EXPECT_EQ(row("8-8", "pad"), "00112233");
   EXPECT_EQ(row("3-4", "pad"), "123");
+  EXPECT_EQ(row("5-4", "pad"), "01233") << "no strip of the opposite edge";
 }
 
 TEST(Canvas, BlocksGrowByEqualFactors) {

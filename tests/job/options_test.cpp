@@ -57,6 +57,45 @@ Settings on_gpu(const std::string& text, bool has_tf32 = true, const std::option
   return settings;
 }
 
+TEST(ResearchFlags, ReachTheTrainerAndDefaultToThePresets) {
+  const auto values = [](const training::Hyperparameters& given) {
+    const networks::GeneratorSpec& generator = given.architecture.generator;
+    return fmt::format("{} {} {} {} {} {} {} {} {} {}", given.g_learning_rate, given.d_learning_rate,
+                       given.beta2, given.g_reg_interval, given.d_reg_interval, given.pl_weight,
+                       given.style_mixing_prob, given.ada.value().kimg, generator.z_dim, generator.w_dim);
+  };
+  EXPECT_EQ(values(hparams("")), "0.0025 0.0025 0.99 4 16 2 0.9 500 512 512");
+  EXPECT_EQ(values(hparams("--cfg=cifar --lrate=0.5 --dlr=0.25 --mixing=0.5")),
+            "0.5 0.25 0.99 4 16 0 0.5 500 512 512");
+  EXPECT_EQ(values(hparams("--glr=1 --beta2=0.5 --g-reg-interval=2 --d-reg-interval=3 --pl-weight=4 "
+                           "--ada-kimg=5 --z-dim=6 --w-dim=7")),
+            "1 0.0025 0.5 2 3 4 0.9 5 6 7");
+  EXPECT_THAT([] { continued(settled(""), "--z-dim=64"); },
+              ThrowsMessage<UserError>(HasSubstr("--z-dim=64 contradicts")));
+  EXPECT_THAT([] { settled("--aug=noaug --ada-kimg=5"); }, ThrowsMessage<UserError>(HasSubstr("no meaning")));
+}
+
+TEST(SmallDataPreset, KeepsItsBatchOnAnyGpusAndGivesWayToFlags) {
+  const Settings tuned = settled("--cfg=small-data", 32, 2, settled("", 32).architecture);
+  const training::Hyperparameters given = hyperparameters_of(tuned, 2);
+  EXPECT_EQ(fmt::format("{} {} {:g} {}", given.batch, given.g_learning_rate, given.r1_gamma,
+                        given.ema_rampup.value()),
+            "8 0.004 0.1024 0.05");
+  EXPECT_TRUE(given.is_vision_aided);
+  EXPECT_EQ(tuned.given->metrics, "kd_resnet_500,mem_pixels");
+  const Settings plain = settled("--cfg=small-data --vision-aided=0");
+  EXPECT_FALSE(plain.given->vision_aided || continued(plain, "--cfg=small-data").given->vision_aided);
+  const Settings switched = continued(settled("--tick=3"), "--cfg=small-data");
+  EXPECT_TRUE(switched.given->vision_aided && switched.given->tick_kimg == 3);
+  const Settings back = continued(switched, "--cfg=auto");
+  EXPECT_TRUE(!back.given->vision_aided && !back.given->metrics && back.given->tick_kimg == 3);
+  const auto job = [](const std::string& more) {
+    return job_of(flags_in("--cfg=small-data " + more)).by_name().given();
+  };
+  EXPECT_EQ(job(""), job("--vision-aided=1"));
+  EXPECT_NE(job(""), job("--vision-aided=0"));
+}
+
 TEST(Tf32, IsForNewRunsInHalfPrecisionOnCardsThatHaveIt) {
   const auto uses_it = [](const Settings& settings) { return settings.flags()->allow_tf32; };
   EXPECT_TRUE(uses_it(on_gpu("")));
@@ -128,13 +167,13 @@ TEST(Options, AutoFollowsTheResolutionAndTheProcesses) {
   EXPECT_DOUBLE_EQ(small.r1_gamma, 0.4096);
   EXPECT_EQ(small.ema_kimg, 10);
   EXPECT_EQ(small.ema_rampup, 0.05);
-  EXPECT_EQ(small.learning_rate, 0.0025);
+  EXPECT_EQ(small.g_learning_rate, 0.0025);
   EXPECT_EQ(small.architecture.generator.mapping.layers, 2);
   EXPECT_EQ(small.architecture.discriminator.blocks.channel_base, 16384);
 
   const training::Hyperparameters large = hparams("", 1024, 8);
   EXPECT_EQ(split_of(large), std::tuple(32, 4, 4));
-  EXPECT_EQ(large.learning_rate, 0.002);
+  EXPECT_EQ(large.g_learning_rate, 0.002);
   EXPECT_EQ(large.architecture.generator.blocks.channel_base, 32768);
 
   EXPECT_EQ(split_of(hparams("", 32, 3)), std::tuple(60, 20, 4));
@@ -259,8 +298,9 @@ TEST(Options, EveryFlagHasAFieldOfItsOwn) {
   for (const FlagRow& row : flag_table()) {
     EXPECT_EQ(row.field.flag_name(), row.flag.name);
     const auto* choice = std::get_if<Flag::Choice>(&row.flag.type);
-    const bool is_resolution = row.field == &RunConfig::resolution;
-    const std::string text = choice != nullptr ? choice->names.back() : (is_resolution ? "4" : "1");
+    const std::map<std::string, std::string> refusing_one = {{"resolution", "4"}, {"beta2", "0.5"}};
+    std::string text = refusing_one.contains(row.flag.name) ? refusing_one.at(row.flag.name) : "1";
+    if (choice != nullptr) text = choice->names.back();
     EXPECT_TRUE(flags_in(fmt::format("--{}={}", row.flag.name, text)).is_given(row.field)) << row.flag.name;
   }
 }

@@ -5,10 +5,12 @@
 
 #include "io/event_file.h"
 #include "io/files.h"
+#include "job/folder/score_files.h"
 #include "job/monitors/event_log.h"
 #include "job/monitors/grid.h"
 #include "job/monitors/health.h"
 #include "job/monitors/logs.h"
+#include "job/monitors/report_monitor.h"
 #include "job/summary.h"
 #include "networks/factory/factory.h"
 #include "tests/support/files.h"
@@ -104,7 +106,7 @@ class GridTest : public ::testing::Test {
   data::TrainingSet set{labelled_pictures(scratch.path())};
   std::unique_ptr<networks::Generator> generator = networks::make_generator(
       {.image = set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}}, {});
-  Grid grid{set, *generator, 0};
+  Grid grid{set, *generator, {.architecture = generator->architecture(), .has_seeded_grid = true}};
 };
 
 TEST_F(GridTest, ShowsOneClassPerRow) {
@@ -131,7 +133,7 @@ TEST_F(GridTest, APreviewOfLargePicturesIsTheShrunkenCorner) {
   const auto large_generator = networks::make_generator(
       {.image = large_set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}},
       {});
-  const Grid large(large_set, *large_generator, 0);
+  const Grid large(large_set, *large_generator, {.architecture = large_generator->architecture()});
   const io::Image reals = large.reals(never).value();
   const io::Image preview = large.preview(reals);
   ASSERT_EQ(preview.shape(), (io::ImageShape{1024, 1024, 1}));
@@ -142,11 +144,55 @@ TEST_F(GridTest, APreviewOfLargePicturesIsTheShrunkenCorner) {
   }
 }
 
-TEST_F(GridTest, DiversityVanishesWhenTheGeneratorIgnoresItsLatents) {
-  const double untrained = grid.diversity();
+TEST_F(GridTest, EachClassesDiversityVanishesWhenTheGeneratorIgnoresItsLatents) {
+  const std::map<int64_t, double> untrained = grid.diversities();
   const at::NoGradGuard no_grad;
-  generator->parameters().named().at("mapping.fc0.weight").zero_();
-  EXPECT_LT(grid.diversity(), untrained / 100);
+  generator->parameters().named().at("mapping.fc0.weight").narrow(1, 0, 8).zero_();
+  ASSERT_EQ(untrained.size(), 3);
+  for (const auto& [index, diversity] : grid.diversities()) EXPECT_LT(diversity, untrained.at(index) / 100);
+}
+
+TEST(HealthWatch, NamesTheClassThatHasCollapsedWhileTheOthersHaveNot) {
+  HealthWatch watch(std::nullopt, {"daisy", "roses"});
+  training::TickReport report;
+  for (const auto& [name, value] : std::map<std::string, double>{{"Progress/diversity", 0.5},
+                                                                 {"Gradients/non_finite", 0},
+                                                                 {"Diversity/class_0", 0.96},
+                                                                 {"Diversity/class_1", 0.04}})
+    report.set(name, value);
+  Messages warnings;
+  for (int tick = 0; tick < 6; ++tick) append(warnings, watch.review(report));
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_THAT(warnings[0].text, ::testing::AllOf(::testing::HasSubstr(": roses (4%)."),
+                                                 ::testing::HasSubstr("without --cond")));
+}
+
+TEST(BestSnapshot, IsReplacedOnlyByOneThatIsBetterBeyondItsNoise) {
+  const testing::ScratchFolder scratch;
+  const RunFolder folder(scratch.path());
+  const metrics::Metric metric = metrics::parse_metrics("kd_resnet_500").at(0);
+  std::vector<bool> wins;
+  for (const double value : {1.0, 0.95, 0.85, 0.8}) {
+    const std::filesystem::path file = folder.snapshot_path(1000 * std::ssize(wins));
+    const auto kimg = static_cast<double>(wins.size());
+    io::write_file(file, "");
+    LogFile(folder.scores_path(metric.name)).append(score_line({metric, {value}, 0.1}, {.kimg = kimg}));
+    wins.push_back(mark_best(folder, metric, {{{file.filename(), metric.name, value, kimg}, 0.1}}));
+  }
+  EXPECT_EQ(wins, std::vector({true, false, true, false}));
+  std::filesystem::remove(scratch / "best-snapshot.json");
+  mark_best(folder, metric, {});
+  EXPECT_EQ(read_best_snapshots(scratch.path()).at(0).value, 0.85);
+}
+
+TEST(ReportSchedule, ReadsTicksInProportionToTheRun) {
+  int64_t written = 0;
+  int64_t read = 0;
+  for (int64_t tick = 1; tick <= 100'000; ++tick) {
+    if (is_report_due(tick, written)) read += written = tick;
+    ASSERT_LE(tick - written, tick / 200);
+  }
+  EXPECT_LT(read, 201 * 100'000);
 }
 
 TEST(LogFile, KeepsWhatItCouldNotWrite) {

@@ -1,8 +1,10 @@
 // The metrics in the real `calc_metrics` and `train`.
 #include <csignal>
+#include <set>
 
 #include "io/files.h"
 #include "io/image.h"
+#include "io/safetensors.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/train_fixture.h"
 
@@ -35,12 +37,14 @@ class Scoring : public TrainTest {
   Scoring() {
     write_tiny_dinov2(scratch / "dinov2");
     write_tiny_detector(scratch / "detector.pt");
+    write_tiny_resnet(scratch / "resnet");
   }
 
   Command calc_metrics(const Words& flags) const {
     Command command = bare_train(flags);
     command.arguments[0] = TOPGAN_CALC_METRICS;
-    command.arguments.insert(command.arguments.begin() + 1, {"--dinov2=dinov2", "--detector=detector.pt"});
+    command.arguments.insert(command.arguments.begin() + 1,
+                             {"--dinov2=dinov2", "--detector=detector.pt", "--resnet=resnet"});
     return command;
   }
 };
@@ -64,7 +68,7 @@ TEST_F(Scoring, CalcMetricsGivesWhatTrainDoesOnAnyNumberOfProcesses) {
       Words keys;
       for (const auto& item : line.items()) keys.push_back(item.key());
       EXPECT_THAT(keys, ElementsAre("results", "metric", "total_time", "total_time_str", "num_gpus",
-                                    "snapshot_pkl", "timestamp", "kimg"));
+                                    "snapshot_pkl", "timestamp", "kimg", "standard_error"));
       EXPECT_EQ(line["snapshot_pkl"], "network-snapshot-000000.016.safetensors");
       EXPECT_EQ(line["kimg"], 0.016);
     }
@@ -218,6 +222,125 @@ TEST_F(Scoring, GivesWayToMaxHoursOnceAndForAll) {
       run(train({"--snap=1", "--metrics=ppl_wend_1000k", "--detector=detector.pt", "--max-hours=0.0008"}));
   EXPECT_TRUE(ended(outcome, 0, {"Stopped by --max-hours"}));
   EXPECT_LE(occurrences(outcome.output, "Scoring the network"), 1);
+}
+
+TEST_F(Scoring, FindsCopiesAndTheirMirrorImagesButNotNewPictures) {
+  write_pictures(scratch / "new", 24, 1);
+  io::make_folders(scratch / "flipped");
+  for (int i = 0; i < 24; ++i) {
+    io::Image image = io::read_image(scratch / fmt::format("data/{}.png", i));
+    for (int64_t y = 0; y < 4; ++y) std::swap_ranges(image.at(0, y), image.at(0, y) + 24, image.at(0, 7 - y));
+    io::write_png(scratch / fmt::format("flipped/{}.png", i), image);
+  }
+  const auto check = [&](Words flags) {
+    flags.insert(flags.end(), {"--data=data", "--metrics=mem_pixels_24"});
+    const Outcome outcome = run(calc_metrics(flags));
+    const auto share = results_of(outcome).at("mem_pixels_24").get<double>();
+    EXPECT_EQ(occurrences(outcome.output, "largely copies"), share > 0.7) << share;
+    return share;
+  };
+  EXPECT_EQ(check({"--images=flipped", "--mirror", "--mirrory", "--nearest=pairs.png", "--gpus=2"}), 1);
+  EXPECT_LT(check({"--images=flipped", "--mirror"}), 1) << "those flips were not trained on";
+  const double of_new = check({"--images=new", "--mirror"});
+  EXPECT_TRUE(of_new > 0 && of_new < 0.6) << of_new;
+
+  fs::copy(scratch / "data", scratch / "twins");
+  fs::copy(scratch / "data", scratch / "twins/again");
+  EXPECT_EQ(results_of(run(calc_metrics({"--images=data", "--data=twins", "--metrics=mem_pixels_24"})))
+                .at("mem_pixels_24"),
+            1);
+
+  const io::Image pairs = io::read_image(scratch / "pairs.png");
+  ASSERT_EQ(pairs.shape(), (io::ImageShape{180, 30, 3}));
+  for (int64_t y = 0; y < 8; ++y) EXPECT_TRUE(std::equal(pairs.at(18, y), pairs.at(26, y), pairs.at(26, y)));
+}
+
+TEST_F(Scoring, MemorisationHeedsTheSubsetAndReachesTheReport) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.016", "--subset=2", "--metrics=mem_pixels_20"})), 0));
+  EXPECT_THAT(names_in(run_folder(), "best"), IsEmpty());
+  EXPECT_THAT(io::read_file(run_folder() / "report.html"), ::testing::HasSubstr("nearest000000.016.png"));
+  const std::string in_training = io::read_file(run_folder() / "nearest000000.016.png");
+  ASSERT_TRUE(ended(
+      run(calc_metrics({"--network", run_folder(), "--metrics=mem_pixels_20", "--nearest=again.png"})), 0));
+  EXPECT_EQ(io::read_file(scratch / "again.png"), in_training);
+
+  const io::Image pairs = io::decode_image(in_training);
+  std::set<std::vector<uint8_t>> neighbours;
+  for (int64_t pair = 0; pair < 20; ++pair) {
+    const uint8_t* row = pairs.at((pair % 10 * 18) + 8, pair / 10 * 10);
+    neighbours.emplace(row, row + 24);
+  }
+  EXPECT_LE(neighbours.size(), 2);
+}
+
+TEST_F(Scoring, SaysWhenAScoreIsBiasedOrAWeakJudge) {
+  const Outcome colour = run(train({"--kimg=0.016", "--metrics=fd_pixels_100"}));
+  EXPECT_TRUE(ended(colour, 0, {"biased upwards by few samples: 24 pictures for 192 features"}));
+  EXPECT_EQ(occurrences(colour.output, "weak judge"), 2);
+  const Outcome other =
+      run(train({"--kimg=0.016", "--metrics=fd_resnet_20,kd_resnet_20", "--resnet=resnet"}));
+  EXPECT_EQ(other.status + occurrences(other.output, "weak judge") + occurrences(other.output, "biased"), 0)
+      << other.output;
+}
+
+TEST_F(Scoring, AVisionAidedRunContinuesBitForBitAndOnlyWithItsBackbone) {
+  const Words job = {"--vision-aided", "--dinov2=dinov2", "--gpus=2",
+                     "--cond",         "--topk=0.9",      "--topk-epoch-kimg=0.008"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.064", "--outdir=whole"})), 0, {"a second discriminator on"}));
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.04"})), 0));
+  write_tiny_dinov2(scratch / "other", 1);
+  const Words again = {"--auto-resume", "--kimg=0.064"};
+  EXPECT_TRUE(ended(run(train(job, {"--auto-resume", "--kimg=0.064", "--dinov2=other"})), 2,
+                    {"is not the DINOv2 model"}));
+  ASSERT_TRUE(ended(run(train(job, again)), 0, {"Continuing from"}));
+  EXPECT_TRUE(have_same_state(last_snapshot(run_folder()), last_snapshot(run_folder(0, "whole"))));
+  EXPECT_THAT(logged(run_folder(), "Loss/D/vision"), SizeIs(4));
+
+  std::set<std::string> parts;
+  for (const auto& [name, array] : io::read_safetensors(last_snapshot(run_folder())).arrays) {
+    if (name.starts_with("D_vision.")) parts.insert(name.substr(0, name.find('.', 9)));
+  }
+  EXPECT_THAT(parts, ElementsAre("D_vision.head1", "D_vision.head2", "D_vision.head3"));
+  EXPECT_TRUE(
+      ended(run(train({"--vision-aided", "--dinov2=resnet", "--outdir=none"})), 2, {"--vision-aided=0"}));
+  EXPECT_FALSE(exists(scratch / "none"));
+}
+
+TEST_F(Scoring, TheSmallDataPresetIsSuggestedAndPicksItsBestByTheResNet) {
+  const Words job = {"--data=data", "--resolution=32", "--cbase=128",
+                     "--cmax=8",    "--kimg=0.016",    "--outdir=runs"};
+  Command command = bare_train(job);
+  command.arguments.emplace_back("--dry-run");
+  EXPECT_TRUE(ended(run(command), 0, {"--cfg=small-data is likely"}));
+  command = bare_train(job);
+  command.arguments.insert(command.arguments.end(),
+                           {"--cfg=small-data", "--dinov2=dinov2", "--resnet=resnet"});
+  const Outcome outcome = run(command);
+  EXPECT_TRUE(ended(outcome, 0, {"Vision-aided", "with kd_resnet_500", "mem_pixels "}));
+  EXPECT_EQ(occurrences(outcome.output, "is likely"), 0);
+}
+
+TEST_F(Scoring, AllSnapshotsScoresWhatIsLeftOfARun) {
+  ASSERT_TRUE(
+      ended(run(train({"--kimg=0.08", "--snap=1", "--metrics=fd_pixels_20", "--metrics-snap=2"})), 0));
+  fs::remove(run_folder() / "best-snapshot.json");
+  const auto score_all = [&] {
+    return run(calc_metrics(
+        {"--network", run_folder(), "--all-snapshots", "--metrics=fd_pixels_20,kd_resnet_20", "--gpus=2"}));
+  };
+  const std::string sound = io::read_file(snapshot_at(run_folder(), 32));
+  fs::resize_file(snapshot_at(run_folder(), 32), 100);
+  const Outcome first = score_all();
+  EXPECT_TRUE(ended(first, 1, {"000000.032", "The best is"}));
+  EXPECT_THAT(json_lines(first.output), SizeIs(4));
+
+  io::write_file(snapshot_at(run_folder(), 32), sound);
+  EXPECT_TRUE(ended(score_all(), 0, {"4 snapshots, of which 3 are scored"}));
+  EXPECT_THAT(json_lines(score_all().output), IsEmpty());
+  for (const char* name : {"fd_pixels_20", "kd_resnet_20"})
+    EXPECT_THAT(scores_in(run_folder(), name, name), SizeIs(4));
+  EXPECT_TRUE(ended(run(calc_metrics({"--network", last_snapshot(run_folder()), "--all-snapshots"})), 2,
+                    {"Give its folder"}));
 }
 
 }  // namespace

@@ -216,7 +216,9 @@ TEST(PathLength, IsTheSquaredSpeedOfThePicture) {
       sum += ((picture(t + 1e-4) - picture(t)) / 1e-4).square().sum().item<double>();
     }
     const Extractor pixels{[](const at::Tensor& images) { return images.flatten(1); }};
-    EXPECT_NEAR(path_length(work, parse_metrics(name + "_10").at(0), *half, {}, pixels) / (sum / 10), 1, 1e-2)
+    EXPECT_NEAR(
+        trimmed_mean(path_lengths(work, parse_metrics(name + "_10").at(0), *half, {}, pixels)) / (sum / 10),
+        1, 1e-2)
         << name;
   }
 }

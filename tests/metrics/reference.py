@@ -3,6 +3,7 @@
 reference.py TASK FOLDER [MODEL] reads FOLDER/in.safetensors and writes FOLDER/out.safetensors.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -42,6 +43,32 @@ def gated_dinov2(inputs: Tensors, folder: str) -> Tensors:
     model.half().save_pretrained(folder)
     BitImageProcessor(size={"shortest_edge": 64}, crop_size=56).save_pretrained(folder)
     return dinov2(inputs, folder)
+
+
+def resnet(inputs: Tensors, folder: str) -> Tensors:
+    """torchvision's pooled features of bytes [N, H, W, C]. An empty folder first gets a random ResNet-50."""
+    import torchvision
+
+    weights, settings = Path(folder, "model.safetensors"), Path(folder, "config.json")
+    if not weights.exists():
+        model = torchvision.models.resnet50(width_per_group=8)
+        model.train()(torch.randn(4, 3, 32, 32))  # Moves the running statistics.
+        save_file(model.state_dict(), weights)
+        sizes = {"input_size": [3, 100, 100], "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.3, 0.4]}
+        settings.write_text(json.dumps({"architecture": "resnet50", "pretrained_cfg": sizes}))
+    else:
+        model = torchvision.models.resnet18()
+    model.load_state_dict(load_file(weights))
+    model.fc = torch.nn.Identity()
+    config = json.loads(settings.read_text())["pretrained_cfg"]
+    mean, std = (torch.tensor(config[name]).view(3, 1, 1) for name in ("mean", "std"))
+    outputs = {}
+    for name, pixels in inputs.items():
+        side = min(3 * pixels.shape[1], config["input_size"][1])
+        images = pixels.permute(0, 3, 1, 2) / 255
+        images = torch.nn.functional.interpolate(images, side, mode="bicubic", antialias=True).clamp(0, 1)
+        outputs[name] = model.eval()((images - mean) / std)
+    return outputs
 
 
 def torchmetrics(inputs: Tensors) -> Tensors:

@@ -159,5 +159,31 @@ TEST(MetricNames, CheaperOnesAreSuggestedForASmallSetOrACpu) {
   EXPECT_THAT(advice("kid2k_full", 1336, true), IsEmpty());
 }
 
+TEST(Scores, StandardErrorsTellHowMuchTheyVaryOverDraws) {
+  at::manual_seed(3);
+  const at::Tensor real = at::randn({200, 6});
+  const at::Tensor mixing = at::randn({6, 6}) / 2;
+  launch::SingleProcess alone;
+  ShardedWork work(alone, at::kCPU);
+  std::vector<at::Tensor> draws;
+  for (int i = 0; i < 200; ++i) {
+    const at::Tensor generated = at::randn({200, 6}).mm(mixing) + 0.5;
+    draws.push_back(at::tensor(
+        {frechet(real, generated), frechet_standard_error(add_moments(real), add_moments(generated)),
+         kernel_distance(work, real, generated), kernel_standard_error(real, generated)}));
+  }
+  const at::Tensor all = at::stack(draws);
+  for (const int64_t score : {0, 2})
+    EXPECT_NEAR((all.select(1, score + 1).mean() / all.select(1, score).std()).item<double>(), 1, 0.15)
+        << score;
+}
+
+TEST(Scores, TheFirstDistanceDecidesAndMemorisationNever) {
+  EXPECT_EQ(deciding_metric(parse_metrics("mem_pixels,pr_resnet_500,kd_resnet_500,fd_pixels")).value().name,
+            "kd_resnet_500");
+  EXPECT_EQ(deciding_metric(parse_metrics("mem_pixels,is5k")).value().name, "is5k");
+  EXPECT_FALSE(deciding_metric(parse_metrics("mem_pixels_100")));
+}
+
 }  // namespace
 }  // namespace topgan::metrics

@@ -31,9 +31,15 @@ topgan_compile_together(train_tests)
 set(generator_tools apply_factor blend_models closed_form_factorization export_weights fetch_pretrained generate
     projector style_mixing)
 topgan_add_tests(generator_tools_tests LIBTORCH
-                 SOURCES fetch_pretrained_test.cpp generate_test.cpp model_tools_test.cpp other_shapes_test.cpp
-                 projector_test.cpp
+                 SOURCES fetch_pretrained_test.cpp finishing_test.cpp generate_test.cpp model_tools_test.cpp
+                 other_shapes_test.cpp projector_test.cpp
                  LIBRARIES topgan_inference topgan_tiny_networks topgan_train_fixture)
-add_dependencies(generator_tools_tests ${generator_tools} calc_metrics convert dataset_tool)
+add_dependencies(generator_tools_tests ${generator_tools} calc_metrics convert dataset_tool train)
 target_compile_definitions(generator_tools_tests PRIVATE TOPGAN_COMMANDS="$<TARGET_FILE_DIR:generate>")
 topgan_compile_together(generator_tools_tests)
+
+if(TARGET explore)
+  topgan_add_tests(render_queue_tests SOURCES render_queue_test.cpp LIBRARIES topgan_web)
+  topgan_add_python_test(ExploreServer explore_test.py)
+  topgan_add_python_test(ExplorePage explore_test.py)
+endif()

@@ -60,7 +60,7 @@ TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithADetector) {
 
 TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithDinov2WhereTheDetectorCannotBeHad) {
   try {
-    networks::fetch_dinov2(networks::kDefaultDinov2);
+    networks::Dinov2::family().fetch(networks::Dinov2::family().default_source);
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }

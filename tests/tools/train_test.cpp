@@ -126,7 +126,8 @@ TEST_F(TrainTest, TheStartSaysWhatIsIdleOrRiskyAndWhatRepeats) {
       0,
       {"--topk-min has no effect without --topk", "--metrics-snap has no effect", "groups of one image",
        "strength may pass 1", "the same with any --gpus"}));
-  const Outcome plain = run(bare_train({"-n", "--data=data", "--topk=0.97", "--topk-min=0.7"}));
+  const Outcome plain =
+      run(bare_train({"-n", "--data=data", "--topk=0.97", "--topk-min=0.7", "--metrics=none"}));
   EXPECT_TRUE(ended(
       plain, 0, {"another --gpus needs --batch=32", "next at 0.032 kimg, and at least every 15 minutes"}));
   EXPECT_EQ(occurrences(plain.output, "Warning"), 0) << plain.output;

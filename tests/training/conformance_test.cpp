@@ -129,8 +129,8 @@ class LossCase {
   void check_loss() {
     const StatisticsAccumulator statistics(compute_.device, hparams_.architecture.generator.w_dim);
     context_.topk_k = settings_.at("top_k").is_null() ? hparams_.batch : settings_.at("top_k").get<int64_t>();
-    Optimiser optimiser(trains_generator() ? generator_->parameters() : discriminator_->parameters(), 0, 1,
-                        alone_);
+    Optimiser optimiser(trains_generator() ? generator_->parameters() : discriminator_->parameters(),
+                        {0, 0.99}, alone_);
     const std::vector<Step> steps = make_steps(hparams_, passes_, optimiser, optimiser, context_);
     const Step& step = *std::ranges::find(steps, phase_, &Step::phase);
     ASSERT_EQ(step.interval, settings_.at("gain"));
@@ -263,7 +263,7 @@ class RecordedRun {
   Hyperparameters hyperparameters_for(const TopkSpec& topk) const {
     Hyperparameters made =
         hyperparameters_from(networks, settings, settings.at("batch_size"), settings.at("batch_gpu"));
-    made.learning_rate = settings.at("lr");
+    made.g_learning_rate = made.d_learning_rate = settings.at("lr");
     made.g_reg_interval = settings.at("G_reg_interval");
     made.d_reg_interval = settings.at("D_reg_interval");
     made.frozen_d_layers = settings.at("freeze_layers");

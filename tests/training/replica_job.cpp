@@ -1,10 +1,11 @@
-// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP SELECTION SIZE CHANNELS trains the small networks
-// in float64 on real processes. Each writes all its state, as JSON, to FOLDER/RANK.
+// replica_job FOLDER PROCESSES BATCH BATCH_GPU MBSTD_GROUP SELECTION SIZE CHANNELS [DINOV2] trains the small
+// networks in float64 on real processes. Each writes all its state, as JSON, to FOLDER/RANK.
 #include <nlohmann/json.hpp>
 
 #include <fstream>
 
 #include "launch/job.h"
+#include "networks/pretrained/dinov2.h"
 #include "ops/device.h"
 #include "tests/training/small_run.h"
 
@@ -23,8 +24,12 @@ int train_replica(const launch::Worker& worker) {
   ImageSpec& image = hparams.architecture.image;
   image =
       image_spec_of(parse_image_size(arguments.at(7)).value(), std::stoi(arguments.at(8)), image.label_dim);
+  hparams.is_vision_aided = arguments.size() > 9;
+  const auto backbone = hparams.is_vision_aided
+                            ? std::make_shared<const networks::Dinov2>(arguments[9], worker.device)
+                            : nullptr;
   training::Trainer trainer(hparams, {worker.device, at::kDouble}, worker.communicator,
-                            testing::small_labels(), kSmallBucketBytes);
+                            testing::small_labels(), backbone, kSmallBucketBytes);
   training::LoopContext& context = testing::prepare_context(trainer, hparams);
   const auto values = [&] {
     nlohmann::json all;

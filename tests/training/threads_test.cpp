@@ -68,7 +68,7 @@ INSTANTIATE_TEST_SUITE_P(Threads, Workloads, ::testing::Values("cpu32", "cpu128"
 // Which thread takes over which piece differs from run to run.
 TEST(Threads, RepeatBitForBitAndAgreeWithOne) {
   Hyperparameters hparams = bench::hyperparameters_of({"", 64, 2048, 48, 4});
-  hparams.learning_rate = 0;
+  hparams.g_learning_rate = hparams.d_learning_rate = 0;
   const auto on = [&](int count) {
     const auto threads = use_threads(count);
     return after_one_iteration(hparams);

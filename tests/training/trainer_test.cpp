@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "networks/factory/factory.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/tensors.h"
@@ -12,6 +13,7 @@
 #include "training/losses/statistics.h"
 #include "training/losses/topk.h"
 #include "training/optimiser.h"
+#include "training/step.h"
 
 namespace topgan::training {
 namespace {
@@ -22,15 +24,18 @@ using testing::SmallRun;
 
 // What the processes of a replica_job end with, once it is checked that they all have the same bits.
 json train_replicas(int processes, int batch, int batch_gpu, int mbstd_group,
-                    TopkSelection selection = TopkSelection::kTop, const ImageSpec& image = {8}) {
+                    TopkSelection selection = TopkSelection::kTop, const ImageSpec& image = {8},
+                    bool is_vision_aided = false) {
   const testing::ScratchFolder folder;
   // Found beside this program, so that the two can move to a GPU host.
   const std::filesystem::path job =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("replica_job");
-  const testing::Outcome outcome = testing::run(
-      {{job, folder.path(), fmt::to_string(processes), fmt::to_string(batch), fmt::to_string(batch_gpu),
-        fmt::to_string(mbstd_group), fmt::to_string(static_cast<int>(selection)), image.size().text(),
-        fmt::to_string(image.channels)}});
+  testing::Command command{{job, folder.path(), fmt::to_string(processes), fmt::to_string(batch),
+                            fmt::to_string(batch_gpu), fmt::to_string(mbstd_group),
+                            fmt::to_string(static_cast<int>(selection)), image.size().text(),
+                            fmt::to_string(image.channels)}};
+  if (is_vision_aided) testing::write_tiny_dinov2(command.arguments.emplace_back(folder / "dinov2"));
+  const testing::Outcome outcome = testing::run(command);
   EXPECT_EQ(outcome.status, 0) << outcome.output;
   json first = json::parse(std::ifstream(folder / "0"));
   for (int rank = 1; rank < processes; ++rank)
@@ -79,6 +84,56 @@ TEST(Processes, AgreeOnRectanglesWithAlpha) {
   const ImageSpec image = image_spec_of({10, 6}, 4);
   expect_same_training(train_replicas(2, 8, 2, 2, TopkSelection::kTop, image),
                        train_replicas(1, 8, 8, 2, TopkSelection::kTop, image));
+}
+
+TEST(Processes, AgreeWithASecondDiscriminator) {
+  const ImageSpec image = image_spec_of({10, 6}, 4);
+  const json alone = train_replicas(1, 8, 8, 2, TopkSelection::kTop, image, true);
+  expect_same_training(train_replicas(2, 8, 2, 2, TopkSelection::kTop, image, true), alone);
+  for (const char* name : {"D_vision.head1.projection.weight", "D_vision.head3.embed.weight"})
+    EXPECT_NE(alone.at("final").at(name), alone.at("initial").at(name)) << name;
+  EXPECT_NE(alone.at("final").at("G.synthesis.b4.const"),
+            train_replicas(1, 8, 8, 2, TopkSelection::kTop, image).at("final").at("G.synthesis.b4.const"));
+}
+
+TEST(Topk, DropsTheSameSamplesFromTheSecondDiscriminatorsLoss) {
+  const Hyperparameters hparams = testing::small_hyperparameters(6, 2, 1);
+  const auto generator = networks::make_generator(hparams.architecture, {});
+  const auto discriminator = networks::make_discriminator(hparams.architecture, {});
+  const KeyedRandomSource random({.z_dim = 8}, {}, testing::small_labels());
+  const Passes passes(*generator, *discriminator, random, {});
+  launch::SingleProcess alone;
+  Optimiser optimiser(generator->parameters(), {0, 0.99}, alone);
+  int64_t k = 2;
+  auto loss = std::make_unique<GeneratorLoss>(kLogisticLoss, TopkSelection::kTop, 6, k, at::kCPU);
+  const at::Tensor weights = at::full({6}, NAN);
+  loss->add_vision_losses([&](MicroBatch micro_batch, const Generated& fakes) {
+    const at::Tensor losses = fakes.images.mean({1, 2, 3});
+    losses.register_hook(
+        [&, micro_batch](const at::Tensor& gradient) { rows_of(weights, micro_batch).copy_(gradient); });
+    return losses;
+  });
+  loss->start_iteration();
+  GraphCache graphs(alone);
+  Step{Phase::kGmain, std::move(loss), passes, optimiser, k, 6, 2}.backward({}, {at::kCPU, 8}, alone, graphs);
+
+  const MicroBatch all{Phase::kGmain, 0, 6};
+  const Generated fakes = passes.generate(all);
+  const at::Tensor best = std::get<1>(passes.score(all, Origin::kFake, fakes.images, fakes.labels).topk(k));
+  EXPECT_TRUE(weights.equal(at::zeros({6}).index_fill_(0, best, 0.5)));
+}
+
+TEST(Trainer, GivesEachNetworkItsOwnRate) {
+  for (const std::string still : {"G.", "D."}) {
+    Hyperparameters hparams = testing::small_hyperparameters(4, 4, 2);
+    (still == "G." ? hparams.g_learning_rate : hparams.d_learning_rate) = 0;
+    SmallRun run(hparams);
+    const networks::NamedTensors initial = SmallRun(hparams).trainer.state_dict().tensors;
+    run.iterate(1);
+    for (const std::string name : {"G.synthesis.b4.const", "D.b4.out.weight"})
+      EXPECT_EQ(run.trainer.state_dict().tensors.at(name).equal(initial.at(name)), name.starts_with(still))
+          << name;
+  }
 }
 
 TEST(Processes, MayOutnumberThePathLengthSamples) {
@@ -214,7 +269,7 @@ class TwinCommunicator : public launch::SingleProcess {
 TEST(Optimiser, SendsEachBucketOnceItIsComplete) {
   const auto network = networks::make_discriminator(testing::small_hyperparameters(4, 4, 2).architecture, {});
   const auto gradients = [&](launch::Communicator& communicator, const std::function<void()>& before_reduce) {
-    Optimiser optimiser(network->parameters(), 0, 1, communicator, 1024);
+    Optimiser optimiser(network->parameters(), {0, 0.99}, communicator, 1024);
     at::manual_seed(1);
     for (const bool last : {false, true})
       optimiser.backward(network->score(at::randn({2, 3, 8, 8}), at::randn({2, 3}), 2).sum(), last);

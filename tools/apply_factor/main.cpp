@@ -14,16 +14,18 @@ Command apply_factor_command() {
   return {
       .name = "apply_factor",
       .summary = "Shows seeds moved along the directions of a factor file.",
-      .example = "factor.pt --ckpt=model.safetensors -i 0-4 --seeds=10,20 --output=out --video",
+      .example = "factor.pt --network=model.safetensors -i 0-4 --seeds=10,20 --outdir=out --video",
       .flags = with_generator_flags({
-          model_flag("ckpt"),
+          network_flag().with_alias("ckpt"),
           {"index", Flag::Text{"LIST"}, "The directions, such as 0-4,9, or -1 for all", "-1", 'i'},
           {"seeds", Flag::Text{"LIST"}, "Numbers and ranges, or r3 for three random seeds", "r1"},
+          projected_flag("Latents from an .npz file, in place of seeds"),
           {"degree", kAnyNumber, "How far to move each way", "5", 'd'},
-          {"output", Flag::Path{"DIR"}, "Where the pictures and videos go", "cff_output"},
+          Flag{"outdir", Flag::Path{"DIR"}, "Where the pictures and videos go", "cff_output"}.with_alias(
+              "output"),
           {"space", Flag::Choice{{"w", "z"}}, "Which latent moves; in w only 8 layers are truncated", "w"},
           {"move-z", Flag::Switch{}, "Move z even with --space=w, for the pictures of the Python tool"},
-          truncation_flag("truncation", "0.7"),
+          truncation_flag("0.7"),
           {"video", Flag::Switch{}, "Also make a video for each seed and direction"},
           {"no-video", Flag::Switch{}, "Make none, as by default"},
           {"vid-increment", Flag::Real{.excludes_min = true}, "The move from frame to frame", "0.1"},
@@ -50,22 +52,29 @@ int apply_factor(const Flags& flags, const Operands& operands) {
   if (flags.get<bool>("video") && flags.get<bool>("no-video"))
     throw UserError("Give --video or --no-video, not both.");
   const bool in_w = flags.get<std::string>("space") == "w";
+  const bool is_projected = flags.is_given("projected-w");
+  if (is_projected && (!in_w || flags.get<bool>("move-z")))
+    throw UserError("Projected latents have no z to move. Leave out --space=z and --move-z.");
+  if (is_projected)
+    warn_of_no_effect(flags, {"seeds", "trunc", "class", "class-name", "label"}, "with --projected-w");
+  const std::vector<uint32_t> seeds = seeds_of(flags);
   const auto degree = flags.get<double>("degree");
   inference::Traversal traversal{
-      .seeds = seeds_of(flags),
       .degree = degree,
       // The Python tool's default is the integer 5, and what it is given is a float.
       .degree_name = flags.is_given("degree") ? inference::python_number(degree) : fmt::to_string(degree),
       .moves_z = !in_w || flags.get<bool>("move-z"),
-      .folder = flags.get<std::string>("output")};
+      .folder = flags.get<std::string>("outdir")};
   if (flags.get<std::string>("index") != "-1") traversal.indices = list_of(flags, "index");
   if (flags.get<bool>("video")) traversal.video_increment = flags.get<double>("vid-increment");
 
-  const auto [generator, label] = open_generator(flags, "ckpt");
+  const auto [generator, label] = open_generator(flags, /*is_for_w=*/is_projected);
   traversal.directions = inference::read_factors(path_of_file_url(operands[0]), *generator);
-  const inference::Sampler sampler(*generator, {.psi = flags.get<double>("truncation"),
+  const inference::Sampler sampler(*generator, {.psi = flags.get<double>("trunc"),
                                                 .label = label,
                                                 .space = in_w ? inference::Space::kW : inference::Space::kZ});
+  traversal.seeds = is_projected ? projected_of(flags, *generator) : sampler.sequence(seeds);
+  traversal.seed_names = is_projected ? "proj" : inference::listed_in_name(seeds, "-");
   write_traversal(sampler, traversal, progress_bar(),
                   [](const std::string& lines) { std::cout << lines << std::flush; });
   return 0;

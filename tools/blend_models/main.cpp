@@ -10,25 +10,51 @@ namespace {
 Command blend_models_command() {
   return {.name = "blend_models",
           .summary = "Joins the coarse layers of one model to the fine layers of another.",
-          .example = "--lower_res_pkl=paintings.safetensors --higher_res_pkl=photos.pkl --split_res=32",
+          .example = "--network=paintings.safetensors --network=photos.pkl --split-res=32 --blend-width=2",
           .flags = {
+              Flag{"network", Flag::Path{"MODEL"},
+                   "The lower model and then the higher, in place of the next two flags"}
+                  .repeatable(),
               {"lower-res-pkl", Flag::Path{"MODEL"},
                "Gives the mapping, and the blocks up to and including the split"},
               {"higher-res-pkl", Flag::Path{"MODEL"}, "Gives the blocks above the split"},
               {"split-res", Flag::Integer{.min = 2}, "The resolution to split at", "64"},
+              {"blend-width", Flag::Real{.max = 100},
+               "Over how many blocks one model fades into the other; up to 1 is a sharp split", "0"},
+              outdir_flag(),
               {"output-path", Flag::Path{"FILE"}, "The new snapshot", "blended.safetensors"},
               {"model-res", Flag::Integer{}, "Has no effect: the models know their resolution"},
               cache_dir_flag(),
           }};
 }
 
+std::vector<std::string> sources_of(const Flags& flags) {
+  std::vector<std::string> sources = flags.all("network");
+  if (sources.empty())
+    return {flags.get<std::string>("lower-res-pkl"), flags.get<std::string>("higher-res-pkl")};
+  if (sources.size() != 2 || flags.is_given("lower-res-pkl") || flags.is_given("higher-res-pkl"))
+    throw UserError(
+        "Give --network twice, the lower model first; or else --lower-res-pkl and --higher-res-pkl.");
+  return sources;
+}
+
+void describe_blocks(const ImageSpec& image, int64_t split, double width) {
+  for (const auto& [block, share] : inference::blend_shares(image.resolution, split, width)) {
+    std::string source = fmt::format("{:.0f}% lower, {:.0f}% higher", 100 * (1 - share), 100 * share);
+    if (share == 0 || share == 1) source = share == 0 ? "lower model" : "higher model";
+    std::cout << fmt::format("b{:<5} {:<10} {}\n", block, image.size_at(block).text(), source);
+  }
+}
+
 int blend_models(const Flags& flags) {
-  const std::filesystem::path output = flags.get<std::string>("output-path");
-  for (const char* flag : {"lower-res-pkl", "higher-res-pkl"})
-    refuse_replacing_input(output, flags.get<std::string>(flag));
-  const networks::Model lower = open_model(flags, "lower-res-pkl");
-  const networks::Model blended =
-      inference::blend(lower, open_model(flags, "higher-res-pkl"), flags.get<int64_t>("split-res"));
+  const std::filesystem::path output = in_outdir(flags, flags.get<std::string>("output-path"));
+  const std::vector<std::string> sources = sources_of(flags);
+  for (const std::string& source : sources) refuse_replacing_input(output, source);
+  const auto split = flags.get<int64_t>("split-res");
+  const auto width = flags.get<double>("blend-width");
+  const networks::Model lower = open_model_at(sources[0], flags);
+  const networks::Model blended = inference::blend(lower, open_model_at(sources[1], flags), split, width);
+  describe_blocks(lower.architecture.image, split, width);
   io::make_folders(output.parent_path());
   networks::write_snapshot(output, blended);
   std::cout << "Wrote " << output.string() << "\n";

@@ -12,8 +12,10 @@
 #include "networks/precision.h"
 #include "ops/device.h"
 #include "tools/calc_metrics/scored_inputs.h"
+#include "tools/calc_metrics/whole_run.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
+#include "training/schedule.h"
 
 namespace topgan::tools {
 namespace {
@@ -24,11 +26,16 @@ const Command& calc_metrics_command() {
       .summary = "Scores a model, or a folder of pictures, against real pictures.",
       .example = "--network=network-snapshot-000200.000.safetensors --metrics=fd_pixels,fd_dinov2_2k",
       .flags = {
-          model_flag("network"),
+          network_flag(),
+          {"all-snapshots", Flag::Switch{},
+           "Score each snapshot of the run folder in --network, but for those that are done"},
           {"images", Flag::Path{"DIR"}, "A folder or zip of pictures to score, in place of a model"},
           {"data", Flag::Path{"PATH"}, "The real pictures (default: those that the model was trained on)"},
           {"metrics", Flag::Text{"NAMES"},
            "Such as fid5k,kd_dinov2_2k (default: fid50k_full on a GPU, fd_pixels on a CPU)"},
+          {"nearest", Flag::Path{"FILE"},
+           "Where mem_pixels saves samples beside their nearest training pictures (default: in the run "
+           "folder)"},
           {"mirror", Flag::Switch{}, "Count left-right mirror images as real (default: as in training)"},
           {"mirrory", Flag::Switch{}, "Count upside-down mirror images as real (default: as in training)"},
           {"resolution", Flag::Size{}, "Fit both sets to this, with --images"},
@@ -40,6 +47,7 @@ const Command& calc_metrics_command() {
           {"skip-bad", Flag::Switch{}, "Go on without the pictures that can't be used"},
           metrics::detector_flag(),
           metrics::dinov2_flag(),
+          metrics::resnet_flag(),
           {"cache-dir", Flag::Path{"DIR"},
            "Where downloads and features are kept (default: ~/.cache/topgan)"},
           launch::gpus_flag(),
@@ -97,8 +105,19 @@ void check_pictures(const std::vector<metrics::Metric>& chosen, const ScoredInpu
   }
 }
 
-// Checks all that can be checked, and returns the workers' arguments, each ended by a zero.
-std::string prepare(Flags flags, const launch::Placement& placement) {
+// Each argument is ended by a zero, and each list of them by one more.
+std::string pack_flags(const std::vector<Flags>& scorings) {
+  std::string payload;
+  for (const Flags& flags : scorings) {
+    for (const auto& [name, value] : flags.given()) payload += flag_argument(name, value) + '\0';
+    payload += '\0';
+  }
+  return payload;
+}
+
+// Checks all that can be checked, settles --metrics, and returns the flags for each model or folder that the
+// workers are to score.
+std::vector<Flags> prepare(Flags& flags, const launch::Placement& placement) {
   const bool on_gpu = placement.gpus > 0;
   const auto wanted =
       metrics::parse_metrics(flags.find<std::string>("metrics").value_or(metrics::default_metric(on_gpu)));
@@ -106,6 +125,18 @@ std::string prepare(Flags flags, const launch::Placement& placement) {
   const auto path = std::ranges::find(wanted, metrics::Score::kPathLength, &metrics::Metric::score);
   if (path != wanted.end() && flags.is_given("images")) {
     throw UserError("{} measures a generator, not its pictures. Give --network.", path->name);
+  }
+
+  const bool is_whole_run = flags.get<bool>("all-snapshots");
+  if (is_whole_run && !job::names_run_folder(flags.find<std::string>("network").value_or("/")))
+    throw UserError("--all-snapshots scores a whole run. Give its folder as --network.");
+  if (const auto sheet = flags.find<std::string>("nearest")) {
+    if (std::ranges::count(wanted, metrics::Score::kMemorisation, &metrics::Metric::score) != 1)
+      throw UserError("--nearest goes with one check of memorisation, such as --metrics=mem_pixels.");
+    if (is_whole_run)
+      throw UserError("With --all-snapshots the sheets go into the run folder. Leave out --nearest.");
+    if (!sheet->ends_with(".png"))
+      throw UserError("--nearest must name a .png file, and {} is none.", *sheet);
   }
 
   Printer printer(flags.get<bool>("verbose"));
@@ -129,21 +160,36 @@ std::string prepare(Flags flags, const launch::Placement& placement) {
   tell({.text = placement.description});
 
   flags.set("metrics", choice.names);
-  std::string arguments;
-  for (const auto& [name, value] : flags.given()) arguments += flag_argument(name, value) + '\0';
-  return arguments;
+  return is_whole_run ? unscored_snapshots(flags, chosen, inputs.context.has_other_data, tell)
+                      : std::vector{flags};
 }
 
-Flags unpack_flags(const std::string& payload) {
+std::vector<Flags> unpack_flags(const std::string& payload) {
+  std::vector<Flags> scorings;
   std::vector<std::string> arguments;
   std::istringstream words(payload);
-  for (std::string word; std::getline(words, word, '\0');) arguments.push_back(word);
-  return parse_arguments(calc_metrics_command(), arguments);
+  for (std::string word; std::getline(words, word, '\0');) {
+    if (word.empty()) {
+      scorings.push_back(parse_arguments(calc_metrics_command(), std::exchange(arguments, {})));
+    } else {
+      arguments.push_back(word);
+    }
+  }
+  return scorings;
 }
 
-int score(const launch::Worker& worker) {
-  ops::tune_process(worker.threads);
-  const Flags flags = unpack_flags(worker.payload);
+void save_nearest(const io::Image& sheet, const Flags& flags, const ScoredInputs& inputs, Printer& printer) {
+  std::optional<std::filesystem::path> path = flags.find<std::string>("nearest");
+  if (!path && inputs.run && inputs.context.kimg && !inputs.context.has_other_data)
+    path = inputs.run->nearest_path(training::images_of(*inputs.context.kimg));
+  if (!path)
+    return printer.tell(note("--nearest=FILE.png saves the samples beside their nearest training pictures."));
+  io::make_folders(path->parent_path());
+  io::write_png(*path, sheet);
+  printer.tell(note("{} shows each sample to the left of its nearest training picture.", path->string()));
+}
+
+int score_one(const launch::Worker& worker, const Flags& flags) {
   const std::vector<metrics::Metric> chosen = metrics::parse_metrics(flags.get<std::string>("metrics"));
   ScoredInputs inputs(flags, needs_reals(chosen));
   inputs.context.processes = worker.communicator.size();
@@ -169,7 +215,9 @@ int score(const launch::Worker& worker) {
     }
     const std::string line = job::score_line(result, inputs.context);
     printer.print(std::cout, line);
+    std::ranges::for_each(result.warnings, tell);
     try {
+      if (result.nearest) save_nearest(*result.nearest, flags, inputs, printer);
       if (inputs.run) job::LogFile(inputs.run->scores_path(result.metric.name)).append(line);
     } catch (const io::WriteError& error) {
       tell(warning("{}", error.what()));
@@ -186,10 +234,43 @@ int score(const launch::Worker& worker) {
   return status;
 }
 
-int calc_metrics(const Flags& flags) {
+int score(const launch::Worker& worker) {
+  ops::tune_process(worker.threads);
+  int status = 0;
+  for (const Flags& flags : unpack_flags(worker.payload)) {
+    try {
+      // One damaged snapshot must not keep the later ones from their scores.
+      if (flags.get<bool>("all-snapshots")) {
+        metrics::ShardedWork(worker.communicator, at::kCPU).attempt([&] {
+          networks::open_model(flags.get<std::string>("network"));
+        });
+      }
+    } catch (const metrics::SharedError& error) {
+      if (worker.communicator.rank() == 0) print_message(error_message(error.what()));
+      status = 1;
+      continue;
+    }
+    status = std::max(status, score_one(worker, flags));
+    if (status > 1) break;
+  }
+  return status;
+}
+
+int calc_metrics(Flags flags) {
   const launch::Placement placement = launch::place(launch::request_of(flags));
-  return launch::run_job(
-      {.placement = placement, .prepare = [&](bool) { return prepare(flags, placement); }});
+  bool has_prepared = false;
+  const int status =
+      launch::run_job({.placement = placement, .prepare = [&](bool) {
+                         const std::vector<Flags> scorings = prepare(flags, placement);
+                         has_prepared = true;
+                         return scorings.empty() ? std::nullopt : std::optional(pack_flags(scorings));
+                       }});
+  if (has_prepared && flags.get<bool>("all-snapshots")) {
+    Printer printer(flags.get<bool>("verbose"));
+    update_best(flags, metrics::parse_metrics(flags.get<std::string>("metrics")),
+                [&](const Message& message) { printer.tell(message); });
+  }
+  return status;
 }
 
 }  // namespace

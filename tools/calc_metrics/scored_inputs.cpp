@@ -31,7 +31,6 @@ data::DataOptions with_flags(data::DataOptions options, const Flags& flags) {
   }
   options.label_file = data::label_file_of(flags, options.label_file);
   options.zip_encoding = flags.find<std::string>("zip-encoding").value_or(options.zip_encoding);
-  options.subset.reset();
   options.cache_dir = flags.find<std::string>("cache-dir").value_or("");
   return options;
 }
@@ -50,11 +49,13 @@ data::TrainingSet open_set(const data::DataOptions& options, ScoredInputs& input
   return set;
 }
 
-// A run's own data is read as the run read it, wherever it lies now. Other data is read as a new run would.
-data::TrainingSet open_as_trained(const data::DataOptions& options, const Flags& flags,
+// A run's own data is read as the run read it, wherever it lies now. Other data is read as a new run would,
+// and `options` then say how.
+data::TrainingSet open_as_trained(data::DataOptions& options, const Flags& flags,
                                   const std::string& fingerprint, const io::Progress& progress) {
   data::DataOptions anew = options;
   anew.data_version = data::kDataVersion;
+  anew.subset.reset();
   if (flags.is_given("data")) {
     anew.label_file = data::label_file_of(flags);
     anew.zip_encoding = flags.find<std::string>("zip-encoding").value_or("");
@@ -65,9 +66,9 @@ data::TrainingSet open_as_trained(const data::DataOptions& options, const Flags&
     if (set.fingerprint() == fingerprint) return set;
   } catch (const Error& error) {
     if (error.is_transient()) throw;
-    return data::TrainingSet(anew, progress);
+    return data::TrainingSet(options = anew, progress);
   }
-  return data::TrainingSet(anew, progress);
+  return data::TrainingSet(options = anew, progress);
 }
 
 void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {

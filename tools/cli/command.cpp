@@ -37,6 +37,8 @@ std::string description(const Flag& flag) {
   std::string text = flag.help;
   if (const auto* choice = std::get_if<Flag::Choice>(&flag.type)) text += ": " + join(choice->names, ", ");
   if (!flag.fallback.empty()) text += " (default: " + flag.fallback + ")";
+  if (flag.is_repeatable) text += " (may be repeated)";
+  if (!flag.alias.empty()) text += " (also --" + flag.alias + ")";
   return text;
 }
 
@@ -135,7 +137,7 @@ Flags flags_of(const Command& command, const CommandLine& line) {
   std::map<std::string, std::vector<FlagValue>> values;
   for (const auto& [flag, text] : line.flags) {
     flags.set(flag->name, text);
-    values[flag->name].push_back(flags.given().at(flag->name));
+    if (!flag->is_repeatable) values[flag->name].push_back(flags.given().at(flag->name));
     if (std::holds_alternative<Flag::Path>(flag->type)) warn_of_literal_tilde(*flag, text);
   }
   for (const auto& [name, all] : values) warn_of_overridden(name, all);
@@ -180,6 +182,18 @@ int run_command(const Command& command, int argc, const char* const* argv,
   } catch (const std::exception& error) {
     return fail(error.what(), 1);
   }
+}
+
+Flag outdir_flag() {
+  return {"outdir", Flag::Path{"DIR"}, "The folder for the output (default: the current one)"};
+}
+
+std::filesystem::path in_outdir(const Flags& flags, const std::filesystem::path& file) {
+  const std::filesystem::path outdir = flags.find<std::string>("outdir").value_or("");
+  if (!outdir.empty() && file.is_absolute())
+    throw UserError("{} is a whole path, so --outdir can't apply to it. Give only one of them.",
+                    file.string());
+  return outdir / file;
 }
 
 io::Progress progress_bar() {

@@ -10,8 +10,8 @@
 
 namespace topgan::tools {
 
-inline Flag model_flag(const std::string& name) {
-  return {name, Flag::Path{"MODEL"},
+inline Flag network_flag() {
+  return {"network", Flag::Path{"MODEL"},
           "A snapshot, a run folder, a .pkl, the URL of either, or an alias such as ffhq256"};
 }
 
@@ -41,9 +41,9 @@ inline networks::Model open_model_at(const std::string& source, const Flags& fla
   return model;
 }
 
-// The same for the model that a flag names.
-inline networks::Model open_model(const Flags& flags, std::string_view flag) {
-  return open_model_at(flags.get<std::string>(flag), flags);
+// The same for --network.
+inline networks::Model open_model(const Flags& flags) {
+  return open_model_at(flags.get<std::string>("network"), flags);
 }
 
 // Refuses an output that would take the place of a file that it is made from.

@@ -1,9 +1,12 @@
 // For the commands that make pictures with a generator.
 #pragma once
 
+#include <ATen/ops/cat.h>
+
 #include "base/message.h"
 #include "base/printable.h"
 #include "inference/label_choice.h"
+#include "inference/latent_file.h"
 #include "inference/number_text.h"
 #include "inference/sampler.h"
 #include "launch/placement_flags.h"
@@ -14,8 +17,19 @@ namespace topgan::tools {
 
 inline constexpr Flag::Real kAnyNumber{.min = std::numeric_limits<double>::lowest()};
 
-inline Flag truncation_flag(const std::string& name, const std::string& fallback) {
-  return {name, kAnyNumber, "Truncation: below 1, pictures are more typical", fallback};
+inline Flag truncation_flag(const std::string& fallback) {
+  return Flag{"trunc", Flag::Real{.min = -1e9, .max = 1e9}, "Truncation: below 1, pictures are more typical",
+              fallback}
+      .with_alias("truncation");
+}
+
+inline Flag projected_flag(const std::string& help) {
+  return Flag{"projected-w", Flag::Path{"FILE"}, help}.repeatable();
+}
+
+inline Flag noise_seed_flag() {
+  return {"noise-seed", Flag::Integer{.max = UINT32_MAX},
+          "Other noise than the model's own; the same in all pictures, unless the mode is random"};
 }
 
 inline Flag noise_mode_flag() {
@@ -41,6 +55,31 @@ inline inference::NoiseMode noise_mode_of(const Flags& flags) {
   return modes.at(flags.get<std::string>("noise-mode"));
 }
 
+inline std::optional<uint32_t> noise_seed_of(const Flags& flags) {
+  const auto seed = flags.find<int64_t>("noise-seed");
+  if (seed && noise_mode_of(flags) == inference::NoiseMode::kNone)
+    throw UserError("--noise-seed contradicts --noise-mode=none. Leave one out.");
+  return seed ? std::optional(static_cast<uint32_t>(*seed)) : std::nullopt;
+}
+
+// The latents of all the files, one after another.
+inline inference::NamedSequence projected_of(const Flags& flags, const networks::Generator& generator) {
+  std::vector<at::Tensor> parts;
+  for (const std::string& file : flags.all("projected-w"))
+    parts.push_back(inference::read_latents(file, generator));
+  return inference::sequence_of(at::cat(parts));
+}
+
+inline void print_on_output(const Message& message) { std::cout << message.shown() + "\n"; }
+
+// Warns of each of these flags that was given.
+inline void warn_of_no_effect(const Flags& flags, std::initializer_list<const char*> names,
+                              std::string_view beside, const MessageSink& tell = print_on_output) {
+  for (const char* name : names) {
+    if (flags.is_given(name)) tell(warning("--{} has no effect {}.", name, beside));
+  }
+}
+
 inline std::vector<uint32_t> list_of(const Flags& flags, const std::string& name) {
   return inference::parse_seeds(flags.get<std::string>(name), "--" + name);
 }
@@ -48,7 +87,8 @@ inline std::vector<uint32_t> list_of(const Flags& flags, const std::string& name
 inline constexpr auto kLabelFlags = std::to_array({"class", "class-name", "label"});
 
 // What those flags ask for. A class that has a name is named.
-inline inference::Label label_of(const Flags& flags, const networks::Model& model) {
+inline inference::Label label_of(const Flags& flags, const networks::Model& model,
+                                 const MessageSink& tell = print_on_output) {
   std::vector<std::string> given;
   std::ranges::copy_if(kLabelFlags, std::back_inserter(given),
                        [&](const char* name) { return flags.is_given(name); });
@@ -60,14 +100,14 @@ inline inference::Label label_of(const Flags& flags, const networks::Model& mode
         model.class_names.size(), inference::list_classes(model));
   }
   if (model.architecture.image.label_dim == 0) {
-    std::cout << warning("this model has no classes, so --{} is ignored.", given[0]).shown() + "\n";
+    tell(warning("this model has no classes, so --{} is ignored.", given[0]));
     return {};
   }
   const auto text = flags.get<std::string>(given[0]);
   if (given[0] == "label") return inference::parse_label_vector(text);
   const int64_t index = (given[0] == "class" ? inference::parse_class : inference::class_named)(text, model);
   if (index >= 0 && index < std::ssize(model.class_names))
-    std::cout << fmt::format("Class {} is {}.\n", index, printable(model.class_names[index]));
+    tell(note("Class {} is {}.", index, printable(model.class_names[index])));
   return index;
 }
 
@@ -76,14 +116,19 @@ struct LabelledGenerator {
   inference::Label label;
 };
 
-// In plain float32, so that a seed gives the same picture on every device. Latents in w have their label in
-// them already, so for those any class will do.
-inline LabelledGenerator open_generator(const Flags& flags, std::string_view flag, bool is_for_w = false) {
+// In plain float32, so that a seed gives the same picture on every device.
+inline networks::Compute prepare_compute(const Flags& flags) {
   const launch::Placement placement = launch::place_alone(flags);
   ops::tune_process(placement.threads);
   const networks::Compute compute{.device = placement.device(0)};
   inference::prepare_device(compute);
-  const networks::Model model = open_model(flags, flag);
+  return compute;
+}
+
+// Latents in w have their label in them already, so for those any class will do.
+inline LabelledGenerator open_generator(const Flags& flags, bool is_for_w = false) {
+  const networks::Compute compute = prepare_compute(flags);
+  const networks::Model model = open_model(flags);
   return {networks::load_generator(model, compute), is_for_w ? int64_t{0} : label_of(flags, model)};
 }
 

@@ -9,16 +9,17 @@ namespace {
 Command closed_form_factorization_command() {
   return {.name = "closed_form_factorization",
           .summary = "Finds the latent directions that change a model's pictures most.",
-          .example = "--ckpt=model.safetensors --out=factor.pt",
-          .flags = {model_flag("ckpt"),
+          .example = "--network=model.safetensors --out=factor.pt",
+          .flags = {network_flag().with_alias("ckpt"),
                     {"out", Flag::Path{"FILE"}, "The factor file, for apply_factor", "factor.pt"},
+                    outdir_flag(),
                     cache_dir_flag()}};
 }
 
 int factorize(const Flags& flags) {
-  const std::filesystem::path output = flags.get<std::string>("out");
-  refuse_replacing_model(output, flags.get<std::string>("ckpt"));
-  const networks::Model model = open_model(flags, "ckpt");
+  const std::filesystem::path output = in_outdir(flags, flags.get<std::string>("out"));
+  refuse_replacing_model(output, flags.get<std::string>("network"));
+  const networks::Model model = open_model(flags);
   const at::Tensor directions = inference::factorize(*networks::load_generator(model, {}));
   io::make_folders(output.parent_path());
   inference::write_factors(output, model.source, directions);

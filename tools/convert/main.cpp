@@ -17,10 +17,12 @@ Command convert_command() {
   return {.name = "convert",
           .summary =
               "Turns a pickle into a snapshot, strips a model to its generator, or says what a file holds.",
-          .example = "--source=network-snapshot-000400.pkl --dest=model.safetensors",
+          .example = "--network=network-snapshot-000400.pkl --dest=model.safetensors",
           .flags = {
-              model_flag("source"),
-              {"dest", Flag::Path{"FILE"}, "The new .safetensors file"},
+              network_flag().with_alias("source"),
+              {"dest", Flag::Path{"FILE"},
+               "The new .safetensors file (default with --outdir: model.safetensors)"},
+              outdir_flag(),
               {"generator-only", Flag::Switch{},
                "Keep only the averaged generator, which is all that generate needs"},
               {"info", Flag::Switch{}, "Print what the source holds"},
@@ -87,13 +89,15 @@ void check_destination(const std::filesystem::path& path) {
 }
 
 int convert(const Flags& flags) {
-  const std::optional<std::filesystem::path> destination = flags.find<std::string>("dest");
+  std::optional<std::filesystem::path> destination;
+  if (flags.is_given("dest") || flags.is_given("outdir"))
+    destination = in_outdir(flags, flags.find<std::string>("dest").value_or("model.safetensors"));
   if (!destination && (!flags.get<bool>("info") || flags.get<bool>("generator-only"))) {
     throw UserError(
         "Give --dest=FILE.safetensors to write a snapshot, or just --info to see what the source holds.");
   }
   if (destination) check_destination(*destination);
-  networks::Model model = open_model(flags, "source");
+  networks::Model model = open_model(flags);
   if (flags.get<bool>("info")) print_info(model);
   if (!destination) return 0;
 

@@ -15,7 +15,7 @@ const Command kCommand{
     .flags = {
         {"source", Flag::Path{"PATH"},
          "A folder, zip or tar of pictures, cifar-10-python.tar.gz or train-images-idx3-ubyte.gz."},
-        {"dest", Flag::Path{"PATH"}, "A new .zip, or a new or empty folder."},
+        Flag{"dest", Flag::Path{"PATH"}, "A new .zip, or a new or empty folder."}.with_alias("outdir"),
         {"max-images", Flag::Integer{.min = 1}, "Take only the first pictures, by name."},
         {"width", Flag::Integer{kMinBaseSide, kMaxTrainedSide}, "By default, one that suits the pictures."},
         {"height", Flag::Integer{1, kMaxTrainedSide}, "By default, the width."},

@@ -10,15 +10,17 @@ Command export_weights_command() {
   return {.name = "export_weights",
           .summary = "Writes a model's generator for rosinality/stylegan2-pytorch.",
           .example = "model.safetensors model.pt",
-          .flags = {cache_dir_flag()},
+          .flags = {network_flag(), outdir_flag(), cache_dir_flag()},
           .operands = "MODEL OUTPUT_FILE"};
 }
 
-int export_weights(const Flags& flags, const Operands& operands) {
+int export_weights(const Flags& flags, Operands operands) {
+  if (const auto network = flags.find<std::string>("network")) operands.insert(operands.begin(), *network);
+  if (operands.size() == 1 && flags.is_given("outdir")) operands.emplace_back("model.pt");
   if (operands.size() != 2)
     throw UserError("Name the model and then the file to write, as in: model.safetensors model.pt");
   const std::string source = path_of_file_url(operands[0]);
-  const std::string output = path_of_file_url(operands[1]);
+  const std::string output = in_outdir(flags, path_of_file_url(operands[1]));
   refuse_replacing_model(output, source);
   const std::string settings = inference::export_rosinality(open_model_at(source, flags), output);
   std::cout << "Wrote " << output << "\n" << settings;

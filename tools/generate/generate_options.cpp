@@ -1,39 +1,53 @@
 #include "tools/generate/generate_options.h"
 
-#include <ATen/ATen.h>
+#include <numeric>
 
-#include "base/message.h"
-#include "base/random.h"
 #include "inference/animation.h"
-#include "inference/latent_file.h"
 #include "inference/number_text.h"
+#include "io/hash.h"
 #include "tools/cli/sampling.h"
 
 namespace topgan::tools {
+namespace {
 
-std::vector<Flag> generate_flags() {
+constexpr int64_t kMostGridCells = 65536;
+constexpr double kStrobingFactor = 10;  // Over the smooth diameter.
+
+std::vector<Flag> make_flags() {
   Flag::Choice easings;
   for (const auto& [name, easing] : inference::easings()) easings.names.push_back(name);
   std::vector<Flag> flags = with_generator_flags({
-      model_flag("network"),
+      network_flag(),
       {"outdir", Flag::Path{"DIR"}, "Where the pictures and the video go"},
       {"process", Flag::Choice{{"image", "interpolation", "truncation", "interpolation-truncation"}},
        "What to make", "image"},
       {"seeds", Flag::Text{"LIST"}, "Numbers and ranges, such as 0-9,85"},
-      {"projected-w", Flag::Path{"FILE"}, "Latents from an .npz file, in place of seeds"},
-      truncation_flag("trunc", "1"),
+      projected_flag("Latents from an .npz file, in place of seeds"),
+      {"cells", Flag::Text{"LIST"},
+       "Cells of the run's training grid, counted row by row, in place of seeds"},
+      {"grid", Flag::Size{}, "Columns and rows of one labelled sheet, or of one video of several paths"},
+      truncation_flag("1"),
       {"space", Flag::Choice{{"z", "w"}}, "Where latents are mixed; in w only 8 layers are truncated", "z"},
       noise_mode_flag(),
+      noise_seed_flag(),
       {"size", Flag::Text{"W-H"}, "Another size than the model's own, such as 1920-1080"},
       {"scale-type", Flag::Choice{{"pad", "padside", "symm", "symmside"}}, "How --size is filled", "pad"},
+      {"classes", Flag::Text{"LIST"}, "A class for each seed, so that a path moves between them"},
   });
+  const std::vector<Flag> of_edits = {
+      {"mix-seed", Flag::Integer{.max = UINT32_MAX}, "A seed that gives every picture some of its layers"},
+      {"mix-styles", Flag::Text{"LIST"}, "Those layers; the first are coarsest (default: the finer half)"},
+      {"directions", Flag::Text{"LIST"}, "Moves along the factorisation's directions, such as 0:2.5,3:-1"}};
+  for (const Flag& flag : of_edits) flags.emplace_back(flag).heading = "Editing";
   const std::vector<Flag> of_videos = {
-      {"interpolation", Flag::Choice{{"linear", "slerp", "noiseloop", "circularloop"}}, "The path", "linear"},
+      {"interpolation", Flag::Choice{{"linear", "slerp", "spline", "noiseloop", "circularloop"}}, "The path",
+       "linear"},
       {"easing", easings, "The pace along it", "linear"},
       {"frames", Flag::Integer{.min = 1, .max = inference::kMaxFrames},
        "Frames from seed to seed, or in a whole loop", "240"},
       {"fps", Flag::Integer{.min = 1, .max = 1000}, "Frames per second", "24"},
-      {"diameter", Flag::Real{.max = 1e9}, "Of a loop: the larger, the more it changes", "100"},
+      {"diameter", Flag::Real{.max = 1e9},
+       "Of a loop: the larger, the more it changes; a noiseloop is smooth at 1", "100"},
       {"random-seed", Flag::Integer{.max = UINT32_MAX}, "Chooses the loop", "0"},
       {"start", kAnyNumber, "The first truncation, in the two processes that change it", "0"},
       {"stop", kAnyNumber, "The last truncation", "1"},
@@ -43,120 +57,114 @@ std::vector<Flag> generate_flags() {
   return flags;
 }
 
-GenerateOptions::GenerateOptions(const Flags& flags)
-    : flags_(flags),
-      process_(flags.get<std::string>("process")),
-      interpolation_(flags.get<std::string>("interpolation")),
-      seeds_(flags.is_given("seeds") ? list_of(flags, "seeds") : std::vector<uint32_t>()),
-      is_projected_(flags.is_given("projected-w")),
-      sampling_{.psi = is_projected_ ? 1 : flags.get<double>("trunc"),
-                .noise = noise_mode_of(flags),
-                .space = is_projected_ || flags.get<std::string>("space") == "w" ? inference::Space::kW
-                                                                                 : inference::Space::kZ} {
-  if (const auto size = flags.find<std::string>("size")) {
-    sampling_.canvas = inference::parse_canvas(*size, flags.get<std::string>("scale-type"));
+}  // namespace
+
+const std::vector<Flag>& generate_flags() {
+  static const std::vector<Flag> flags = make_flags();
+  return flags;
+}
+
+GenerateOptions::GenerateOptions(Flags given, const MessageSink& tell)
+    : flags(std::move(given)),
+      process(flags.get<std::string>("process")),
+      interpolation(flags.get<std::string>("interpolation")),
+      grid(flags.find_size("grid")),
+      is_projected(flags.is_given("projected-w")) {
+  if (flags.is_given("seeds") && flags.is_given("cells"))
+    throw UserError("Give --seeds or --cells, not both.");
+  if (grid_cells() > kMostGridCells)
+    throw UserError("--grid takes up to {} cells. Give fewer.", kMostGridCells);
+  for (const char* name : {"seeds", "cells"}) {
+    if (flags.is_given(name)) seeds = list_of(flags, name);
   }
+  if (grid && !is_video() && seeds.empty() && !is_projected) {
+    seeds.resize(grid_cells());
+    std::iota(seeds.begin(), seeds.end(), 0);
+  }
+  std::istringstream list(flags.find<std::string>("classes").value_or(""));
+  for (std::string name; std::getline(list, name, ',');) classes.push_back(name);
+  if (seeds.size() == 1 && !classes.empty() && !is_loop() && process != "truncation")
+    seeds.resize(classes.size(), seeds[0]);
   check();
-  warn();
-}
-
-inference::Sampling GenerateOptions::sampling(const inference::Label& label) const {
-  inference::Sampling sampling = sampling_;
-  sampling.label = label;
-  return sampling;
-}
-
-bool GenerateOptions::is_loop() const {
-  return process_.starts_with("interpolation") && interpolation_.ends_with("loop");
+  warn(tell);
 }
 
 void GenerateOptions::check() const {
-  if (process_ == "truncation") {
-    if (seeds_.size() != 1 || is_projected_)
-      throw UserError("--process=truncation takes one seed, as in --seeds=85, and no --projected-w.");
+  const int64_t paths = grid_cells();
+  const char* each = grid ? " for each cell of --grid" : "";
+  if (process == "truncation") {
+    if (std::ssize(seeds) != paths || is_projected)
+      throw UserError("--process=truncation takes one seed{}, as in --seeds=85, and no --projected-w.", each);
   } else if (is_loop()) {
-    if (is_projected_)
+    if (is_projected)
       throw UserError("A loop can't pass through --projected-w. Give --interpolation=linear or slerp.");
-    if (interpolation_ == "circularloop" && !seeds_.empty() && seeds_.size() != 3) {
-      throw UserError("A circularloop takes three --seeds, or none and a --random-seed.");
-    }
-  } else if (seeds_.empty() && !is_projected_) {
+    if (interpolation == "circularloop" && !seeds.empty() && std::ssize(seeds) != 3 * paths)
+      throw UserError("A circularloop takes three --seeds{}, or none and a --random-seed.", each);
+  } else if (seeds.empty() && !is_projected) {
     throw UserError("Give --seeds, such as --seeds=0-9,85, or latents in --projected-w.");
   }
-}
-
-void GenerateOptions::warn() const {
-  const auto ignore = [&](const char* name, const std::string& beside) {
-    if (flags_.is_given(name)) std::cout << warning("--{} has no effect {}.", name, beside).shown() + "\n";
-  };
-  if (is_projected_) {
-    for (const char* name : {"seeds", "trunc", "class", "class-name", "label"})
-      ignore(name, "with --projected-w");
-  } else if (process_.ends_with("truncation")) {
-    ignore("trunc", "where --start and --stop set the truncation");
+  if (classes.empty() || is_projected) return;
+  for (const char* name : kLabelFlags) {
+    if (flags.is_given(name)) throw UserError("Give --classes or --{}, not both.", name);
   }
-  if (is_loop() && interpolation_ == "noiseloop")
-    ignore("seeds", "on a noiseloop, which --random-seed chooses");
-  if (!process_.starts_with("interpolation")) ignore("interpolation", "without --process=interpolation");
+  if (!is_loop() && classes.size() != seeds.size())
+    throw UserError("--classes lists {} for {}. Give one for each seed{}.", classes.size(),
+                    counted(std::ssize(seeds), "seed"), process == "truncation" ? "" : ", or only one seed");
 }
 
-inference::Sequence GenerateOptions::keys(const inference::Sampler& sampler) const {
-  if (!is_projected_) return sampler.sequence(seeds_);
-  return inference::sequence_of(
-      inference::read_latents(flags_.get<std::string>("projected-w"), sampler.generator()));
-}
-
-inference::Sequence GenerateOptions::sequence(const inference::Sampler& sampler) const {
-  if (process_ == "image") return keys(sampler);
-  const auto start = flags_.get<double>("start");
-  const auto stop = flags_.get<double>("stop");
-  if (process_ == "truncation")
-    return inference::truncation_sweep(sampler.sample(seeds_[0]), start, stop,
-                                       flags_.get<double>("increment"));
-
-  const bool ramps = process_ == "interpolation-truncation";
-  const inference::Timeline timeline{flags_.get<int64_t>("frames"),
-                                     inference::easings().at(flags_.get<std::string>("easing")),
-                                     ramps ? start : sampling_.psi, ramps ? stop : sampling_.psi};
-  if (is_loop()) {
-    const int64_t z_dim = sampler.generator().z_dim();
-    const auto diameter = flags_.get<double>("diameter");
-    const auto seed = static_cast<uint32_t>(flags_.get<int64_t>("random-seed"));
-    if (interpolation_ == "noiseloop") return around(inference::noise_loop(z_dim, diameter, seed), timeline);
-    const auto z = [&](size_t i) { return sampler.sample(seeds_[i]).latent; };
-    const at::Tensor anchors = seeds_.empty()
-                                   ? at::tensor(seeded_normals(seed, 3 * z_dim), at::kDouble).view({3, z_dim})
-                                   : at::stack({z(0), z(1), z(2)});
-    return around(inference::circular_loop(anchors, diameter), timeline);
+void GenerateOptions::warn(const MessageSink& tell) const {
+  if (is_projected) {
+    warn_of_no_effect(flags, {"seeds", "cells", "trunc", "classes"}, "with --projected-w", tell);
+    if (!flags.is_given("mix-seed"))
+      warn_of_no_effect(flags, {"class", "class-name", "label"}, "with --projected-w", tell);
+  } else if (process.ends_with("truncation")) {
+    warn_of_no_effect(flags, {"trunc"}, "where --start and --stop set the truncation", tell);
   }
-  const inference::Sequence stops = keys(sampler);
-  if (stops.length < 2)
-    throw UserError("An interpolation needs two or more --seeds, or latents in --projected-w.");
-  return interpolation(sampler, stops, interpolation_ == "slerp" ? inference::slerp : inference::lerp,
-                       timeline);
+  if (!flags.is_given("mix-seed")) warn_of_no_effect(flags, {"mix-styles"}, "without --mix-seed", tell);
+  if (!process.starts_with("interpolation"))
+    warn_of_no_effect(flags, {"interpolation"}, "without --process=interpolation", tell);
+  if (!is_loop() || interpolation != "noiseloop") return;
+  warn_of_no_effect(flags, {"seeds", "cells"}, "on a noiseloop, which --random-seed chooses", tell);
+  const auto frames = flags.get<int64_t>("frames");
+  if (const double smooth = inference::smooth_diameter(frames);
+      flags.get<double>("diameter") > kStrobingFactor * smooth) {
+    tell(note("This noiseloop changes so fast that it flickers. With {} frames, --diameter={:.2g} is smooth.",
+              frames, smooth));
+  }
 }
 
-std::string GenerateOptions::video_name() const {
+std::string GenerateOptions::file_name() const {
   constexpr size_t kLongestStem = 160;
-  const auto number = [&](const char* name) { return inference::python_number(flags_.get<double>(name)); };
-  const std::string ending = fmt::format("-{}fps.mp4", flags_.get<int64_t>("fps"));
-  if (process_ == "truncation") {
-    return fmt::format("truncation-seed_{}-start_{}-stop_{}-inc_{}{}", seeds_[0], number("start"),
+  const auto number = [&](const char* name) { return inference::python_number(flags.get<double>(name)); };
+  const std::string ending =
+      fmt::format("{}-{}fps.mp4", grid ? "-grid_" + grid->text() : "", flags.get<int64_t>("fps"));
+  const std::string stem = flags.is_given("cells") ? "cells_" : "seeds_";
+  const std::string numbers = inference::listed_in_name(seeds, "_");
+  if (process == "truncation") {
+    return fmt::format("truncation-seed_{}-start_{}-stop_{}-inc_{}{}", numbers, number("start"),
                        number("stop"), number("increment"), ending);
   }
-  std::string source = fmt::format("{}dia-seed_{}", number("diameter"), flags_.get<int64_t>("random-seed"));
-  if (!seeds_.empty() && interpolation_ != "noiseloop")
-    source = "seeds_" + inference::listed_in_name(seeds_, "_");
-  if (is_projected_ && !is_loop())
-    source =
-        std::filesystem::path(flags_.get<std::string>("projected-w")).stem().string().substr(0, kLongestStem);
-  return fmt::format("{}-{}-{}{}", process_, interpolation_, source, ending);
-}
-
-std::filesystem::path GenerateOptions::picture_name(int64_t index) const {
-  // The frames of a truncation count from 1, as the Python tool's do.
-  if (is_video()) return fmt::format("frames/frame{:04}.png", process_ == "truncation" ? index + 1 : index);
-  return is_projected_ ? fmt::format("proj{:02}.png", index) : fmt::format("seed{:04}.png", seeds_[index]);
+  std::string source = fmt::format("{}dia-seed_{}", number("diameter"), flags.get<int64_t>("random-seed"));
+  if (!seeds.empty() && !(is_loop() && interpolation == "noiseloop")) source = stem + numbers;
+  if (is_projected && !is_loop()) {
+    std::vector<std::string> stems;
+    const std::vector<std::string> files = flags.all("projected-w");
+    for (const std::filesystem::path file : files) {
+      // The projector gives all its files one name.
+      const bool is_anonymous = files.size() > 1 && file.stem() == "projected_w";
+      stems.push_back(is_anonymous ? absolute(file).lexically_normal().parent_path().filename()
+                                   : file.stem());
+    }
+    source = join(stems, "_").substr(0, kLongestStem);
+  }
+  const auto is_gap = [](uint32_t seed, uint32_t next) { return next != seed + 1; };
+  if (!is_video() && !is_projected && seeds.size() > 1 &&
+      std::ranges::adjacent_find(seeds, is_gap) == seeds.end())
+    source = fmt::format("{}{}-{}", stem, seeds.front(), seeds.back());
+  if (!classes.empty() && !is_projected)
+    source += "-classes_" + io::digest_of(join(classes, ",")).hex().substr(0, 6);
+  if (!is_video()) return fmt::format("grid-{}.png", source);
+  return fmt::format("{}-{}-{}{}", process, interpolation, source, ending);
 }
 
 }  // namespace topgan::tools

@@ -1,42 +1,37 @@
-// What generate's flags ask for.
+// What generate's flags ask for, as far as that does not depend on the model.
 #pragma once
 
 #include <filesystem>
 
 #include "base/flags.h"
-#include "inference/sampler.h"
+#include "base/message.h"
 
 namespace topgan::tools {
 
-std::vector<Flag> generate_flags();
+const std::vector<Flag>& generate_flags();
 
-class GenerateOptions {
- public:
-  // Refuses flags that don't go together, and warns of those that have no effect. They must outlive this
-  // object.
-  explicit GenerateOptions(const Flags& flags);
+struct GenerateOptions {
+  // Refuses flags that don't go together, and warns of those that have no effect.
+  GenerateOptions(Flags given, const MessageSink& tell);
 
-  inference::Sampling sampling(const inference::Label& label) const;
-  inference::Sequence sequence(const inference::Sampler& sampler) const;
+  bool is_video() const { return process != "image"; }
+  bool is_loop() const { return process.starts_with("interpolation") && interpolation.ends_with("loop"); }
+  int64_t grid_cells() const { return grid ? grid->pixels() : 1; }
 
-  bool is_video() const { return process_ != "image"; }
-  std::string video_name() const;
+  // Of a video or a sheet.
+  std::string file_name() const;
 
-  // Of a still or a frame, relative to --outdir.
-  std::filesystem::path picture_name(int64_t index) const;
+  Flags flags;
+  std::string process;
+  std::string interpolation;
+  std::optional<ImageSize> grid;  // Columns and rows.
+  std::vector<uint32_t> seeds;    // Or the numbers of --cells.
+  std::vector<std::string> classes;
+  bool is_projected;
 
  private:
-  bool is_loop() const;
   void check() const;
-  void warn() const;
-  inference::Sequence keys(const inference::Sampler& sampler) const;
-
-  const Flags& flags_;
-  std::string process_;
-  std::string interpolation_;
-  std::vector<uint32_t> seeds_;
-  bool is_projected_;
-  inference::Sampling sampling_;
+  void warn(const MessageSink& tell) const;
 };
 
 }  // namespace topgan::tools

@@ -1,7 +1,7 @@
 #include "inference/image_writers.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sampling.h"
-#include "tools/generate/generate_options.h"
+#include "tools/generate/generation.h"
 
 namespace topgan::tools {
 namespace {
@@ -16,23 +16,28 @@ Command generate_command() {
 
 int generate(const Flags& flags) {
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
-  const GenerateOptions options(flags);
-  const auto [generator, label] =
-      open_generator(flags, "network", /*is_for_w=*/flags.is_given("projected-w"));
-  const inference::Sampler sampler(*generator, options.sampling(label));
-  const inference::Sequence sequence = options.sequence(sampler);
-  const inference::Naming name = [&](int64_t index) { return outdir / options.picture_name(index); };
+  const GenerateOptions options(flags, print_on_output);
+  const networks::Compute compute = prepare_compute(flags);
+  LoadedModel model(open_model(flags), compute);
+  const Generation generation(options, model, print_on_output);
+  const inference::Naming name = [&](int64_t index) { return outdir / generation.picture_name(index); };
 
   if (options.is_video()) {
-    const inference::VideoSpec video{outdir / options.video_name(), flags.get<int64_t>("fps"), name,
-                                     flags.get<bool>("save-frames")};
-    std::cout << write_video(sampler, sequence, video, progress_bar());
+    inference::VideoWriter video(
+        {outdir / options.file_name(), flags.get<int64_t>("fps"), name, flags.get<bool>("save-frames")},
+        generation.shape());
+    generation.render(0, generation.length(), progress_bar(),
+                      [&](int64_t /*first*/, const at::Tensor& frames) { video.add(frames); });
+    std::cout << video.finish();
     return 0;
   }
-  sampler.render(sequence, progress_bar(), [&](int64_t first, const at::Tensor& pictures) {
+  generation.render(0, generation.length(), progress_bar(), [&](int64_t first, const at::Tensor& pictures) {
     inference::write_pngs(pictures, first, name);
   });
-  std::cout << "Wrote " << counted(sequence.length, "picture") << " to " << outdir.string() << "\n";
+  std::cout << "Wrote "
+            << (options.grid ? name(0).string()
+                             : counted(generation.length(), "picture") + " to " + outdir.string())
+            << "\n";
   return 0;
 }
 

@@ -2,27 +2,29 @@
 #include "io/files.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sampling.h"
+#include "tools/projector/targets.h"
 
 namespace topgan::tools {
 namespace {
 
 Command projector_command() {
-  return {
-      .name = "projector",
-      .summary = "Finds the latent whose picture is most like a given one.",
-      .example = "--network=model.safetensors --target=photo.jpg --outdir=out",
-      .flags = with_generator_flags({
-          model_flag("network"),
-          {"target", Flag::Path{"FILE"}, "The picture to match; it is cropped to the model's proportions"},
-          {"outdir", Flag::Path{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
-          {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Steps of the search", "1000"},
-          {"seed", Flag::Integer{.max = UINT32_MAX}, "Of its random jitter", "303"},
-          {"save-video", Flag::Switch{}, "Make a video of the search", "true"},
-          {"detector", Flag::Path{"FILE"},
-           "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
-          {"dinov2", Flag::Path{"NAME"},
-           fmt::format("Compare with DINOv2: a folder, or a name such as {}", networks::kDefaultDinov2)},
-      })};
+  return {.name = "projector",
+          .summary = "Finds the latent whose picture is most like a given one.",
+          .example = "--network=model.safetensors --target=photo.jpg --outdir=out",
+          .flags = with_generator_flags({
+              network_flag(),
+              {"target", Flag::Path{"PATH"},
+               "The picture to match, or a folder of them; each is cropped to the model's proportions"},
+              {"outdir", Flag::Path{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
+              {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Steps of the search", "1000"},
+              {"seed", Flag::Integer{.max = UINT32_MAX}, "Of its random jitter", "303"},
+              {"save-video", Flag::Switch{}, "Make a video of the search", "true"},
+              {"detector", Flag::Path{"FILE"},
+               "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
+              {"dinov2", Flag::Path{"NAME"},
+               fmt::format("Compare with DINOv2: a folder, or a name such as {}",
+                           networks::Dinov2::family().default_source)},
+          })};
 }
 
 inference::PerceptualFeatures open_vgg16(const Flags& flags, at::Device device) {
@@ -36,8 +38,8 @@ inference::PerceptualFeatures open_vgg16(const Flags& flags, at::Device device) 
 }
 
 inference::PerceptualFeatures open_dinov2(const std::string& source, at::Device device) {
-  announce_download(networks::pending_dinov2(source));
-  networks::Dinov2 model(networks::fetch_dinov2(source, progress_bar()), device);
+  announce_download(networks::Dinov2::family().pending(source));
+  networks::Dinov2 model(networks::Dinov2::family().fetch(source, progress_bar()), device);
   std::cout << "Comparing pictures with DINOv2.\n" << std::flush;
   return inference::dinov2_features(std::move(model));
 }
@@ -49,35 +51,54 @@ inference::PerceptualFeatures open_features(const Flags& flags, at::Device devic
   } catch (const Error& error) {
     if (flags.is_given("detector")) throw;
     std::cout << error.what() << "\nDINOv2 takes the place of VGG-16. To go straight to it, give --dinov2="
-              << networks::kDefaultDinov2 << "\n";
-    return open_dinov2(networks::kDefaultDinov2, device);
+              << networks::Dinov2::family().default_source << "\n";
+    return open_dinov2(networks::Dinov2::family().default_source, device);
   }
 }
 
-int project(const Flags& flags) {
-  const std::filesystem::path outdir = flags.get<std::string>("outdir");
-  const std::filesystem::path target_file = flags.get<std::string>("target");
-  if (flags.is_given("detector") && flags.is_given("dinov2"))
-    throw UserError("Give --detector or --dinov2, not both.");
-  for (const char* name : {"target.png", "proj.png"}) refuse_replacing_input(outdir / name, target_file);
-  const auto [generator, label] = open_generator(flags, "network");
-  const inference::Sampler sampler(*generator, {.label = label});
-  const io::Image target = inference::read_target(target_file, sampler);
-  const inference::PerceptualFeatures features = open_features(flags, generator->compute().device);
+// Returns its ws [1, num_ws, w_dim].
+at::Tensor project_one(const Flags& flags, const inference::Sampler& sampler,
+                       const inference::PerceptualFeatures& features, const Target& chosen) {
+  const io::Image target = inference::read_target(chosen.file, sampler);
   // Before the search, which is long, so that a folder that can't be written costs nothing.
-  io::make_folders(outdir);
-  io::write_png(outdir / "target.png", target);
+  io::make_folders(chosen.outdir);
+  io::write_png(chosen.outdir / "target.png", target);
 
   const inference::ProjectionOptions options{flags.get<int64_t>("num-steps"),
                                              static_cast<uint64_t>(flags.get<int64_t>("seed"))};
   const at::Tensor steps = inference::project(sampler, target, features, options, progress_bar());
-  const double difference = write_projection(sampler, target, steps[-1], outdir);
-  std::cout << "Wrote proj.png and projected_w.npz to " << outdir.string()
+  const double difference = write_projection(sampler, target, steps[-1], chosen.outdir);
+  std::cout << "Wrote proj.png and projected_w.npz to " << chosen.outdir.string()
             << fmt::format(". The pixels differ from the target's by {:.1f} levels of 255 on average.\n",
                            difference)
             << std::flush;
   if (flags.get<bool>("save-video"))
-    std::cout << write_projection_video(sampler, target, steps, outdir, progress_bar());
+    std::cout << write_projection_video(sampler, target, steps, chosen.outdir, progress_bar());
+  return steps.slice(0, -1).clone();
+}
+
+int project(const Flags& flags) {
+  const std::filesystem::path outdir = flags.get<std::string>("outdir");
+  const std::filesystem::path source = flags.get<std::string>("target");
+  if (flags.is_given("detector") && flags.is_given("dinov2"))
+    throw UserError("Give --detector or --dinov2, not both.");
+  const std::vector<Target> targets = find_targets(source, outdir, print_on_output);
+  for (const Target& target : targets) {
+    for (const char* name : {"target.png", "proj.png"})
+      refuse_replacing_input(target.outdir / name, target.file);
+  }
+  const auto [generator, label] = open_generator(flags);
+  const inference::Sampler sampler(*generator, {.label = label});
+  for (const Target& target : targets)
+    inference::read_target(target.file, sampler);  // A bad one shows at once.
+  const inference::PerceptualFeatures features = open_features(flags, generator->compute().device);
+
+  std::vector<at::Tensor> latents;
+  for (const Target& target : targets) latents.push_back(project_one(flags, sampler, features, target));
+  if (targets.front().outdir == outdir) return 0;
+  inference::write_latents(outdir / "projected_w.npz", at::cat(latents));
+  std::cout << "Wrote " << (outdir / "projected_w.npz").string() << ", with "
+            << counted(std::ssize(latents), "latent") << " in that order\n";
   return 0;
 }
 

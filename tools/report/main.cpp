@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "base/invocation.h"
 #include "io/files.h"
 #include "job/report/page.h"
+#include "job/report/table.h"
 #include "tools/cli/command.h"
 
 namespace topgan::tools {
@@ -16,10 +18,17 @@ constexpr size_t kMaxRuns = 24;
 Command report_command() {
   return {
       .name = "report",
-      .summary = "Writes a page that shows a run or compares several. Name their folders, or their --outdir.",
+      .summary =
+          "Shows a run or compares several, as a page or a table. Name their folders, or their --outdir.",
       .example = "training-runs/00000-faces training-runs/00001-faces --dest=faces.html",
       .flags = {{"dest", Flag::Path{"FILE"},
-                 "The page (default: a single run's own report.html, or else comparison.html)"}},
+                 "The page (default: a single run's own report.html, or else comparison.html), or a file for "
+                 "the table"},
+                outdir_flag(),
+                {"table", Flag::Switch{},
+                 "Print the settings that differ, and the best and last scores, with mean ± sd over seeds"},
+                {"csv", Flag::Switch{}, "The same as CSV"},
+                {"json", Flag::Switch{}, "The same as JSON"}},
       .operands = "RUN..."};
 }
 
@@ -40,6 +49,41 @@ std::vector<fs::path> runs_at(const fs::path& folder) {
   return runs;
 }
 
+using TableFormat = std::string (*)(const std::vector<job::RunHistory>&);
+
+// With the ending of its file, if one is asked for.
+std::optional<std::pair<TableFormat, std::string>> table_format_of(const Flags& flags) {
+  const std::map<std::string, std::pair<TableFormat, std::string>> formats = {
+      {"table", {job::results_as_text, ".md"}},
+      {"csv", {job::results_as_csv, ".csv"}},
+      {"json", {job::results_as_json, ".json"}}};
+  std::optional<std::pair<TableFormat, std::string>> chosen;
+  for (const auto& [name, format] : formats) {
+    if (flags.get<bool>(name) && std::exchange(chosen, format))
+      throw UserError("Give only one of --table, --csv and --json.");
+  }
+  return chosen;
+}
+
+std::vector<job::RunHistory> read_histories(const std::vector<fs::path>& folders) {
+  std::vector<job::RunHistory> runs;
+  std::ranges::transform(folders, std::back_inserter(runs), job::read_history);
+  return runs;
+}
+
+void write_table(const Flags& flags, const std::string& table, const std::string& ending) {
+  if (!flags.is_given("dest") && !flags.is_given("outdir")) {
+    std::cout << table;
+    return;
+  }
+  const fs::path dest = in_outdir(flags, flags.find<std::string>("dest").value_or("results" + ending));
+  if (std::error_code absent; exists(dest, absent))
+    throw UserError("{} already exists. Remove it, or choose another name.", dest.string());
+  io::make_folders(dest.parent_path());
+  io::write_file(dest, table);
+  std::cout << "Wrote " << dest.string() << "\n";
+}
+
 int report(const Flags& flags, const Operands& named) {
   if (named.empty())
     throw UserError("Name at least one run folder, as in: {} training-runs/00000-faces", invocation());
@@ -50,19 +94,24 @@ int report(const Flags& flags, const Operands& named) {
       if (std::ranges::none_of(folders, is_same)) folders.push_back(folder);
     }
   }
-  if (folders.size() > kMaxRuns) {
-    throw UserError("A page compares up to {} runs, and these are {}. Name fewer.", kMaxRuns, folders.size());
+  if (const auto format = table_format_of(flags)) {
+    write_table(flags, format->first(read_histories(folders)), format->second);
+    return 0;
   }
-  const fs::path dest = flags.find<std::string>("dest").value_or(
-      folders.size() == 1 ? folders.front() / job::kReportName : "comparison.html");
+  if (folders.size() > kMaxRuns) {
+    throw UserError("A page compares up to {} runs, and these are {}. Name fewer, or give --table.", kMaxRuns,
+                    folders.size());
+  }
+  const fs::path dest = in_outdir(
+      flags, flags.find<std::string>("dest").value_or(folders.size() == 1 && !flags.is_given("outdir")
+                                                          ? folders.front() / job::kReportName
+                                                          : "comparison.html"));
   if (dest.extension() != ".html" && dest.extension() != ".htm") {
     throw UserError("--dest must name an .html file, and {} is none.", dest.string());
   }
 
-  std::vector<job::RunHistory> runs;
-  std::ranges::transform(folders, std::back_inserter(runs), job::read_history);
   io::make_folders(dest.parent_path());
-  job::write_page(dest, runs);
+  job::write_page(dest, read_histories(folders));
   std::cout << "Wrote " << dest.string() << "\n";
   return 0;
 }

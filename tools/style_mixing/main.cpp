@@ -10,24 +10,58 @@ Command style_mixing_command() {
           .summary = "Makes a grid of seeds that take some layers from other seeds.",
           .example = "--network=model.safetensors --outdir=out --rows=85,100,75 --cols=55,821 --styles=0-3",
           .flags = with_generator_flags({
-              model_flag("network"),
+              network_flag(),
               {"outdir", Flag::Path{"DIR"}, "Where ROW-COL.png and grid.png go"},
               {"rows", Flag::Text{"LIST"}, "The seeds of the rows, such as 0-3,85"},
               {"cols", Flag::Text{"LIST"}, "The seeds of the columns"},
+              {"seeds", Flag::Text{"LIST"}, "Seeds for the rows, the columns or both, whichever have none"},
+              projected_flag("Latents from an .npz file, in the same way"),
               {"styles", Flag::Text{"LIST"},
                "The layers that come from the column's seed; the first are coarsest", "0-6"},
-              truncation_flag("trunc", "1"),
+              truncation_flag("1"),
               noise_mode_flag(),
+              noise_seed_flag(),
           })};
+}
+
+// What stands in for --rows or --cols. If both --projected-w and --seeds are there, the first has the rows.
+std::array<std::string, 2> flags_of_axes(const Flags& flags) {
+  std::vector<std::string> spare;
+  for (const char* name : {"projected-w", "seeds"}) {
+    if (flags.is_given(name)) spare.emplace_back(name);
+  }
+  std::array<std::string, 2> axes = {"rows", "cols"};
+  size_t used = 0;
+  for (std::string& axis : axes) {
+    if (flags.is_given(axis)) continue;
+    if (spare.empty()) throw UserError("--{} is required, or --seeds or --projected-w in its place.", axis);
+    axis = spare[std::min(used++, spare.size() - 1)];
+  }
+  if (used < spare.size())
+    throw UserError("--{} has no place, since the rows and columns are taken. Leave out --rows or --cols.",
+                    spare[used]);
+  return axes;
 }
 
 int mix_styles(const Flags& flags) {
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
-  inference::StyleMixing mixing{list_of(flags, "rows"), list_of(flags, "cols"), list_of(flags, "styles")};
-  const auto [generator, label] = open_generator(flags, "network");
+  const auto [rows, columns] = flags_of_axes(flags);
+  const bool is_all_projected = rows == "projected-w" && columns == rows;
+  if (is_all_projected)
+    warn_of_no_effect(flags, {"trunc", "class", "class-name", "label"}, "with --projected-w");
+  std::vector<uint32_t> layers = list_of(flags, "styles");
+  const auto [generator, label] = open_generator(flags, /*is_for_w=*/is_all_projected);
   if (!flags.is_given("styles"))
-    std::erase_if(mixing.layers, [num_ws = generator->num_ws()](int64_t layer) { return layer >= num_ws; });
-  const inference::Sampler sampler(*generator, {flags.get<double>("trunc"), label, noise_mode_of(flags)});
+    std::erase_if(layers, [num_ws = generator->num_ws()](int64_t layer) { return layer >= num_ws; });
+  const inference::Sampler sampler(*generator, {.psi = flags.get<double>("trunc"),
+                                                .label = label,
+                                                .noise = noise_mode_of(flags),
+                                                .noise_seed = noise_seed_of(flags)});
+  const auto samples_of = [&](const std::string& flag) {
+    return flag == "projected-w" ? projected_of(flags, sampler.generator())
+                                 : sampler.sequence(list_of(flags, flag));
+  };
+  const inference::StyleMixing mixing{samples_of(rows), samples_of(columns), layers};
   write_style_mixes(sampler, mixing, outdir, progress_bar());
   std::cout << "Wrote " << (outdir / "grid.png").string() << ", and each of its pictures beside it\n";
   return 0;

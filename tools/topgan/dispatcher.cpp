@@ -16,11 +16,14 @@ namespace {
 
 struct Entry {
   std::string name;
+  std::string program;  // The same, but in a wheel.
   std::string summary;
 };
 
 const std::vector<Entry> kCommands = {
 #include "commands.inc"  // Written by list_commands.cmake.
+    {"export", "",
+     "Writes a model as ONNX, as a pickle or for rosinality's code. Part of the Python package."},
 };
 
 std::string usage() {
@@ -35,11 +38,16 @@ std::string usage() {
                          std::vector<std::string> arguments) {
   std::string command = typed;
   std::ranges::replace(command, '-', '_');
-  if (std::ranges::find(kCommands, command, &Entry::name) == kCommands.end()) {
-    throw UserError("topgan has no command \"{}\".\n\n{}", typed, usage());
+  const auto entry = std::ranges::find(kCommands, command, &Entry::name);
+  if (entry == kCommands.end()) throw UserError("topgan has no command \"{}\".\n\n{}", typed, usage());
+  if (entry->program.empty()) {
+    throw UserError(
+        "{0} is part of the Python package. Install it with `pip install .` in topgan's checkout, and run "
+        "`python3 -m topgan {0}`.\n",
+        command);
   }
   const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const auto program = prefix / TOPGAN_PRIVATE_FOLDER / command;
+  const auto program = prefix / TOPGAN_PRIVATE_FOLDER / entry->program;
   std::string name = fmt::format("{} {}", own_name, command);  // See base/invocation.h.
   std::vector<char*> words = {name.data()};
   for (std::string& argument : arguments) words.push_back(argument.data());

@@ -17,11 +17,6 @@ class AdversarialTerm final : public LogitTerm {
   AdversarialLoss loss_;
 };
 
-Generated generate_without_gradient(const Passes& passes, MicroBatch micro_batch) {
-  const at::NoGradGuard no_grad;
-  return passes.generate(micro_batch);
-}
-
 }  // namespace
 
 GeneratorLoss::GeneratorLoss(const AdversarialLoss& loss, TopkSelection selection, int64_t batch,
@@ -36,23 +31,36 @@ void GeneratorLoss::backward(const LossInputs& inputs) const {
   return drops_samples() ? backward_kept(inputs) : backward_all(inputs);
 }
 
+at::Tensor GeneratorLoss::score_vision(const LossInputs& inputs, MicroBatch micro_batch,
+                                       const Generated& fakes) const {
+  if (!vision_losses_) return {};
+  at::Tensor losses = vision_losses_(micro_batch, fakes);
+  inputs.statistics.record(Statistic::kGeneratorVisionLoss, losses);
+  return losses;
+}
+
 // The samples are independent then, so no process waits for another's logits.
 void GeneratorLoss::backward_all(const LossInputs& inputs) const {
   for (const MicroBatch micro_batch : inputs.micro_batches) {
-    const at::Tensor logits = inputs.score_fakes(micro_batch, inputs.passes.generate(micro_batch));
+    const Generated fakes = inputs.passes.generate(micro_batch);
+    const at::Tensor logits = inputs.score_fakes(micro_batch, fakes);
     const at::Tensor losses = loss_.generator(logits);
     inputs.statistics.record(Statistic::kKeptScore, logits);
     inputs.statistics.record(Statistic::kGeneratorLoss, losses);
-    inputs.backward(losses.sum() / inputs.batch, inputs.is_last(micro_batch));
+    const at::Tensor vision = score_vision(inputs, micro_batch, fakes);
+    inputs.backward((vision.defined() ? losses + vision : losses).sum() / inputs.batch,
+                    inputs.is_last(micro_batch));
   }
 }
 
 // Dropped samples are masked, not skipped: they still get gradient through the minibatch statistic.
 void GeneratorLoss::backward_kept(const LossInputs& inputs) const {
   const Passes& passes = inputs.passes;
+  at::Tensor vision;  // Of the micro-batch that is live.
   const auto logits_of = [&](MicroBatch micro_batch, bool live) {
     const at::AutoGradMode gradient(live);
     const Generated fakes = passes.generate(micro_batch);
+    if (live) vision = score_vision(inputs, micro_batch, fakes);
     return live ? inputs.score_fakes(micro_batch, fakes)
                 : passes.score(micro_batch, Origin::kFake, fakes.images, fakes.labels);
   };
@@ -64,7 +72,8 @@ void GeneratorLoss::backward_kept(const LossInputs& inputs) const {
     inputs.statistics.record(Statistic::kKeptScore, rows_of(logits, micro_batch), own_kept);
     inputs.statistics.record(Statistic::kDroppedScore, rows_of(logits, micro_batch), own_kept.logical_not());
     inputs.statistics.record(Statistic::kGeneratorLoss, rows_of(losses, micro_batch), own_kept);
-    return (losses * kept).sum() / k_on_device_;
+    const at::Tensor sum = (losses * kept).sum();
+    return (vision.defined() ? sum + (vision * own_kept).sum() : sum) / k_on_device_;
   };
   inputs.backward_over_batch(logits_of, mean_of_kept);
 }
@@ -76,7 +85,7 @@ DiscriminatorLoss::DiscriminatorLoss(const AdversarialLoss& loss) {
 // Twice the samples through D alone take about as much memory as G's step, which goes through both networks.
 void DiscriminatorLoss::backward(const LossInputs& inputs) const {
   for (const MicroBatch micro_batch : inputs.micro_batches) {
-    const Generated fakes = generate_without_gradient(inputs.passes, micro_batch);
+    const Generated fakes = inputs.passes.generate_without_gradient(micro_batch);
     const std::vector<at::Tensor> logits =
         inputs.passes.score_both(micro_batch, fakes, inputs.reals(micro_batch)).chunk(2);
     inputs.record_fakes(micro_batch, fakes, logits[0]);

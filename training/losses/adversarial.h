@@ -27,12 +27,18 @@ class GeneratorLoss final : public LossTerm {
   GeneratorLoss(const AdversarialLoss& loss, TopkSelection selection, int64_t batch, const int64_t& k,
                 at::Device device);
 
+  // Adds losses [n] from a second discriminator. The first one still decides which samples are kept.
+  using SampleLosses = std::function<at::Tensor(MicroBatch micro_batch, const Generated& fakes)>;
+  void add_vision_losses(SampleLosses losses) { vision_losses_ = std::move(losses); }
+
   void start_iteration() override { k_on_device_.fill_(k_); }
   int variant() const override { return drops_samples() ? 1 : 0; }
   void backward(const LossInputs& inputs) const override;
 
  private:
   bool drops_samples() const { return k_ < batch_; }
+  // Undefined without a second discriminator.
+  at::Tensor score_vision(const LossInputs& inputs, MicroBatch micro_batch, const Generated& fakes) const;
   void backward_all(const LossInputs& inputs) const;
   void backward_kept(const LossInputs& inputs) const;
 
@@ -41,6 +47,7 @@ class GeneratorLoss final : public LossTerm {
   int64_t batch_;
   const int64_t& k_;
   at::Tensor k_on_device_;
+  SampleLosses vision_losses_;
 };
 
 // A loss that needs only D's logits, and so shares its passes with the others of its kind.

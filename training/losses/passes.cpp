@@ -27,6 +27,11 @@ Generated Passes::generate(MicroBatch micro_batch) const {
   return {w[0].squeeze(1), ws, generator_.synthesize(ws, noise), labels};
 }
 
+Generated Passes::generate_without_gradient(MicroBatch micro_batch) const {
+  const at::NoGradGuard no_grad;
+  return generate(micro_batch);
+}
+
 at::Tensor Passes::score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,
                          const at::Tensor& labels) const {
   return discriminator_.score(augmented(micro_batch, origin, images), labels, spec_.mbstd_group);

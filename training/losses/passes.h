@@ -27,6 +27,7 @@ class Passes {
          const RandomSource& random, const ScoringSpec& spec);
 
   Generated generate(MicroBatch micro_batch) const;
+  Generated generate_without_gradient(MicroBatch micro_batch) const;
 
   // D's logits [n] for the augmented images.
   at::Tensor score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,

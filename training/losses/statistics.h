@@ -27,13 +27,15 @@ enum class Statistic : uint8_t {
   kDiscriminatorRegulariser,
   kLecamLoss,
   kNonFiniteGradients,  // One value per update: how many of the gradient's elements were not finite.
+  kGeneratorVisionLoss,
+  kDiscriminatorVisionLoss,
 };
 
 // Their names in stats.jsonl, in the same order.
 inline constexpr auto kStatisticNames = std::to_array<std::string_view>(
     {"Loss/scores/fake", "Loss/signs/fake", "Loss/scores/real", "Loss/signs/real", "Loss/scores/kept",
      "Loss/scores/dropped", "Loss/G/loss", "Loss/D/loss", "Loss/pl_penalty", "Loss/G/reg", "Loss/r1_penalty",
-     "Loss/D/reg", "Loss/D/lecam", "Gradients/non_finite"});
+     "Loss/D/reg", "Loss/D/lecam", "Gradients/non_finite", "Loss/G/vision", "Loss/D/vision"});
 
 struct Moments {
   int64_t count = 0;

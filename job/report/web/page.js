@@ -107,14 +107,47 @@ function showCharts(onPick) {
   return drawn;
 }
 
+// The command that makes the clicked cell of a grid again.
+function showCell(run, x, y, gridWidth, kimg) {
+  const { width, height, are_seeds, has_labels, classes, snapshots } = run.cells;
+  const row = Math.floor(y / height);
+  const cell = row * Math.round(gridWidth / width) + Math.floor(x / width);
+  const snapshot = snapshots[nearestIndex(snapshots.map((saved) => saved.kimg), kimg)];
+  const label = row in classes ? ` --class=${classes[row]}` : "";
+  // As the run itself was started.
+  const program = run.command.match(/^(.*?)\btrain('?) --/)?.slice(1).join("generate") ?? "topgan generate";
+  const isSeed = are_seeds && (label || !has_labels);
+  byId("cell").replaceChildren(
+    html("p", { class: "faint" }, isSeed ? `This is seed ${cell}. ` : `This is cell ${cell}. `,
+      snapshot.kimg !== kimg && `No snapshot of ${kimgText(kimg)} is kept, so this takes that of ${kimgText(snapshot.kimg)}. `,
+      !label && run.grid_rows.length > 0 && `Add the class of its row, ${run.grid_rows[row]}.`),
+    copyable(`${program} --network=${snapshot.word} --${isSeed ? "seeds" : "cells"}=${cell}${label} --outdir=out`));
+}
+
 function showPictures(onMoment) {
   const pictured = runs.filter((run) => run.grids.length > 0);
   byId("pictures").hidden = pictured.length === 0;
   if (pictured.length === 0) return undefined;
-  const panes = pictured.map((run) => new Pane(isComparison ? nameOf(run) : "Generated", run.grids, run.grid_rows));
+  const canRemake = (run) => run.cells?.snapshots.length > 0;
+  if (pictured.some(canRemake)) {
+    byId("cell").append(html("p", { class: "faint" }, "Click a generated picture for the command that makes it again."));
+  }
+  const panes = pictured.map((run) => new Pane(isComparison ? nameOf(run) : "Generated", run.grids, run.grid_rows,
+    canRemake(run) ? showCell.bind(null, run) : undefined));
   if (!isComparison && runs[0].reals) panes.push(new Pane("Real", [{ link: runs[0].reals }], runs[0].grid_rows));
   const moments = new Set(pictured.flatMap((run) => run.grids.map((grid) => grid.kimg)));
   return new Pictures(panes, [...moments].sort((a, b) => a - b), onMoment);
+}
+
+function showMemorisation() {
+  const cards = runs.filter((run) => run.nearest).map((run) =>
+    html("div", { class: "card" },
+      isComparison && html("h3", {}, nameOf(run)),
+      html("p", { class: "faint" }, `Each sample at ${kimgText(run.nearest.kimg)}, to the left of its nearest training picture. `,
+        "The closest pairs come first. ", html("a", { href: run.nearest.link }, "Full size")),
+      html("div", { class: "sheet" }, html("img", { src: run.nearest.link, alt: "Pairs of pictures", loading: "lazy" }))));
+  byId("memorisation").append(...cards);
+  byId("memorisation").hidden = cards.length === 0;
 }
 
 function copyable(text) {
@@ -162,6 +195,7 @@ function showOptions() {
 }
 
 showOverview();
+showMemorisation();
 showResuming();
 showOptions();
 const drawnCharts = showCharts((kimg) => pictures?.pick(kimg));

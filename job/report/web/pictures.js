@@ -3,7 +3,7 @@
 const FRAME_MILLISECONDS = 200;
 
 class Pane {
-  constructor(label, grids, rowNames) {
+  constructor(label, grids, rowNames, onClick) {
     this.grids = grids;
     this.image = html("img", { alt: "A grid of pictures" });
     this.frame = html("div", { class: rowNames.length > 0 ? "frame named" : "frame" },
@@ -14,6 +14,11 @@ class Pane {
       "This grid is missing. The page needs the run folder where it was when the page was written.");
     this.element = html("figure", {}, this.frame, html("figcaption", {}, label, " · ", this.link), this.absence);
     this.image.addEventListener("load", () => this.fit());
+    this.image.addEventListener("click", (event) => {
+      const { left, top, width } = this.image.getBoundingClientRect();
+      const scale = this.image.naturalWidth / width;
+      onClick?.((event.clientX - left) * scale, (event.clientY - top) * scale, this.image.naturalWidth, this.kimg);
+    });
     for (const outcome of ["load", "error"]) {
       this.image.addEventListener(outcome, () => {
         this.frame.hidden = outcome === "error";
@@ -26,6 +31,7 @@ class Pane {
   show(kimg) {
     const grid = this.grids.findLast((drawn) => drawn.kimg <= kimg) ?? this.grids[0];
     if (this.image.getAttribute("src") !== grid.link) this.image.src = grid.link;
+    this.kimg = grid.kimg;
     this.link.href = grid.link;
     this.link.textContent = grid.kimg === undefined ? "full size" : kimgText(grid.kimg);
   }

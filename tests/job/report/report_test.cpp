@@ -84,6 +84,50 @@ TEST_F(Report, ThinsALongRunAndKeepsItsSpikes) {
   EXPECT_EQ(line["low"][200], 1);
 }
 
+TEST_F(Report, ATableGroupsSeedsAndKeepsFormulasOutOfItsCells) {
+  int number = 0;
+  const auto add_run = [&](json options, const std::vector<double>& scores) {
+    options.update({{"seed", number}, {"name", fmt::to_string(number)}, {"mirror", true}});
+    std::ofstream lines(make_run(fmt::to_string(number++), 2, options) / "metric-fid5k.jsonl");
+    for (size_t i = 0; i < scores.size(); ++i)
+      lines << json{{"kimg", i + 1}, {"results", {{"fid5k", scores[i]}, {"pr5k_recall", scores[i] / 10}}}}
+            << "\n";
+  };
+  add_run({{"gamma", 1}}, {1, 2});
+  add_run({{"gamma", 1}}, {3, 6});
+  add_run({{"gamma", -2}, {"data", "=cmd|\"x\",y"}}, {5});
+  EXPECT_EQ(
+      report({"runs", "--table"}).output,
+      "| data        | gamma | runs | kimg seen | fid5k best | fid5k last | pr5k_recall best | pr5k_recall "
+      "last |\n"
+      "| ----------- | ----- | ---- | --------- | ---------- | ---------- | ---------------- | "
+      "---------------- |\n"
+      "| –           | 1     | 2    | 2         | 2 ± 1.4    | 4 ± 2.8    | 0.4 ± 0.28       | 0.4 ± 0.28   "
+      "    |\n"
+      "| =cmd\\|\"x\",y | -2    | 1    | 2         | 5          | 5          | 0.5              | 0.5       "
+      "       |\n");
+  EXPECT_TRUE(ended(report({"--csv", "runs"}), 0,
+                    {"\"fid5k best sd\"", "\n\"'=cmd|\"\"x\"\",y\",-2,1,2,,5,,5,,0.5,,0.5,\n"}));
+  const json rows = json::parse(report({"runs", "--json"}).output);
+  EXPECT_EQ(rows[0]["results"]["fid5k last"]["values"], json({2, 6}));
+  EXPECT_EQ(rows[1]["settings"], json({{"data", "=cmd|\"x\",y"}, {"gamma", "-2"}}));
+  EXPECT_TRUE(ended(report({"runs", "--csv", "--dest=runs/0/stats.jsonl"}), 2, {"already exists"}));
+}
+
+TEST_F(Report, ATableCountsEachSeedOnceThroughContinuationsAndRepeats) {
+  for (const char* seed : {"--seed=1", "--seed=2"}) ASSERT_TRUE(ended(run(train({"--kimg=0.008", seed})), 0));
+  for (const size_t number : {0, 1, 1})
+    ASSERT_TRUE(ended(run(bare_train({"--resume", run_folder(number), "--kimg=0.016"})), 0));
+  const Outcome outcome = report({"runs", "--table"});
+  EXPECT_TRUE(ended(outcome, 0, {"| ---- | --------- |\n| 2    | 0.016     |\n", "00004-", "is left out"}));
+}
+
+TEST_F(Report, ALogShowsTheTimeLeftUntilTheEnd) {
+  const Outcome outcome = run(train({"--kimg=0.08"}));
+  EXPECT_EQ(occurrences(outcome.output, " left "), 2) << outcome.output;
+  EXPECT_EQ(occurrences(io::read_file(run_folder() / "log.txt"), " left "), 2);
+}
+
 TEST_F(Report, RefusesWhatIsNoRunOrNoPage) {
   const fs::path folder = make_run("run", 1);
   EXPECT_TRUE(ended(report({}), 2, {"Name at least one run folder"}));

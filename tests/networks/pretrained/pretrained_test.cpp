@@ -4,6 +4,7 @@
 #include "io/image.h"
 #include "networks/pretrained/detector.h"
 #include "networks/pretrained/dinov2.h"
+#include "networks/pretrained/resnet.h"
 #include "tests/metrics/python_reference.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/io_helpers.h"
@@ -40,24 +41,58 @@ void expect_as_in_transformers(const Dinov2& model, const NamedTensors& expected
 TEST(Dinov2Model, MatchesTransformersOnTheHubsWeights) {
   std::filesystem::path folder;
   try {
-    folder = fetch_dinov2(kDefaultDinov2);
+    folder = Dinov2::family().fetch(Dinov2::family().default_source);
   } catch (const Error& error) {
     const std::string fetch =
         "import huggingface_hub as hub, sys; hub.hf_hub_download(sys.argv[1], 'config.json', "
         "force_download=True)";
-    ASSERT_NE(testing::run({{"python3", "-c", fetch, kDefaultDinov2}}).status, 0)
+    ASSERT_NE(testing::run({{"python3", "-c", fetch, Dinov2::family().default_source}}).status, 0)
         << "Python can reach the hub, but: " << error.what();
     GTEST_SKIP() << error.what();
   }
   // Python is offline, and given the name: it must find what was downloaded here.
-  expect_as_in_transformers({folder, at::kCPU},
-                            testing::python_reference("dinov2", test_pictures(), {kDefaultDinov2}), 16);
+  expect_as_in_transformers(
+      {folder, at::kCPU},
+      testing::python_reference("dinov2", test_pictures(), {Dinov2::family().default_source}), 16);
 }
 
 TEST(Dinov2Model, MatchesTransformersOnTheGiantModelsDesign) {
   const testing::ScratchFolder folder;
   const auto expected = testing::python_reference("gated_dinov2", test_pictures(), {folder.path()});
   expect_as_in_transformers({folder.path(), at::kCPU}, expected, 4);
+}
+
+void expect_as_in_torchvision(const std::filesystem::path& folder) {
+  const NamedTensors expected = testing::python_reference("resnet", test_pictures(), {folder});
+  const ResNet model(folder, at::kCPU);
+  for (const auto& [name, pixels] : test_pictures())
+    EXPECT_TRUE(is_close(model.features(pixels.permute({0, 3, 1, 2})), expected.at(name), 1e-4)) << name;
+}
+
+TEST(ResNetModel, MatchesTorchvisionOnTheHubsWeights) {
+  std::filesystem::path folder;
+  try {
+    folder = ResNet::family().fetch(ResNet::family().default_source);
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  expect_as_in_torchvision(folder);
+}
+
+TEST(ResNetModel, MatchesTorchvisionWithBottlenecks) {
+  expect_as_in_torchvision(testing::ScratchFolder().path());
+}
+
+TEST(ResNetModel, RefusesAFolderWithAnotherModel) {
+  const testing::ScratchFolder folder;
+  testing::write_tiny_resnet(folder.path());
+  auto config = nlohmann::json::parse(io::read_file(folder / "config.json"));
+  for (const auto& [name, message] :
+       {std::pair("vit_small", "not resnet18"), std::pair("resnet34", "no weight layer1.2.")}) {
+    config["architecture"] = name;
+    io::write_file(folder / "config.json", config.dump());
+    EXPECT_THAT([&] { ResNet(folder.path(), at::kCPU); }, Refuses(message));
+  }
 }
 
 // The gradient along itself, against a central difference.
@@ -74,7 +109,7 @@ void expect_true_gradient(const std::function<at::Tensor(const at::Tensor&)>& ro
 TEST(Dinov2Model, GivesTheGradientOfItsPatchTokens) {
   const testing::ScratchFolder folder;
   testing::write_tiny_dinov2(folder.path());
-  const Dinov2 model(fetch_dinov2(folder.path()), at::kCPU);
+  const Dinov2 model(Dinov2::family().fetch(folder.path()), at::kCPU);
   expect_true_gradient(
       [&](const at::Tensor& images) { return at::cat(model.patch_tokens(images, {1, 3}, 3)); },
       at::rand({2, 1, 16, 16}) - 0.5, 1e-2);
@@ -96,7 +131,7 @@ TEST(Dinov2Model, RefusesAFolderWithAnotherModel) {
     io::write_file(folder / "config.json", config.dump());
     EXPECT_THAT(open, Refuses(message));
   }
-  EXPECT_THAT([&] { fetch_dinov2(folder / "missing"); }, Refuses("neither a folder nor a name"));
+  EXPECT_THAT([&] { Dinov2::family().fetch(folder / "missing"); }, Refuses("neither a folder nor a name"));
 }
 
 TEST(ScriptedDetector, GivesFeaturesProbabilitiesAndDifferentiableLpips) {

@@ -41,6 +41,30 @@ void write_tiny_dinov2(const std::filesystem::path& folder, uint64_t seed) {
       "crop_size": {"height": 16, "width": 16}, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]})");
 }
 
+void write_tiny_resnet(const std::filesystem::path& folder) {
+  constexpr int64_t kWidth = 8;
+  at::manual_seed(0);
+  std::map<std::string, at::Tensor> tensors;
+  const auto add = [&](const std::string& convolution, const std::string& norm, int64_t inputs,
+                       int64_t size) {
+    tensors[convolution + ".weight"] = at::randn({kWidth, inputs, size, size}) / (std::sqrt(inputs) * size);
+    for (const char* part : {".weight", ".bias", ".running_mean", ".running_var"})
+      tensors[norm + part] = at::rand({kWidth}) + 0.5;
+  };
+  add("conv1", "bn1", 3, 7);
+  for (int block = 0; block < 8; ++block) {
+    const std::string prefix = fmt::format("layer{}.{}.", (block / 2) + 1, block % 2);
+    for (const char* number : {"1", "2"}) add(prefix + "conv" + number, prefix + "bn" + number, kWidth, 3);
+    if (block > 0 && block % 2 == 0) add(prefix + "downsample.0", prefix + "downsample.1", kWidth, 1);
+  }
+  io::ArrayFile file;
+  for (const auto& [name, tensor] : tensors) file.arrays[name] = networks::array_of(tensor);
+  io::make_folders(folder);
+  io::write_safetensors(folder / "model.safetensors", file);
+  io::write_file(folder / "config.json", R"({"architecture": "resnet18",
+      "pretrained_cfg": {"input_size": [3, 32, 32], "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.3, 0.4]}})");
+}
+
 void write_tiny_detector(const std::filesystem::path& file, uint64_t seed, int largest_batch) {
   at::manual_seed(seed);
   torch::jit::Module module("TinyDetector");

@@ -1,0 +1,51 @@
+#include "job/backbone.h"
+
+#include "metrics/sharded_work.h"
+
+namespace topgan::job {
+namespace {
+
+using networks::Dinov2;
+
+void check_same_backbone(const Dinov2& backbone, const std::string& source, const Settings& settings) {
+  if (backbone.identity() == settings.backbone_checksum) return;
+  throw UserError(
+      "{} is not the DINOv2 model that this run's second discriminator has learnt on. Give that one with "
+      "--dinov2, or start a new run from the weights with --resume-mode=finetune.",
+      source);
+}
+
+}  // namespace
+
+void settle_backbone(Settings& settings, bool may_download, Console& console) {
+  const TrainFlags flags = settings.flags();
+  if (!flags->vision_aided) return settings.backbone_checksum.clear();
+  if (const auto name = Dinov2::family().pending(flags->dinov2)) {
+    if (!may_download)
+      return console.say(
+          note("--vision-aided needs {}, which is not in the cache. Add --download to fetch it in a dry run.",
+               *name));
+    console.say(note("Downloading {}", *name));
+  }
+  try {
+    const Dinov2 backbone(Dinov2::family().fetch(flags->dinov2, console.progress()), at::kCPU);
+    if (settings.backbone_checksum.empty()) settings.backbone_checksum = backbone.identity();
+    check_same_backbone(backbone, flags->dinov2, settings);
+  } catch (const Error& error) {
+    rethrow_as(error, "The network for --vision-aided can't be had. {}\n--vision-aided=0 trains without it.",
+               error.what());
+  }
+}
+
+std::shared_ptr<const Dinov2> open_backbone(const Settings& settings, const std::string& source,
+                                            launch::Communicator& communicator, at::Device device) {
+  if (!settings.flags()->vision_aided) return nullptr;
+  std::shared_ptr<const Dinov2> backbone;
+  metrics::ShardedWork(communicator, at::kCPU).attempt([&] {
+    backbone = std::make_shared<const Dinov2>(Dinov2::family().fetch(source), device);
+    check_same_backbone(*backbone, source, settings);
+  });
+  return backbone;
+}
+
+}  // namespace topgan::job

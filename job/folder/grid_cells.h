@@ -1,0 +1,23 @@
+// What the cells of a run's grids show, so that each can be made again. They count row by row.
+#pragma once
+
+#include <filesystem>
+
+#include "job/options/settings.h"
+#include "networks/checkpoint/model.h"
+
+namespace topgan::job {
+
+inline constexpr int64_t kMostCellsAcross = 32;
+
+// z [count, z_dim] of the first cells, on the host.
+at::Tensor grid_latents(const Settings& settings, int64_t count);
+
+// Keeps the cells' labels [count, label_dim] in the run folder. Throws io::WriteError.
+void write_grid_labels(const std::filesystem::path& folder, const at::Tensor& labels);
+
+// A row for each of these cells, for the run that wrote a snapshot. They throw Error if that is not known.
+at::Tensor latents_of_cells(const networks::Model& snapshot, const std::vector<uint32_t>& cells);
+at::Tensor labels_of_cells(const networks::Model& snapshot, const std::vector<uint32_t>& cells);
+
+}  // namespace topgan::job

@@ -1,0 +1,126 @@
+#include "networks/pretrained/resnet.h"
+
+#include <ATen/ATen.h>
+#include <nlohmann/json.hpp>
+
+#include <array>
+
+#include "base/errors.h"
+#include "ops/conv2d.h"
+
+namespace topgan::networks {
+namespace {
+
+constexpr int64_t kMostEnlargement = 3;
+constexpr int64_t kLargestResNetInput = 1024;
+constexpr double kBatchNormEpsilon = 1e-5;
+
+struct Design {
+  std::string_view name;
+  std::array<int, 4> blocks;  // Of each stage.
+  bool has_bottlenecks;
+};
+
+constexpr auto kDesigns = std::to_array<Design>(
+    {{"resnet18", {2, 2, 2, 2}, false}, {"resnet34", {3, 4, 6, 3}, false}, {"resnet50", {3, 4, 6, 3}, true}});
+
+const Design& design_of(const nlohmann::json& config) {
+  const auto* design =
+      std::ranges::find(kDesigns, config.at("architecture").get<std::string>(), &Design::name);
+  if (design != kDesigns.end()) return *design;
+  throw UserError("its {} describes {}, and not resnet18, resnet34 or resnet50.", kConfigFile,
+                  config.at("architecture").dump());
+}
+
+}  // namespace
+
+class ResNet::Reader {
+ public:
+  Reader(const std::filesystem::path& file, at::Device device)
+      : file_(io::read_safetensors(file)), device_(device) {}
+
+  Convolution convolution(const std::string& name, const std::string& norm, const std::vector<int64_t>& shape,
+                          int64_t stride) const {
+    const at::Tensor weight = read_weight(file_, name + ".weight", shape, device_);
+    const auto term = [&](const char* part) {
+      return read_weight(file_, norm + part, {weight.size(0)}, device_);
+    };
+    const at::Tensor scale = term(".weight") * (term(".running_var") + kBatchNormEpsilon).rsqrt();
+    return {(weight * scale.view({-1, 1, 1, 1})).contiguous(at::MemoryFormat::ChannelsLast),
+            (term(".bias") - term(".running_mean") * scale).view({-1, 1, 1}), stride};
+  }
+
+  // The first 3×3 layer takes the stride.
+  Block block(const std::string& prefix, const Design& design, int64_t inputs, int64_t stride) const {
+    Block block;
+    int64_t channels = inputs;
+    int64_t pending_stride = stride;
+    for (const int64_t size : design.has_bottlenecks ? std::vector{1, 3, 1} : std::vector{3, 3}) {
+      const size_t number = block.branch.size() + 1;
+      block.branch.push_back(
+          convolution(fmt::format("{}conv{}", prefix, number), fmt::format("{}bn{}", prefix, number),
+                      {kAnySize, channels, size, size}, size == 3 ? std::exchange(pending_stride, 1) : 1));
+      channels = block.branch.back().weight.size(0);
+    }
+    if (stride > 1 || channels != inputs)
+      block.shortcut =
+          convolution(prefix + "downsample.0", prefix + "downsample.1", {channels, inputs, 1, 1}, stride);
+    return block;
+  }
+
+ private:
+  io::ArrayFile file_;
+  at::Device device_;
+};
+
+const ModelFamily& ResNet::family() {
+  static const ModelFamily family{"ResNet", "resnet", "timm/resnet18.a1_in1k", {kConfigFile, kWeightsFile}};
+  return family;
+}
+
+ResNet::ResNet(const std::filesystem::path& folder, at::Device device) : folder_(folder) {
+  family().open(folder, [&] {
+    const nlohmann::json config = read_model_settings(folder / kConfigFile);
+    const Design& design = design_of(config);
+    const nlohmann::json& input = config.at("pretrained_cfg");
+    input_side_ = input.at("input_size").at(1);
+    if (input_side_ < 1 || input_side_ > kLargestResNetInput)
+      throw UserError("its input must have from 1 to {} pixels a side.", kLargestResNetInput);
+    const auto in_levels = [&](const char* name) {
+      return at::tensor(input.at(name).get<std::array<float, 3>>()).view({3, 1, 1}).to(device) * 255;
+    };
+    mean_ = in_levels("mean");
+    deviation_ = in_levels("std");
+
+    const Reader read(folder / kWeightsFile, device);
+    stem_ = read.convolution("conv1", "bn1", {kAnySize, 3, 7, 7}, 2);
+    int64_t channels = stem_.weight.size(0);
+    for (size_t stage = 0; stage < design.blocks.size(); ++stage) {
+      for (int i = 0; i < design.blocks.at(stage); ++i) {
+        blocks_.push_back(read.block(fmt::format("layer{}.{}.", stage + 1, i), design, channels,
+                                     stage > 0 && i == 0 ? 2 : 1));
+        channels = blocks_.back().branch.back().weight.size(0);
+      }
+    }
+  });
+}
+
+at::Tensor ResNet::Convolution::operator()(const at::Tensor& x) const {
+  const int64_t padding = weight.size(2) / 2;
+  return ops::conv2d(x, weight, {.stride = stride, .padding = {padding, padding}}).add_(bias);
+}
+
+at::Tensor ResNet::features(const at::Tensor& pixels) const {
+  const int64_t side = std::min(kMostEnlargement * std::max(pixels.size(2), pixels.size(3)), input_side_);
+  const at::Tensor resized =
+      at::_upsample_bicubic2d_aa(pixels.to(at::kFloat), {side, side}, false).clamp_(0, 255);
+  at::Tensor x = at::max_pool2d(stem_((resized - mean_) / deviation_).relu_(), 3, 2, 1);
+  for (const Block& block : blocks_) {
+    const at::Tensor shortcut = block.shortcut ? (*block.shortcut)(x) : x;
+    for (const Convolution& layer : block.branch)
+      x = (&layer == &block.branch.back() ? layer(x).add_(shortcut) : layer(x)).relu_();
+  }
+  return x.mean({2, 3});
+}
+
+}  // namespace topgan::networks

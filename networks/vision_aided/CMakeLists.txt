@@ -1,0 +1,3 @@
+add_library(topgan_vision_aided STATIC discriminator.cpp)
+target_link_libraries(topgan_vision_aided PUBLIC topgan_pretrained)
+topgan_use_libtorch(topgan_vision_aided)

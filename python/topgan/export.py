@@ -1,0 +1,97 @@
+"""Writes a model for other programs: as ONNX, as a pickle of StyleGAN2-ADA, or for rosinality's code."""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from .installation import find_program
+
+SUFFIXES = {"onnx": ".onnx", "pickle": ".pkl", "rosinality": ".pt"}
+ONNX_PACKAGES = ("onnx", "onnxscript")
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    example = "Example: topgan export --network=model.safetensors --format=onnx --output=model.onnx"
+    parser = argparse.ArgumentParser("topgan export", description=__doc__, epilog=example, allow_abbrev=False)
+    add = parser.add_argument
+    add(
+        "--network",
+        required=True,
+        metavar="MODEL",
+        help="A snapshot, a run folder, a .pkl, a URL or an alias",
+    )
+    add(
+        "--output",
+        required=True,
+        metavar="FILE",
+        type=lambda text: Path(text).expanduser(),
+        help="A new file",
+    )
+    add("--outdir", metavar="DIR", default="", help="The folder for it (default: the current one)")
+    add("--format", choices=SUFFIXES, help="By default, what --output ends in: .onnx, .pkl or .pt")
+    add("--space", choices=("z", "w"), help="For ONNX: with w, the synthesis network alone (default: z)")
+    add("--checkout", metavar="DIR", help="For a pickle: your checkout of StyleGAN2-ADA (default: here)")
+    add("--cache-dir", metavar="DIR", help="Where downloads are kept (default: ~/.cache/topgan)")
+    options = parser.parse_args(arguments)
+
+    if options.outdir and options.output.is_absolute():
+        raise ValueError(f"{options.output} is a whole path, so --outdir can't apply to it. Give only one.")
+    options.output = Path(options.outdir).expanduser() / options.output
+    by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
+    options.format = options.format or by_suffix.get(options.output.suffix.lower())
+    if options.format is None:
+        raise ValueError(f"Give --format: {', '.join(SUFFIXES)}.")
+    for flag, owner in (("space", "onnx"), ("checkout", "pickle")):
+        if getattr(options, flag) is not None and options.format != owner:
+            raise ValueError(f"--{flag} goes with --format={owner}. Leave it out.")
+    if os.path.lexists(options.output):
+        raise ValueError(f"{options.output} already exists. Remove it, or choose another name.")
+    return options
+
+
+def export_onnx(options: argparse.Namespace) -> int:
+    if missing := [name for name in ONNX_PACKAGES if importlib.util.find_spec(name) is None]:
+        raise ValueError(
+            f"ONNX needs more packages. Run: {sys.executable} -m pip install {' '.join(missing)}"
+        )
+    from .loading import load
+    from .onnx_export import write_onnx
+
+    generator = load(options.network, cache_dir=options.cache_dir)
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".topgan-", dir=options.output.parent) as scratch:
+        unfinished = Path(scratch, "model.onnx")
+        description = write_onnx(generator, unfinished, options.space or "z")
+        unfinished.rename(options.output)
+    print(f"Wrote {options.output}: {description}")
+    return 0
+
+
+def export_pickle(options: argparse.Namespace) -> int:
+    from .loading import as_snapshot
+
+    script = Path(__file__).with_name("snapshot_to_pickle.py")
+    checkout = Path(options.checkout or ".").expanduser()
+    with as_snapshot(options.network, options.cache_dir) as snapshot:
+        options.output.parent.mkdir(parents=True, exist_ok=True)
+        return subprocess.call(
+            [sys.executable, script, f"--checkout={checkout}", "--", snapshot, options.output]
+        )
+
+
+def export_rosinality(options: argparse.Namespace) -> int:
+    program, environment = find_program()
+    flags = [f"--cache-dir={options.cache_dir}"] if options.cache_dir else []
+    operands = [os.path.expanduser(options.network), options.output]
+    return subprocess.call([program, "export_weights", *operands, *flags], env=environment)
+
+
+def main(arguments: list[str]) -> int:
+    options = parse(arguments)
+    return {"onnx": export_onnx, "pickle": export_pickle, "rosinality": export_rosinality}[options.format](
+        options
+    )

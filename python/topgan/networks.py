@@ -1,0 +1,498 @@
+"""StyleGAN2's networks in plain PyTorch, and the loading of topgan's snapshots into them.
+
+This file stands alone: copy it anywhere that has torch, NumPy and safetensors.
+
+    G = load_snapshot("network-snapshot-000200.000.safetensors")
+    images = G(latents([0, 1], G.z_dim), None, truncation_psi=0.7, noise_mode="const")
+
+Weights are stored with unit variance, and scaled where they are used. The arguments force_fp32,
+fused_modconv and skip_w_avg_update change nothing; scripts for StyleGAN2-ADA pass them.
+"""
+
+import json
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+
+NEWEST_FORMAT_VERSION = 2
+SQRT_HALF = math.sqrt(0.5)
+
+NoiseMode = Literal["random", "const", "none"]
+
+
+@dataclass(frozen=True)
+class ImageSpec:
+    """The smallest block is b4 whatever its size, the next b8, and so on up to `resolution`."""
+
+    resolution: int
+    channels: int = 3
+    label_dim: int = 0
+    base_width: int = 4
+    base_height: int = 4
+
+    def size_at(self, block: int) -> tuple[int, int]:
+        """Height and width."""
+        return self.base_height * block // 4, self.base_width * block // 4
+
+    def blocks(self) -> list[int]:
+        return [2**power for power in range(2, self.resolution.bit_length())]
+
+
+@dataclass(frozen=True)
+class MappingSpec:
+    layers: int = 8
+    embed_features: int | None = None
+    layer_features: int | None = None
+    lr_multiplier: float = 0.01
+
+
+@dataclass(frozen=True)
+class BlocksSpec:
+    topology: str
+    channel_base: int = 32768
+    channel_max: int = 512
+    half_resolutions: int = 0  # Unused: the networks compute in the type of their weights.
+    conv_clamp: float | None = None
+
+    def channels(self, block: int) -> int:
+        return min(self.channel_base // block, self.channel_max)
+
+
+def clamped(x: Tensor, limit: float | None) -> Tensor:
+    return x if limit is None else x.clamp(-limit, limit)
+
+
+def activated(x: Tensor, clamp: float | None = None, gain: float = 1) -> Tensor:
+    return clamped(functional.leaky_relu(x, 0.2) * math.sqrt(2), clamp) * gain
+
+
+def normalised(x: Tensor) -> Tensor:
+    return x * (x.square().mean(1, keepdim=True) + 1e-8).rsqrt()
+
+
+def fan_in_gain(weight: Tensor) -> float:
+    return 1 / math.sqrt(math.prod(weight.shape[1:]))
+
+
+class Resampling(nn.Module):
+    """A module with the low-pass filter of every change of resolution."""
+
+    resample_filter: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("resample_filter", torch.empty(4, 4))
+
+    def depthwise_filter(self, x: Tensor) -> Tensor:
+        return self.resample_filter.repeat(x.shape[1], 1, 1, 1)
+
+    def blur(self, x: Tensor, padding: int, stride: int = 1) -> Tensor:
+        return functional.conv2d(x, self.depthwise_filter(x), None, stride, padding, groups=x.shape[1])
+
+    def upsample(self, x: Tensor) -> Tensor:
+        return functional.conv_transpose2d(x, self.depthwise_filter(x) * 4, None, 2, 1, groups=x.shape[1])
+
+    def convolve(self, x: Tensor, weight: Tensor, up: bool = False, down: bool = False) -> Tensor:
+        """Keeps the size, apart from a factor of 2 up or down."""
+        margin = weight.shape[2] // 2
+        if down:
+            return functional.conv2d(self.blur(x, 1 + margin), weight, stride=2)
+        if up and margin == 0:
+            return self.upsample(functional.conv2d(x, weight))
+        if up:
+            return self.blur(functional.conv_transpose2d(x, weight.transpose(0, 1) * 4, stride=2), 1)
+        return functional.conv2d(x, weight, padding=margin)
+
+
+class Linear(nn.Module):
+    def __init__(self, inputs: int, outputs: int, lr_multiplier: float = 1) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs))
+        self.bias = nn.Parameter(torch.empty(outputs))
+        self.lr_multiplier = lr_multiplier
+
+    def forward(self, x: Tensor) -> Tensor:
+        gain = self.lr_multiplier * fan_in_gain(self.weight)
+        return functional.linear(x, self.weight * gain, self.bias * self.lr_multiplier)
+
+
+class ActivatedLinear(Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return activated(super().forward(x))
+
+
+class Conv2d(Resampling):
+    def __init__(
+        self, inputs: int, outputs: int, size: int, clamp: float | None, down: bool = False, gain: float = 1
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs, size, size))
+        self.bias = nn.Parameter(torch.empty(outputs))
+        self.clamp, self.down, self.gain = clamp, down, gain
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.convolve(x, self.weight * fan_in_gain(self.weight), down=self.down)
+        return activated(y + self.bias[:, None, None], self.clamp, self.gain)
+
+
+class Skip(Resampling):
+    """The linear branch of a residual block, which doubles or halves the size."""
+
+    def __init__(self, inputs: int, outputs: int, up: bool) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs, 1, 1))
+        self.up = up
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.convolve(x, self.weight * (fan_in_gain(self.weight) * SQRT_HALF), self.up, not self.up)
+
+
+class Mapping(nn.Module):
+    """Latents, labels or both to one vector."""
+
+    def __init__(self, spec: MappingSpec, z_dim: int, c_dim: int, w_dim: int) -> None:
+        super().__init__()
+        self.z_dim, self.c_dim, self.w_dim, self.num_layers = z_dim, c_dim, w_dim, spec.layers
+        width = z_dim
+        if c_dim > 0:
+            self.embed = Linear(c_dim, spec.embed_features or w_dim)
+            width += spec.embed_features or w_dim
+        for i in range(spec.layers):
+            outputs = (spec.layer_features or w_dim) if i + 1 < spec.layers else w_dim
+            self.add_module(f"fc{i}", ActivatedLinear(width, outputs, spec.lr_multiplier))
+            width = outputs
+
+    def forward(self, z: Tensor | None, c: Tensor | None) -> Tensor:
+        parts = [] if z is None else [normalised(z)]
+        if self.c_dim > 0:
+            if c is None or c.shape[1:] != (self.c_dim,):
+                raise ValueError(
+                    f"This model needs labels c of shape [N, {self.c_dim}], such as one-hot rows."
+                )
+            parts.append(normalised(self.embed(c.to(self.embed.weight))))
+        x = torch.cat(parts, 1)
+        for i in range(self.num_layers):
+            x = self.get_submodule(f"fc{i}")(x)
+        return x
+
+
+class GeneratorMapping(Mapping):
+    w_avg: Tensor
+
+    def __init__(self, spec: MappingSpec, z_dim: int, c_dim: int, w_dim: int, num_ws: int) -> None:
+        super().__init__(spec, z_dim, c_dim, w_dim)
+        self.num_ws = num_ws
+        self.register_buffer("w_avg", torch.empty(w_dim))
+
+    def forward(
+        self,
+        z: Tensor | None,
+        c: Tensor | None = None,
+        truncation_psi: float | Tensor = 1,
+        truncation_cutoff: int | None = None,
+        skip_w_avg_update: bool = True,
+    ) -> Tensor:
+        """z [N, z_dim] to ws [N, num_ws, w_dim], with the rows below the cutoff drawn towards w_avg."""
+        if z is None or z.shape[1:] != (self.z_dim,):
+            raise ValueError(f"z must have the shape [N, {self.z_dim}].")
+        ws = super().forward(z.to(self.w_avg), c).unsqueeze(1).repeat(1, self.num_ws, 1)
+        if not isinstance(truncation_psi, Tensor) and truncation_psi == 1:
+            return ws
+        truncated = self.w_avg + truncation_psi * (ws - self.w_avg)
+        if truncation_cutoff is None:
+            return truncated
+        return torch.cat([truncated[:, :truncation_cutoff], ws[:, truncation_cutoff:]], 1)
+
+
+class StyleLayer(Resampling):
+    """A modulated convolution. The styles scale its input, so that all samples share one kernel."""
+
+    noise_const: Tensor
+
+    def __init__(
+        self,
+        channels: tuple[int, int],
+        w_dim: int,
+        noise_size: tuple[int, int] | None,
+        clamp: float | None,
+        up: bool = False,
+        gain: float = 1,
+    ) -> None:
+        super().__init__()
+        inputs, outputs = channels
+        self.affine = Linear(w_dim, inputs)
+        self.weight = nn.Parameter(torch.empty(outputs, inputs, 3, 3))
+        self.bias = nn.Parameter(torch.empty(outputs))
+        self.clamp, self.up, self.gain, self.use_noise = clamp, up, gain, noise_size is not None
+        if noise_size is not None:
+            self.noise_strength = nn.Parameter(torch.empty(()))
+            self.register_buffer("noise_const", torch.empty(noise_size))
+
+    def forward(self, x: Tensor, w: Tensor, noise_mode: NoiseMode = "random") -> Tensor:
+        styles = self.affine(w)
+        # Demodulation cancels this factor, which keeps half precision in range.
+        scale = fan_in_gain(self.weight)
+        weight = self.weight * scale
+        norms = (styles.square() @ weight.square().sum((2, 3)).T + 1e-8 * scale**2).sqrt()
+        x = self.convolve(x * styles[:, :, None, None], weight, up=self.up) / norms[:, :, None, None]
+        if self.use_noise and noise_mode != "none":
+            noise = self.noise_const if noise_mode == "const" else torch.randn_like(x[:, :1])
+            x = x + noise * self.noise_strength
+        return activated(x + self.bias[:, None, None], self.clamp, self.gain)
+
+
+class ToRgb(nn.Module):
+    def __init__(self, inputs: int, outputs: int, w_dim: int, clamp: float | None) -> None:
+        super().__init__()
+        self.affine = Linear(w_dim, inputs)
+        self.weight = nn.Parameter(torch.empty(outputs, inputs, 1, 1))
+        self.bias = nn.Parameter(torch.empty(outputs))
+        self.clamp = clamp
+
+    def forward(self, x: Tensor, w: Tensor) -> Tensor:
+        styles = self.affine(w) * fan_in_gain(self.weight)
+        return clamped(functional.conv2d(x * styles[:, :, None, None], self.weight, self.bias), self.clamp)
+
+
+class SynthesisBlock(Resampling):
+    def __init__(self, image: ImageSpec, spec: BlocksSpec, block: int, w_dim: int, use_noise: bool) -> None:
+        super().__init__()
+        self.is_first = block == 4
+        self.is_residual = spec.topology == "resnet" and not self.is_first
+        self.has_torgb = spec.topology == "skip" or block == image.resolution
+        self.resolution, self.num_conv, self.num_torgb = block, 1 if self.is_first else 2, int(self.has_torgb)
+        inputs, outputs = spec.channels(block // 2), spec.channels(block)
+        noise_size = image.size_at(block) if use_noise else None
+        if self.is_first:
+            self.const = nn.Parameter(torch.empty(outputs, *image.size_at(4)))
+        else:
+            self.conv0 = StyleLayer((inputs, outputs), w_dim, noise_size, spec.conv_clamp, up=True)
+        gain = SQRT_HALF if self.is_residual else 1
+        self.conv1 = StyleLayer((outputs, outputs), w_dim, noise_size, spec.conv_clamp, gain=gain)
+        if self.has_torgb:
+            self.torgb = ToRgb(outputs, image.channels, w_dim, spec.conv_clamp)
+        if self.is_residual:
+            self.skip = Skip(inputs, outputs, up=True)
+
+    def forward(
+        self,
+        x: Tensor | None,
+        image: Tensor | None,
+        ws: Tensor,
+        noise_mode: NoiseMode = "random",
+        force_fp32: bool = False,
+        fused_modconv: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The features and the image so far, from those before and a row of ws for each layer."""
+        row = self.num_conv - 1
+        y = self.const.unsqueeze(0) if self.is_first else self.conv0(x, ws[:, row - 1], noise_mode)
+        y = self.conv1(y.expand(ws.shape[0], -1, -1, -1), ws[:, row], noise_mode)
+        if self.is_residual:
+            y = y + self.skip(x)
+        if self.has_torgb:
+            colours = self.torgb(y, ws[:, row + 1])
+            image = colours if image is None else self.upsample(image) + colours
+        return y, image
+
+
+class Synthesis(nn.Module):
+    def __init__(self, image: ImageSpec, spec: BlocksSpec, w_dim: int, use_noise: bool) -> None:
+        super().__init__()
+        self.w_dim = w_dim
+        self.img_resolution, self.img_channels = max(image.size_at(image.resolution)), image.channels
+        self.block_resolutions = image.blocks()
+        self.num_ws = 2 * len(self.block_resolutions)
+        for block in self.block_resolutions:
+            self.add_module(f"b{block}", SynthesisBlock(image, spec, block, w_dim, use_noise))
+
+    def forward(
+        self,
+        ws: Tensor,
+        noise_mode: NoiseMode = "random",
+        force_fp32: bool = False,
+        fused_modconv: bool = False,
+    ) -> Tensor:
+        """ws to images [N, C, H, W], nominally in [-1, 1]."""
+        if noise_mode not in ("random", "const", "none"):
+            raise ValueError(f"noise_mode is random, const or none, and not {noise_mode!r}.")
+        if ws.shape[1:] != (self.num_ws, self.w_dim):
+            raise ValueError(
+                f"ws must have the shape [N, {self.num_ws}, {self.w_dim}], not {list(ws.shape)}."
+            )
+        ws = ws.to(next(self.parameters()))
+        x = image = None
+        for index, block in enumerate(self.block_resolutions):
+            # A block's toRGB shares its row with the next block's first layer.
+            rows = ws[:, max(2 * index - 1, 0) : 2 * index + 2]
+            x, image = self.get_submodule(f"b{block}")(x, image, rows, noise_mode)
+        assert isinstance(image, Tensor)
+        return image
+
+
+class Network(nn.Module):
+    def __init__(self, image: ImageSpec) -> None:
+        super().__init__()
+        self.img_height, self.img_width = image.size_at(image.resolution)
+        self.img_resolution = max(self.img_height, self.img_width)
+        self.img_channels = image.channels
+        self.c_dim = image.label_dim
+        self.class_names: list[str] = []
+
+
+class Generator(Network):
+    def __init__(self, image: ImageSpec, spec: dict[str, Any]) -> None:
+        super().__init__(image)
+        self.z_dim: int = spec.get("z_dim", 512)
+        self.w_dim: int = spec.get("w_dim", 512)
+        blocks = BlocksSpec(**{"topology": "skip", **spec.get("blocks", {})})
+        self.synthesis = Synthesis(image, blocks, self.w_dim, spec.get("use_noise", True))
+        self.num_ws = self.synthesis.num_ws
+        mapping = MappingSpec(**spec.get("mapping", {}))
+        self.mapping = GeneratorMapping(mapping, self.z_dim, self.c_dim, self.w_dim, self.num_ws)
+
+    def forward(
+        self,
+        z: Tensor,
+        c: Tensor | None = None,
+        truncation_psi: float | Tensor = 1,
+        truncation_cutoff: int | None = None,
+        noise_mode: NoiseMode = "random",
+        force_fp32: bool = False,
+        fused_modconv: bool = False,
+    ) -> Tensor:
+        images: Tensor = self.synthesis(self.mapping(z, c, truncation_psi, truncation_cutoff), noise_mode)
+        return images
+
+
+class DiscriminatorBlock(Resampling):
+    def __init__(self, image: ImageSpec, spec: BlocksSpec, block: int) -> None:
+        super().__init__()
+        inputs, outputs = spec.channels(block), spec.channels(block // 2)
+        self.topology = spec.topology
+        if block == image.resolution or spec.topology == "skip":
+            self.fromrgb = Conv2d(image.channels, inputs, 1, spec.conv_clamp)
+        self.conv0 = Conv2d(inputs, inputs, 3, spec.conv_clamp)
+        gain = SQRT_HALF if spec.topology == "resnet" else 1
+        self.conv1 = Conv2d(inputs, outputs, 3, spec.conv_clamp, down=True, gain=gain)
+        if spec.topology == "resnet":
+            self.skip = Skip(inputs, outputs, up=False)
+
+    def forward(self, x: Tensor | None, image: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        if image is not None:
+            x = self.fromrgb(image) if x is None else x + self.fromrgb(image)
+            image = self.blur(image, 1, stride=2) if self.topology == "skip" else None
+        y = self.conv1(self.conv0(x))
+        return (y + self.skip(x) if self.topology == "resnet" else y), image
+
+
+class Epilogue(nn.Module):
+    def __init__(self, image: ImageSpec, spec: BlocksSpec, statistics: int, outputs: int) -> None:
+        super().__init__()
+        channels = spec.channels(4)
+        self.mbstd_channels = statistics
+        self.mbstd_group_size = 4
+        if spec.topology == "skip" or image.resolution == 4:
+            self.fromrgb = Conv2d(image.channels, channels, 1, None)
+        self.conv = Conv2d(channels + statistics, channels, 3, spec.conv_clamp)
+        self.fc = ActivatedLinear(channels * math.prod(image.size_at(4)), channels)
+        self.out = Linear(channels, outputs)
+
+    def minibatch_stddev(self, x: Tensor) -> Tensor:
+        """Maps of how much the features vary within each group. Groups are strided, as in StyleGAN2-ADA."""
+        group = max(size for size in range(1, self.mbstd_group_size + 1) if len(x) % size == 0)
+        deviation = (x.reshape(group, -1, *x.shape[1:]).var(0, correction=0) + 1e-8).sqrt()
+        means = deviation.reshape(len(deviation), self.mbstd_channels, -1).mean(2)
+        return means[:, :, None, None].repeat(group, 1, *x.shape[2:])
+
+    def forward(self, x: Tensor | None, image: Tensor | None) -> Tensor:
+        if image is not None:
+            x = self.fromrgb(image) if x is None else x + self.fromrgb(image)
+        assert x is not None
+        outputs: Tensor = self.out(self.fc(self.conv(torch.cat([x, self.minibatch_stddev(x)], 1)).flatten(1)))
+        return outputs
+
+
+class Discriminator(Network):
+    def __init__(self, image: ImageSpec, spec: dict[str, Any]) -> None:
+        super().__init__(image)
+        blocks = BlocksSpec(**{"topology": "resnet", **spec.get("blocks", {})})
+        self.block_resolutions = image.blocks()[:0:-1]
+        for block in self.block_resolutions:
+            self.add_module(f"b{block}", DiscriminatorBlock(image, blocks, block))
+        outputs = (spec.get("cmap_dim") or blocks.channels(4)) if self.c_dim > 0 else 1
+        if self.c_dim > 0:
+            self.mapping = Mapping(MappingSpec(**spec.get("mapping", {})), 0, self.c_dim, outputs)
+        self.b4 = Epilogue(image, blocks, spec.get("mbstd_channels", 1), outputs)
+
+    def forward(self, img: Tensor, c: Tensor | None = None, force_fp32: bool = False) -> Tensor:
+        """Images [N, C, H, W] in [-1, 1] to logits [N, 1]."""
+        shape = (self.img_channels, self.img_height, self.img_width)
+        if img.shape[1:] != shape:
+            raise ValueError(f"Each image must have the shape {list(shape)}, not {list(img.shape[1:])}.")
+        x, image = None, img.to(self.b4.out.weight)
+        for block in self.block_resolutions:
+            x, image = self.get_submodule(f"b{block}")(x, image)
+        outputs: Tensor = self.b4(x, image)
+        if self.c_dim == 0:
+            return outputs
+        projected: Tensor = (outputs * self.mapping(None, c)).sum(1, keepdim=True)
+        return projected / math.sqrt(outputs.shape[1])
+
+
+def latents(seeds: Iterable[int], z_dim: int) -> Tensor:
+    """z [len(seeds), z_dim] in float32, as `generate` makes it from each seed."""
+    rows = [np.random.RandomState(seed).standard_normal(z_dim) for seed in seeds]
+    return torch.from_numpy(np.array(rows, np.float32).reshape(-1, z_dim))
+
+
+def empty_network(network: str, metadata: dict[str, str]) -> Generator | Discriminator:
+    """Without memory for its tensors, so that a file can't claim more than it holds."""
+    architecture = json.loads(metadata["architecture"])
+    base = {f"base_{side}": size for side, size in architecture["image"].pop("base", {}).items()}
+    image = ImageSpec(**architecture["image"], **base)
+    module: Generator | Discriminator
+    with torch.device("meta"):
+        if network == "D":
+            module = Discriminator(image, architecture.get("discriminator", {}))
+            options = json.loads(metadata.get("training_options", "{}"))
+            flags = options.get("derived", {}) | options.get("options", {})
+            module.b4.mbstd_group_size = flags.get("mbstd-group", module.b4.mbstd_group_size)
+        else:
+            module = Generator(image, architecture.get("generator", {}))
+    module.class_names = json.loads(metadata.get("class_names", "[]"))
+    return module
+
+
+def load_snapshot(path: str | os.PathLike[str], network: str = "G_ema") -> Generator | Discriminator:
+    """G_ema, G or D of a .safetensors snapshot: on the CPU, in float32, with frozen weights."""
+    if network not in ("G_ema", "G", "D"):
+        raise ValueError(f'The network is "G_ema", "G" or "D", and not {network!r}.')
+    prefix = f"{network}."
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            # Copies, so that the file may change or go.
+            tensors = {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}
+    except SafetensorError as error:
+        raise ValueError(f"{path} is damaged, or no snapshot ({error}). Use another copy.") from None
+    if "format_version" not in metadata or "architecture" not in metadata:
+        raise ValueError(f"{path} is not a topgan snapshot. Give a network-snapshot-*.safetensors file.")
+    if metadata["format_version"] not in map(str, range(1, NEWEST_FORMAT_VERSION + 1)):
+        raise ValueError(f"{path} has the later format version {metadata['format_version']}. Update topgan.")
+    if not tensors:
+        raise ValueError(f"{path} does not hold the network {network}. Use a full snapshot.")
+    try:
+        module = empty_network(network, metadata)
+        module.load_state_dict(tensors, assign=True)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged: its tensors and its architecture don't agree.") from error
+    return module.eval().requires_grad_(False)

@@ -1,0 +1,1 @@
+../../scripts/snapshot_to_pickle.py

@@ -1,0 +1,12 @@
+add_executable(make_models make_models.cpp)
+target_link_libraries(make_models PRIVATE topgan_checkpoint topgan_network_factory)
+topgan_use_libtorch(make_models)
+
+topgan_add_python_test(Networks networks_test.py)
+topgan_add_python_test(NetworksConformance networks_test.py LABELS conformance)
+topgan_add_python_test(Commands commands_test.py)
+topgan_add_python_test(Export export_test.py)
+
+add_test(NAME Python.Wheel COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/wheel_test.py)
+set_tests_properties(Python.Wheel PROPERTIES LABELS slow TIMEOUT 3600
+  ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};TORCH_ROOT=${TORCH_ROOT};WITH_CUDA=${TOPGAN_WITH_CUDA};WERROR=${TOPGAN_WERROR}")

@@ -1,0 +1,95 @@
+"""topgan export, and its graphs in onnxruntime."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import onnx
+import onnxruntime
+from support import PICTURES, ROOT, InScratchFolder, python
+
+import topgan
+from topgan.__main__ import main
+
+
+def export(*flags: str) -> tuple[int, str]:
+    """In this process, which has imported torch already."""
+    with (
+        mock.patch("sys.argv", ["topgan", "export", *flags]),
+        contextlib.redirect_stderr(io.StringIO()) as errors,
+    ):
+        return main(), errors.getvalue()
+
+
+class Export(InScratchFolder):
+    def setUp(self) -> None:
+        super().setUp()
+        self.make_models()
+
+    def session_of(self, *flags: str) -> onnxruntime.InferenceSession:
+        self.assertEqual(export("--output=out/model.onnx", *flags), (0, ""))
+        self.assertEqual(os.listdir("out"), ["model.onnx"])
+        self.assertNotIn(b"networks.py", Path("out/model.onnx").read_bytes())
+        model = onnx.load("out/model.onnx")
+        onnx.checker.check_model(model, full_check=True)
+        self.assertEqual({node.domain for node in model.graph.node}, {""})
+        constants = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+        for node in model.graph.node:
+            if any(setting.name == "group" and setting.i > 1 for setting in node.attribute):
+                self.assertEqual(constants[node.input[1]][1:], [1, 4, 4], "only the fixed filter is grouped")
+        return onnxruntime.InferenceSession("out/model.onnx")
+
+    def test_onnx_gives_the_pictures_of_generate(self) -> None:
+        session = self.session_of("--network=rectangle.safetensors", "--format=onnx")
+        for seeds, psi in (([3], 1.0), (range(5), 0.6)):
+            labels = np.tile(np.float32([0, 1, 0]), (len(seeds), 1))
+            inputs = {
+                "z": topgan.latents(seeds, 16).numpy(),
+                "c": labels,
+                "truncation_psi": np.array(psi, "f"),
+            }
+            pictures = topgan.generate("rectangle.safetensors", seeds, trunc=psi, class_=1)
+            self.assert_within_one_level(session.run(["images"], inputs)[0], pictures)
+
+    def test_onnx_of_the_synthesis_alone(self) -> None:
+        session = self.session_of("--network=clamped.safetensors", "--space=w")
+        for seeds in ([3], range(5)):
+            ws = topgan.load("clamped.safetensors").mapping(topgan.latents(seeds, 16), None)
+            pictures = topgan.generate("clamped.safetensors", seeds)
+            self.assert_within_one_level(session.run(["images"], {"ws": ws.numpy()})[0], pictures)
+
+    def test_the_other_formats_are_those_of_the_older_commands(self) -> None:
+        wide = topgan.train(data=PICTURES, batch=4, kimg=0.004, metrics="none", device="cpu").snapshot
+        subprocess.run(["export_weights", wide, "old.pt"], check=True)
+        self.assertEqual(export(f"--network={wide}", "--format=rosinality", "--output=new.pt"), (0, ""))
+        self.assertEqual(Path("new.pt").read_bytes(), Path("old.pt").read_bytes())
+
+        checkout = f"--checkout={ROOT / 'tests/networks/checkpoint/pickle/checkout'}"
+        self.assertEqual(export("--network=plain.safetensors", "--output=new.pkl", checkout), (0, ""))
+        back, original = topgan.load("new.pkl").state_dict(), topgan.load("plain.safetensors").state_dict()
+        self.assertTrue(all(back[name].equal(tensor) for name, tensor in original.items()))
+
+    def test_refusals_name_the_remedy(self) -> None:
+        for flags, words in (
+            (["--output=plain.safetensors", "--format=onnx"], "already exists"),
+            (["--output=model"], "Give --format"),
+            (["--output=a.pt", "--space=w"], "--space goes with --format=onnx"),
+        ):
+            status, message = export("--network=plain.safetensors", *flags)
+            self.assertEqual(status, 2)
+            self.assertIn(words, message)
+        with mock.patch.dict(sys.modules, onnxscript=None):
+            self.assertIn(
+                "pip install onnxscript", export("--network=plain.safetensors", "--output=a.onnx")[1]
+            )
+        self.assertIn("--space", python("-m", "topgan", "help", "export").stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()

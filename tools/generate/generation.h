@@ -1,0 +1,42 @@
+// The pictures that generate's options make of a model. `explore` shows the very same.
+#pragma once
+
+#include "inference/sampler.h"
+#include "tools/generate/generate_options.h"
+#include "tools/generate/loaded_model.h"
+
+namespace topgan::tools {
+
+class Generation {
+ public:
+  // The model must outlive this object. Throws UserError if the options don't suit it.
+  Generation(GenerateOptions options, LoadedModel& model, const MessageSink& tell);
+  Generation(const Generation&) = delete;
+  Generation& operator=(const Generation&) = delete;
+
+  // In pictures or frames. A grid is one picture.
+  int64_t length() const { return is_sheet() ? 1 : paths_.front().length; }
+  io::ImageShape shape() const;
+
+  // Hands `take` those from `first` on, batch by batch, with the index of each batch's first.
+  using Take = std::function<void(int64_t first, const at::Tensor& pictures)>;
+  void render(int64_t first, int64_t count, const io::Progress& progress, const Take& take) const;
+
+  // Relative to --outdir.
+  std::filesystem::path picture_name(int64_t index) const;
+
+ private:
+  bool is_sheet() const { return options_.grid && !options_.is_video(); }
+  inference::NamedSequence make_keys(const networks::Model& model) const;
+  inference::Sequence make_path(int64_t cell) const;
+  at::Tensor render_sheet(const io::Progress& progress) const;
+
+  GenerateOptions options_;
+  std::vector<int64_t> classes_;
+  inference::Sampling sampling_;
+  inference::Sampler sampler_;
+  inference::NamedSequence keys_;
+  std::vector<inference::Sequence> paths_;  // One for each cell of a video's grid, or else one.
+};
+
+}  // namespace topgan::tools

@@ -1,0 +1,31 @@
+#include "training/losses/vision_aided.h"
+
+#include "training/losses/hinge.h"
+
+namespace topgan::training {
+
+// The transforms of DiffAugment (Zhao et al. 2020). Below a strength of 1, G can't learn them.
+ScoringSpec vision_aided_scoring(at::Device device) {
+  constexpr double kStrength = 0.8;
+  return {1, AugmentSpec{.xint = 1, .brightness = 1, .contrast = 1, .saturation = 1, .cutout = 1},
+          at::full({}, kStrength, at::TensorOptions(device).dtype(at::kDouble))};
+}
+
+at::Tensor vision_aided_generator_losses(const Passes& passes, MicroBatch micro_batch,
+                                         const Generated& fakes) {
+  return kHingeLoss.generator(passes.score(micro_batch, Origin::kFake, fakes.images, fakes.labels)).mean(1);
+}
+
+void VisionAidedLoss::backward(const LossInputs& inputs) const {
+  for (const MicroBatch micro_batch : inputs.micro_batches) {
+    const Generated fakes = inputs.passes.generate_without_gradient(micro_batch);
+    const std::vector<at::Tensor> logits =
+        inputs.passes.score_both(micro_batch, fakes, inputs.reals(micro_batch)).chunk(2);
+    const at::Tensor losses =
+        (kHingeLoss.discriminator_on_fakes(logits[0]) + kHingeLoss.discriminator_on_reals(logits[1])).mean(1);
+    inputs.statistics.record(Statistic::kDiscriminatorVisionLoss, losses);
+    inputs.backward(losses.sum() / inputs.batch, inputs.is_last(micro_batch));
+  }
+}
+
+}  // namespace topgan::training
