@@ -21,7 +21,8 @@ def main() -> None:
     print_table(runs, ["modes", "high_quality"])
 
     figure = Figure(figsize=(10, 5.6), layout="constrained")
-    top, bottom = figure.subfigures(2, 1)
+    parts = figure.add_gridspec(2, 1)
+    top, bottom = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
     for axes, key in zip(top.subplots(1, 2), ["high_quality", "modes"], strict=True):
         plot_curves(axes, runs, "step", key)
     for axes, (variant, seeds) in zip(bottom.subplots(1, len(runs)), runs.items(), strict=True):
