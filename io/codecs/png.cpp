@@ -12,10 +12,18 @@ namespace {
 
 void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
 
+// libpng has no error codes. These are its words for a failed allocation, in zlib and in itself.
+const char* unless_out_of_memory(const char* message) {
+  const std::string_view text = message;
+  if (text.ends_with("insufficient memory") || text == "Out of memory") throw std::bad_alloc();
+  return message;
+}
+
 struct PngReader {
   png_structp png = png_create_read_struct(
       PNG_LIBPNG_VER_STRING, nullptr,
-      [](png_structp, png_const_charp message) { codecs::fail_as_damaged(message); }, ignore_warning);
+      [](png_structp, png_const_charp message) { codecs::fail_as_damaged(unless_out_of_memory(message)); },
+      ignore_warning);
   png_infop info = png_create_info_struct(png);
 
   ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
@@ -24,7 +32,8 @@ struct PngReader {
 struct PngWriter {
   png_structp png = png_create_write_struct(
       PNG_LIBPNG_VER_STRING, nullptr,
-      [](png_structp, png_const_charp message) { throw std::runtime_error(message); }, ignore_warning);
+      [](png_structp, png_const_charp message) { throw std::runtime_error(unless_out_of_memory(message)); },
+      ignore_warning);
   png_infop info = png_create_info_struct(png);
 
   ~PngWriter() { png_destroy_write_struct(&png, &info); }
