@@ -13,7 +13,9 @@ constexpr double kNonFiniteShare = 1.0 / 3;
 constexpr int64_t kNonFiniteUpdates = 16;
 
 constexpr int64_t kTicksBeforeWarning = 3;
-constexpr double kCollapsedDiversity = 0.1;
+// A collapsed generator's samples still differ in tint and contrast, by up to 0.2. Healthy runs stay above
+// 0.4.
+constexpr double kCollapsedDiversity = 0.25;
 
 // True once per episode, when the condition has held for long enough.
 bool has_just_lasted(bool holds, int64_t& ticks) {
@@ -69,10 +71,9 @@ std::optional<Message> HealthWatch::review_diversity(const training::TickReport&
   if (!collapsed.empty()) {
     return warning(
         "The pictures of these classes have little of the real ones' diversity: {}. If they stay alike, the "
-        "classes have "
-        "collapsed. Train without --cond first and fine-tune that model with it, add pictures to those "
-        "classes, "
-        "or go back to an earlier snapshot with a higher --gamma.",
+        "classes have collapsed. Train without --cond first and fine-tune that model with it, add pictures "
+        "to those "
+        "classes, or go back to an earlier snapshot with a higher --gamma.",
         join(collapsed, ", "));
   }
   const double diversity = report.mean("Progress/diversity");

@@ -155,15 +155,15 @@ TEST_F(GridTest, EachClassesDiversityVanishesWhenTheGeneratorIgnoresItsLatents) 
 TEST(HealthWatch, NamesTheClassThatHasCollapsedWhileTheOthersHaveNot) {
   HealthWatch watch(std::nullopt, {"daisy", "roses"});
   training::TickReport report;
-  for (const auto& [name, value] : std::map<std::string, double>{{"Progress/diversity", 0.5},
+  for (const auto& [name, value] : std::map<std::string, double>{{"Progress/diversity", 0.325},
                                                                  {"Gradients/non_finite", 0},
-                                                                 {"Diversity/class_0", 0.96},
-                                                                 {"Diversity/class_1", 0.04}})
+                                                                 {"Diversity/class_0", 0.45},
+                                                                 {"Diversity/class_1", 0.2}})
     report.set(name, value);
   Messages warnings;
   for (int tick = 0; tick < 6; ++tick) append(warnings, watch.review(report));
   ASSERT_EQ(warnings.size(), 1);
-  EXPECT_THAT(warnings[0].text, ::testing::AllOf(::testing::HasSubstr(": roses (4%)."),
+  EXPECT_THAT(warnings[0].text, ::testing::AllOf(::testing::HasSubstr(": roses (20%)."),
                                                  ::testing::HasSubstr("without --cond")));
 }
 
