@@ -3,62 +3,19 @@
 #include <c10/util/Exception.h>
 #include <torch/version.h>
 
-// It only lays out the help: its parser takes neither --p nor a switch whose value is optional.
-#define CXXOPTS_NO_REGEX
-#include <cxxopts.hpp>
-
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <memory>
 
-#include "base/invocation.h"
 #include "base/message.h"
 #include "base/printable.h"
 #include "base/progress_bar.h"
 #include "base/typed_path.h"
+#include "tools/cli/help.h"
 
 namespace topgan::tools {
 namespace {
-
-constexpr size_t kHelpWidth = 100;
-
-bool is_switch(const Flag& flag) { return std::holds_alternative<Flag::Switch>(flag.type); }
-
-std::string placeholder(const Flag& flag) {
-  if (const auto* text = std::get_if<Flag::Text>(&flag.type)) return text->placeholder;
-  if (const auto* path = std::get_if<Flag::Path>(&flag.type)) return path->placeholder;
-  if (std::holds_alternative<Flag::Choice>(flag.type)) return "NAME";
-  if (std::holds_alternative<Flag::Size>(flag.type)) return "WxH";
-  return std::holds_alternative<Flag::Integer>(flag.type) ? "N" : "X";
-}
-
-std::string description(const Flag& flag) {
-  std::string text = flag.help;
-  if (const auto* choice = std::get_if<Flag::Choice>(&flag.type)) text += ": " + join(choice->names, ", ");
-  if (!flag.fallback.empty()) text += " (default: " + flag.fallback + ")";
-  if (flag.is_repeatable) text += " (may be repeated)";
-  if (!flag.alias.empty()) text += " (also --" + flag.alias + ")";
-  return text;
-}
-
-std::string help(const Command& command) {
-  cxxopts::Options options(invocation(command.name), command.summary);
-  for (const Flag& flag : command.flags) {
-    options.add_option(
-        flag.heading, flag.letter != 0 ? std::string(1, flag.letter) : "", flag.name, description(flag),
-        is_switch(flag) ? cxxopts::value<bool>() : cxxopts::value<std::string>(), placeholder(flag));
-  }
-  options.add_options()("h,help", "Print this help")("version", "Print the version");
-  options.set_width(kHelpWidth)
-      .custom_help(command.operands.empty() ? "[FLAGS]" : command.operands + " [FLAGS]");
-  std::vector<std::string> headings = {""};
-  for (const Flag& flag : command.flags) {
-    if (std::ranges::count(headings, flag.heading) == 0) headings.push_back(flag.heading);
-  }
-  return fmt::format("{}\nExample:\n  {} {}\n", options.help(headings), invocation(command.name),
-                     command.example);
-}
 
 std::string version() {
   return "topgan " TOPGAN_VERSION "\nLibTorch " TORCH_VERSION "\n" +
