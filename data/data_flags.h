@@ -12,8 +12,9 @@ inline Flag channels_flag() {
 }
 
 inline Flag labels_flag() {
-  return {"labels", Flag::Path{"FILE"},
-          "CSV, TSV or JSON lines, with a file name and a label in each row; none sets a run's file aside"};
+  return {
+      "labels", Flag::Path{"FILE"},
+      "CSV, TSV or JSON lines, with a file name and a label in each row; none drops a continued run's file"};
 }
 
 inline Flag label_column_flag() {
@@ -22,12 +23,12 @@ inline Flag label_column_flag() {
 
 inline Flag labels_encoding_flag() {
   return {"labels-encoding", Flag::Text{"NAME"},
-          "Of a file of labels that is not UTF-8, such as CP1252 or UTF-16"};
+          "The label file's encoding, such as CP1252 or UTF-16 (default: UTF-8)"};
 }
 
 inline Flag zip_encoding_flag() {
   return {"zip-encoding", Flag::Text{"NAME"},
-          "Of a zip's names that are not UTF-8, such as CP866 or CP932 (default: CP437)"};
+          "The encoding of a zip's names that are not UTF-8, such as CP932 (default: CP437)"};
 }
 
 inline std::optional<int64_t> channels_of(const Flags& flags) {

@@ -298,7 +298,7 @@ std::optional<std::string> Planner::pending_download() const {
 void Planner::end_dry_run_without(const std::string& url) {
   constexpr ImageSize kCheapSize{32};
   console_.say(
-      fmt::format("The data is sound: {} pictures.\nThe model is not in the cache, and this dry run has not "
+      fmt::format("The data is valid: {} pictures.\nThe model is not in the cache, and this dry run has not "
                   "fetched {}.\nAdd --download to fetch it and check the rest.",
                   data_.open(*typed_, {kCheapSize}).size(), url));
 }

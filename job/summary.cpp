@@ -45,8 +45,8 @@ std::string describe_precision(const TrainFlags& flags, const launch::Placement&
 }
 
 std::string describe_batch(const training::Hyperparameters& hparams, int processes) {
-  return fmt::format("{}, or {} per process, {} at a time, in groups of {}", hparams.batch,
-                     hparams.batch / processes, hparams.batch_gpu, hparams.mbstd_group);
+  return fmt::format("{}, or {} per process, in micro-batches of {}, with minibatch-stddev groups of {}",
+                     hparams.batch, hparams.batch / processes, hparams.batch_gpu, hparams.mbstd_group);
 }
 
 std::string describe_learning_rates(const training::Hyperparameters& hparams) {
@@ -80,9 +80,10 @@ std::string describe_saving(const Plan& plan) {
       std::min(training::kimg_of(this_tick) + (static_cast<double>(ticks) * training::kimg_of(tick_images)),
                training::kimg_of(whole_batches(schedule.total_images - context.images_seen)));
   const auto minutes = flags->save_minutes;
-  return fmt::format("next at {:.10g} kimg{}; a lasting snapshot every {:.10g} kimg, and a save at any stop",
-                     next_kimg, minutes > 0 ? fmt::format(", and at least every {} minutes", minutes) : "",
-                     static_cast<double>(schedule.snapshot_ticks) * training::kimg_of(tick_images));
+  return fmt::format(
+      "a checkpoint at any stop, the next at {:.10g} kimg{}; a snapshot to keep every {:.10g} kimg",
+      next_kimg, minutes > 0 ? fmt::format(", and at least every {} minutes", minutes) : "",
+      static_cast<double>(schedule.snapshot_ticks) * training::kimg_of(tick_images));
 }
 
 std::string describe_repeating(const Settings& settings, bool on_gpu) {

@@ -102,7 +102,7 @@ void fit_reference_ops(Plan plan, const launch::Communicator& communicator,
   plan.settings.given.set(&RunConfig::implementation, "reference");
   const int64_t fitting = plan.hyperparameters(communicator.size()).batch_gpu;
   if (std::exchange(hparams.batch_gpu, fitting) != fitting && communicator.rank() == 0)
-    console.say(note("To fit the GPU's memory, a process now works on {} images at a time.", fitting));
+    console.say(note("To fit the GPU's memory, the micro-batch size is now {}.", fitting));
 }
 
 int train(const Plan& plan, training::Hyperparameters& hparams, const TrainFlags& local_flags,

@@ -16,7 +16,8 @@ inline Flag device_flag() {
 }
 
 inline Flag backend_flag() {
-  return {"backend", Flag::Choice{{"nccl", "gloo"}}, "How processes talk, by default to suit the device"};
+  return {"backend", Flag::Choice{{"nccl", "gloo"}},
+          "The backend of the all-reduce, by default nccl on GPUs"};
 }
 
 inline Flag threads_flag() {

@@ -47,7 +47,8 @@ void check_torchruns_store(const RankInfo& rank_info) {
     // Any other failure may pass, and is left to the connection that waits longer.
     if (!std::regex_search(message_of(error), std::regex("got 0 bytes|reset by peer|Broken pipe"))) return;
     throw UserError(
-        "This torchrun is too old: its store, at port {} of {}, hangs up on LibTorch {}, as those before "
+        "This torchrun is too old: its rendezvous store, at port {} of {}, hangs up on LibTorch {}, as those "
+        "before "
         "PyTorch 2.5 do. Use a newer torchrun, or srun, or on one machine --gpus without either.",
         rank_info.port, rank_info.host, TORCH_VERSION);
   }
@@ -66,8 +67,8 @@ c10::intrusive_ptr<c10d::Store> open_tcp_store(const RankInfo& rank_info, Second
     return c10::make_intrusive<c10d::TCPStore>(host, options);
   } catch (const std::exception& error) {
     if (!options.isServer) throw;
-    throw IoError("Port {} of {} can't be served ({}). Set MASTER_PORT to a free port.", rank_info.port, host,
-                  message_of(error));
+    throw IoError("The rendezvous can't listen on port {} of {} ({}). Set MASTER_PORT to a free port.",
+                  rank_info.port, host, message_of(error));
   }
 }
 

@@ -12,10 +12,10 @@ Seconds AwakeTimer::elapsed() {
 }
 
 ExitReason timed_out(const WorkerStatus& worker, Seconds timeout) {
-  return failure_of(worker.name,
-                    fmt::format("{} {:g} s. If its machine is just very slow, raise --timeout.",
-                                worker.has_joined ? "has shown no sign of life for" : "did not join within",
-                                timeout.count()));
+  return failure_of(worker.name, fmt::format("{} {:g} s. If its machine is just very slow, raise --timeout.",
+                                             worker.has_joined ? "has shown no sign of life for"
+                                                               : "did not join the rendezvous within",
+                                             timeout.count()));
 }
 
 std::optional<ExitReason> Supervisor::check(std::span<const WorkerStatus> workers, Seconds now) {

@@ -88,9 +88,9 @@ void Checkpoints::save(training::SnapshotKind kind) {
     failures_ = 0;
   } catch (const io::WriteError& error) {
     if (++failures_ == kFailuresInARow)
-      throw giving_up(fmt::format("Three saves in a row have failed. {}", error.what()));
-    console_.say(warning("The snapshot was not saved. {} Training goes on, and tries again at the next save.",
-                         error.what()));
+      throw giving_up(fmt::format("Three checkpoints in a row have failed. {}", error.what()));
+    console_.say(warning(
+        "The checkpoint was not saved. {} Training goes on, and tries again at the next one.", error.what()));
   }
 }
 
@@ -98,7 +98,7 @@ void Checkpoints::save_last(training::SnapshotKind kind) {
   try {
     write(kind);
   } catch (const io::WriteError& error) {
-    throw giving_up(fmt::format("The final save has failed. {}", error.what()));
+    throw giving_up(fmt::format("The final checkpoint has failed. {}", error.what()));
   }
 }
 

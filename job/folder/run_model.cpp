@@ -18,7 +18,7 @@ std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder, Me
       return networks::read_snapshot(file.path);
     } catch (const io::ReadError& error) {
       if (std::error_code ignored; fs::is_directory(file.path, ignored)) continue;
-      rethrow_as(error, "{} It may well be sound. Try again, or move it away to use an earlier one.",
+      rethrow_as(error, "{} It may well be intact. Try again, or move it away to use an earlier one.",
                  error.what());
     } catch (const networks::NewerSnapshot&) {
       throw;
@@ -39,7 +39,7 @@ std::string snapshot_to_resume(const std::string& source, Messages& notes) {
   const fs::path newest = read_history(source).newest_snapshot;
   if (newest.extension() == ".pkl") return newest;
   throw UserError("The run folder {} has no {}snapshot. Give the path of one, wherever it is kept.", source,
-                  newest.empty() ? "" : "sound ");
+                  newest.empty() ? "" : "intact ");
 }
 
 std::string snapshot_to_use(const std::string& source, Messages& notes) {

@@ -26,9 +26,8 @@ std::string find_fault(const BatchSplit& split) {
                        split.batch_gpu, share, split.batch);
   }
   if (split.batch_gpu % split.mbstd_group != 0) {
-    return fmt::format(
-        "Groups of {} (--mbstd-group) do not divide the {} images that a process works on at once",
-        split.mbstd_group, split.batch_gpu);
+    return fmt::format("Groups of {} (--mbstd-group) do not divide a micro-batch of {}", split.mbstd_group,
+                       split.batch_gpu);
   }
   return "";
 }
@@ -66,7 +65,7 @@ void check_split(const BatchSplit& split) {
 
 std::string less_memory_advice(const BatchSplit& split) {
   if (split.batch_gpu == 1) {
-    return "It already works on one image at a time. Use smaller pictures, or a smaller network (--cbase, "
+    return "The micro-batch size is already 1. Use smaller pictures, or a smaller network (--cbase, "
            "--cmax).";
   }
   const int64_t share = split.batch / split.processes;

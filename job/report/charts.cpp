@@ -54,7 +54,8 @@ std::vector<Chart> statistic_charts() {
 
 std::string score_caption(std::string_view key) {
   if (key.ends_with("_precision")) return "The share of generated pictures that look real. Higher is better.";
-  if (key.ends_with("_recall")) return "The share of real pictures that it can imitate. Higher is better.";
+  if (key.ends_with("_recall"))
+    return "The share of real pictures that the generator covers. Higher is better.";
   if (key.ends_with("_std")) return "The spread of the score between parts of the sample.";
   if (key.starts_with("mem_"))
     return "The share of generated pictures that lie closer to a training picture than held-out real ones "

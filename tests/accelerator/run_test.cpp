@@ -120,7 +120,7 @@ TEST_F(RunOnStandIn, FitsTheCardAgainWhenItFallsBackToTheReference) {
   placement = {.gpus = 1, .gpu = {.memory_bytes = 1.501e9}};
   carry_out({"--kimg=0.008", "--resolution=8"});
   EXPECT_THAT(io::read_file(run_folder() / "log.txt"),
-              AllOf(HasSubstr("8 at a time"), HasSubstr("now works on 4 images at a time")));
+              AllOf(HasSubstr("in micro-batches of 8"), HasSubstr("micro-batch size is now 4")));
 }
 
 // Kernels whose FIR fails with this message, on images that have `samples` samples.

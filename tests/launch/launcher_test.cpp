@@ -127,7 +127,7 @@ TEST(WorkerFailure, AFrozenWorkerIsNamed) {
 TEST(WorkerFailure, AWorkerThatNeverJoinsIsNamed) {
   Command command = Toy{"exchange", 2, 3}.command();
   command.environment["TOY_WORKER_1_STALLS"] = "1";
-  expect_one_error(run(command), 1, "process 1 (cpu) did not join within 3 s");
+  expect_one_error(run(command), 1, "process 1 (cpu) did not join the rendezvous within 3 s");
 }
 
 TEST(WorkerFailure, ASlowWorkerIsNotTakenForDead) {

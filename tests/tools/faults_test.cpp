@@ -59,7 +59,7 @@ TEST_F(FaultTest, AFailedSaveIsReportedAndTrainingGoesOn) {
   for (const int images : {32, 56, 104, 128}) fs::create_directory(snapshot_at(run_folder(), images));
   const Outcome outcome = run(train(job, {"--kimg=0.136"}));
   ASSERT_TRUE(ended(outcome, 0));
-  EXPECT_EQ(occurrences(outcome.output, "The snapshot was not saved"), 4);
+  EXPECT_EQ(occurrences(outcome.output, "The checkpoint was not saved"), 4);
   EXPECT_TRUE(fs::is_regular_file(snapshot_at(run_folder(), 80)));
   EXPECT_TRUE(fs::is_regular_file(snapshot_at(run_folder(), 136)));
   EXPECT_THAT(names_in(run_folder(), "."), ElementsAre(".lock"));
@@ -71,10 +71,11 @@ TEST_F(FaultTest, ThreeFailedSavesInARowOrAFailedLastOneEndTheRun) {
   const std::string whole = io::read_file(snapshot_at(run_folder(), 8));
   const std::string limit = fmt::format("--fsize={}", whole.size() / 2);
 
-  EXPECT_TRUE(
-      ended(run(limited(limit, train(job, {"--kimg=1"}))), 1, {"Three saves in a row", "is still whole"}));
+  EXPECT_TRUE(ended(run(limited(limit, train(job, {"--kimg=1"}))), 1,
+                    {"Three checkpoints in a row", "is still whole"}));
   EXPECT_THAT(logged(run_folder(), "Progress/tick"), ElementsAre(0, 1, 2, 3));
-  EXPECT_TRUE(ended(run(limited(limit, train(job, {"--kimg=0.016"}))), 1, {"The final save has failed"}));
+  EXPECT_TRUE(
+      ended(run(limited(limit, train(job, {"--kimg=0.016"}))), 1, {"The final checkpoint has failed"}));
   EXPECT_THAT(saved_images(run_folder()), ElementsAre(8));
   EXPECT_THAT(names_in(run_folder(), "."), ElementsAre(".lock"));
   EXPECT_TRUE(io::read_file(snapshot_at(run_folder(), 8)) == whole);

@@ -47,7 +47,7 @@ TEST_F(ProjectorTest, RecoversTheModelsOwnPictureWithADetector) {
   ASSERT_GT((picture("wanted.png") % 255 == 0).sum().item<int>(), 25)
       << "clipped pixels must not mislead the search";
   write_tiny_detector(scratch / "vgg16.pt");
-  ASSERT_TRUE(ended(project({"--detector=vgg16.pt", "--class=1"}), 0, {"with VGG-16"}));
+  ASSERT_TRUE(ended(project({"--detector=vgg16.pt", "--class=1"}), 0, {"LPIPS, from VGG-16"}));
   ASSERT_THAT(names_in(scratch / "a b"),
               ElementsAre("proj.mp4", "proj.png", "projected_w.npz", "target.png"));
   expect_recovered(*generator);

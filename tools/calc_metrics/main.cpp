@@ -44,7 +44,7 @@ const Command& calc_metrics_command() {
           data::label_column_flag(),
           data::labels_encoding_flag(),
           data::zip_encoding_flag(),
-          {"skip-bad", Flag::Switch{}, "Go on without the pictures that can't be used"},
+          {"skip-bad", Flag::Switch{}, "Skip pictures that can't be used"},
           metrics::detector_flag(),
           metrics::dinov2_flag(),
           metrics::resnet_flag(),

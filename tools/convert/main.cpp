@@ -23,8 +23,7 @@ Command convert_command() {
               {"dest", Flag::Path{"FILE"},
                "The new .safetensors file (default with --outdir: model.safetensors)"},
               outdir_flag(),
-              {"generator-only", Flag::Switch{},
-               "Keep only the averaged generator, which is all that generate needs"},
+              {"generator-only", Flag::Switch{}, "Keep only G_ema, which is all that generate needs"},
               {"info", Flag::Switch{}, "Print what the source holds"},
               cache_dir_flag(),
           }};

@@ -16,13 +16,13 @@ Command projector_command() {
               {"target", Flag::Path{"PATH"},
                "The picture to match, or a folder of them; each is cropped to the model's proportions"},
               {"outdir", Flag::Path{"DIR"}, "Where target.png, proj.png, projected_w.npz and proj.mp4 go"},
-              {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Steps of the search", "1000"},
-              {"seed", Flag::Integer{.max = UINT32_MAX}, "Of its random jitter", "303"},
-              {"save-video", Flag::Switch{}, "Make a video of the search", "true"},
+              {"num-steps", Flag::Integer{.min = 1, .max = 100'000}, "Optimisation steps", "1000"},
+              {"seed", Flag::Integer{.max = UINT32_MAX}, "Random seed of the latent noise", "303"},
+              {"save-video", Flag::Switch{}, "Make a video of the optimisation", "true"},
               {"detector", Flag::Path{"FILE"},
-               "Compare with this VGG-16 (default: NVIDIA's, or DINOv2 if that can't be had)"},
+               "The VGG-16 of the perceptual distance (default: NVIDIA's, or DINOv2 if that can't be had)"},
               {"dinov2", Flag::Path{"NAME"},
-               fmt::format("Compare with DINOv2: a folder, or a name such as {}",
+               fmt::format("Take the perceptual distance from DINOv2: a folder, or a name such as {}",
                            networks::Dinov2::family().default_source)},
           })};
 }
@@ -33,14 +33,14 @@ inference::PerceptualFeatures open_vgg16(const Flags& flags, at::Device device) 
                                         cache_dir_of(flags)};
   announce_download(networks::pending_detector(kKind, source));
   networks::Detector detector(networks::fetch_detector(kKind, source, progress_bar()), device);
-  std::cout << "Comparing pictures with VGG-16.\n" << std::flush;
+  std::cout << "The perceptual distance is LPIPS, from VGG-16.\n" << std::flush;
   return inference::vgg16_features(std::move(detector));
 }
 
 inference::PerceptualFeatures open_dinov2(const std::string& source, at::Device device) {
   announce_download(networks::Dinov2::family().pending(source));
   networks::Dinov2 model(networks::Dinov2::family().fetch(source, progress_bar()), device);
-  std::cout << "Comparing pictures with DINOv2.\n" << std::flush;
+  std::cout << "The perceptual distance is that of DINOv2's features.\n" << std::flush;
   return inference::dinov2_features(std::move(model));
 }
 
