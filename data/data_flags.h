@@ -8,7 +8,7 @@ namespace topgan::data {
 
 inline Flag channels_flag() {
   return {"channels", Flag::Choice{{"1", "3", "4"}},
-          "Grey, RGB or RGBA (default: grey if all pictures are, or else RGB)"};
+          "Channels per pixel, for grey, RGB or RGBA (default: 1 if all pictures are grey, or else 3)"};
 }
 
 inline Flag labels_flag() {

@@ -45,7 +45,7 @@ networks::Model blend(const networks::Model& lower, const networks::Model& highe
   }
   if (split >= resolution) {
     throw UserError(
-        "--split_res={} would take nothing from the higher model, whose last block is b{}. Give {} or "
+        "--split-res={} would take nothing from the higher model, whose last block is b{}. Give {} or "
         "less.",
         split, resolution, resolution / 2);
   }

@@ -32,7 +32,8 @@ void settle_backbone(Settings& settings, bool may_download, Console& console) {
     if (settings.backbone_checksum.empty()) settings.backbone_checksum = backbone.identity();
     check_same_backbone(backbone, flags->dinov2, settings);
   } catch (const Error& error) {
-    rethrow_as(error, "The network for --vision-aided can't be had. {}\n--vision-aided=0 trains without it.",
+    rethrow_as(error,
+               "The network for --vision-aided is unavailable. {}\n--vision-aided=0 trains without it.",
                error.what());
   }
 }

@@ -91,14 +91,14 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   const bool is_other_data = set.fingerprint() != saved.settings.data_fingerprint;
   if (is_other_data && start == Start::kContinue && !typed->resume_mode) {
     throw UserError(
-        "{} was trained on other data. Add --resume-mode=continue to carry its run on with this data, or "
+        "{} was trained on other data. Add --resume-mode=continue to continue its run with this data, or "
         "--resume-mode=finetune to start a new run from its weights.",
         model.source);
   }
   if (is_other_data && typed->continued_folder && typed->resume_mode != ResumeMode::kContinue) {
     throw UserError(
         "The data has changed since {} was trained on it. Put it back as it was, or add "
-        "--resume-mode=continue to carry the run on with the new data.",
+        "--resume-mode=continue to continue the run with the new data.",
         model.source);
   }
   if (set.image_spec() != image) {

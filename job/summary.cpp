@@ -118,7 +118,7 @@ std::string describe_augmentation(const TrainFlags& flags, const training::Hyper
   if (!hparams.augment) return "none";
   const std::string& pipe = flags->augment_pipeline;
   if (!hparams.ada) return fmt::format("{} at a fixed strength of {}", pipe, strength);
-  return fmt::format("{}, with ADA steering from {:g} to a target of {}", pipe, strength,
+  return fmt::format("{}, with ADA: initial strength {:g}, target r_t {}", pipe, strength,
                      hparams.ada->target);
 }
 

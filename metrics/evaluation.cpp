@@ -213,7 +213,7 @@ Messages check_networks(const std::vector<Metric>& metrics, const Sources& sourc
       if (!extractor.mismatch.empty())
         warnings.push_back(warning("For {}, {}", metric.name, extractor.mismatch));
     } catch (const Error& error) {
-      rethrow_as(error, "The network for {} can't be had. {}", metric.name, error.what());
+      rethrow_as(error, "The network for {} is unavailable. {}", metric.name, error.what());
     }
   }
   for (const Metric& metric : metrics) {

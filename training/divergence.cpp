@@ -31,8 +31,8 @@ void check_streaks(const at::Tensor& streaks) {
   for (int64_t phase = 0; phase < streaks.size(0); ++phase) {
     const auto streak = streaks[phase].item<int64_t>();
     if (streak <= kLongestNonFiniteStreak) continue;
-    throw Diverged(fmt::format("gradients were non-finite time and again, in the last {} updates of {}",
-                               streak, kPhaseNames.at(phase)));
+    throw Diverged(fmt::format("gradients were non-finite repeatedly, in the last {} updates of {}", streak,
+                               kPhaseNames.at(phase)));
   }
 }
 

@@ -105,7 +105,7 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
   if (!matches.empty() || !on_changed_data) return matches;
   if (typed->resume_mode == ResumeMode::kContinue) return {*on_changed_data};
   throw UserError(
-      "The data has changed since {} trained on it. Add --resume-mode=continue to carry that run on with the "
+      "The data has changed since {} trained on it. Add --resume-mode=continue to continue that run with the "
       "new data, or leave out --auto-resume to start another.",
       on_changed_data->path().string());
 }

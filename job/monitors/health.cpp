@@ -93,7 +93,7 @@ void HealthWatch::review_gradients(const training::Moments& non_finite) {
   non_finite_updates_ = share >= kNonFiniteShare ? non_finite_updates_ + non_finite.count : 0;
   if (non_finite_updates_ >= kNonFiniteUpdates) {
     throw training::Diverged(
-        fmt::format("gradients were non-finite time and again in the last {} updates", non_finite_updates_));
+        fmt::format("gradients were non-finite repeatedly in the last {} updates", non_finite_updates_));
   }
 }
 

@@ -59,7 +59,7 @@ training::NamedScores Scorer::score(const training::LoopContext& context) {
                               communicator_.rank() == 0 ? console_.progress() : io::Progress(), should_stop_);
     metrics::evaluate(work, metrics_, {.generator = &generator_}, reals_, sources_, warn, take);
   } catch (const metrics::Interrupted&) {
-    say(note("Scoring has given way to the stop. calc_metrics can make up for it."));
+    say(note("The stop has interrupted the evaluation. calc_metrics can make up for it."));
   }
   return scores;
 }

@@ -32,7 +32,7 @@ std::vector<Chart> statistic_charts() {
      {{"Loss/G/loss", "generator"}, {"Loss/D/loss", "discriminator"}}},
     {"Vision-aided losses", "A discriminator's loss near 0 means that it tells every generated patch from a real one.",
      {{"Loss/G/vision", "generator"}, {"Loss/D/vision", "discriminator"}}},
-    {"Discriminator's scores", "A gap that keeps widening means that it is learning the pictures by heart.",
+    {"Discriminator's scores", "A gap that keeps widening means that it is overfitting.",
      {{"Loss/scores/fake", "generated"}, {"Loss/scores/real", "real"}}},
     {"Augmentation", "ADA raises the strength while the mean sign of real scores is above --target.",
      {{"Progress/augment", "strength"}, {"Loss/signs/real", "sign of real scores"}}},

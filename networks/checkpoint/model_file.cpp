@@ -116,7 +116,7 @@ std::optional<std::string> describe_python_run(const Model& model) {
   if (kimg != model.metadata.end()) facts.push_back(kimg->second + " kimg, going by its name");
   if (facts.empty()) return {};
   flags += " --nkimg=" + (kimg != model.metadata.end() ? kimg->second : "N, with the kimg N from its log");
-  return fmt::format("Its run had reached {}. To carry that run on, give train{}.", join(facts, " and "),
+  return fmt::format("Its run had reached {}. To continue that run, give train{}.", join(facts, " and "),
                      flags);
 }
 

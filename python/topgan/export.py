@@ -14,7 +14,7 @@ SUFFIXES = {"onnx": ".onnx", "pickle": ".pkl", "rosinality": ".pt"}
 ONNX_PACKAGES = ("onnx", "onnxscript")
 
 
-def parse(arguments: list[str]) -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     example = "Example: topgan export --network=model.safetensors --format=onnx --output=model.onnx"
     parser = argparse.ArgumentParser("topgan export", description=__doc__, epilog=example, allow_abbrev=False)
     add = parser.add_argument
@@ -36,10 +36,15 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--space", choices=("z", "w"), help="For ONNX: with w, the synthesis network alone (default: z)")
     add("--checkout", metavar="DIR", help="For a pickle: your checkout of StyleGAN2-ADA (default: here)")
     add("--cache-dir", metavar="DIR", help="Where downloads are kept (default: ~/.cache/topgan)")
-    options = parser.parse_args(arguments)
+    return parser
 
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    options = make_parser().parse_args(arguments)
     if options.outdir and options.output.is_absolute():
-        raise ValueError(f"{options.output} is a whole path, so --outdir can't apply to it. Give only one.")
+        raise ValueError(
+            f"{options.output} is an absolute path, so --outdir can't apply to it. Give only one."
+        )
     options.output = Path(options.outdir).expanduser() / options.output
     by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
     options.format = options.format or by_suffix.get(options.output.suffix.lower())

@@ -1,4 +1,4 @@
-# libFuzzer targets, one for each parser that the project wrote. docs/data.md says how to run them.
+# libFuzzer targets, one for each parser that the project wrote. CONTRIBUTING.md says how to run them.
 # On its own this folder builds them with sanitizers and without LibTorch. Within the project's build they are
 # only compiled, so that they stay current.
 cmake_minimum_required(VERSION 3.22)

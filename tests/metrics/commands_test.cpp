@@ -207,7 +207,8 @@ TEST_F(Scoring, ComesAfterTheSaveAndGivesWayToAStop) {
   job.wait_for_line("Scoring the network of 0.032 kimg");
   EXPECT_THAT(saved_images(run_folder()), ElementsAre(8, 32));
   job.signal(SIGTERM);
-  EXPECT_TRUE(ended(job.wait(), 128 + SIGTERM, {"given way", "Stopped by SIGTERM at 0.032 kimg"}));
+  EXPECT_TRUE(
+      ended(job.wait(), 128 + SIGTERM, {"interrupted the evaluation", "Stopped by SIGTERM at 0.032 kimg"}));
 
   Process scoring(calc_metrics({"--network=" + last_snapshot(run_folder()).string(),
                                 "--metrics=fd_pixels_10,ppl_wend_1000k", "--gpus=2"}));

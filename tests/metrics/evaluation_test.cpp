@@ -173,7 +173,7 @@ TEST_F(Evaluating, OnlyADefaultGivesWayToPixelsIfItsDetectorCannotBeHad) {
   const job::MetricChoice offline = choose(true);
   EXPECT_EQ(offline.names, "fd_pixels");
   EXPECT_THAT(offline.notes, ElementsAre(::testing::Field(
-                                 &Message::text, HasSubstr("fid50k_full can't be had. Cannot download"))));
+                                 &Message::text, HasSubstr("fid50k_full is unavailable. Cannot download"))));
   flags.set("metrics", "fid50k_full");
   EXPECT_THAT([&] { choose(true); }, testing::FailsForNow("Cannot download", "--detector"));
 }

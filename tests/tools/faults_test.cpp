@@ -144,7 +144,7 @@ TEST_F(FaultTest, ADivergedRunStopsAndLeavesTheGoodSnapshot) {
 }
 
 TEST_F(FaultTest, GradientsThatStayNonFiniteStopTheRun) {
-  EXPECT_TRUE(ended(run_faulty("nan", {}), 2, {"gradients were non-finite time and again"}));
+  EXPECT_TRUE(ended(run_faulty("nan", {}), 2, {"gradients were non-finite repeatedly"}));
   EXPECT_THAT(logged(run_folder(), "Gradients/non_finite"), AllOf(Contains(1), Each(Le(1))));
 }
 

@@ -148,7 +148,7 @@ Flag outdir_flag() {
 std::filesystem::path in_outdir(const Flags& flags, const std::filesystem::path& file) {
   const std::filesystem::path outdir = flags.find<std::string>("outdir").value_or("");
   if (!outdir.empty() && file.is_absolute())
-    throw UserError("{} is a whole path, so --outdir can't apply to it. Give only one of them.",
+    throw UserError("{} is an absolute path, so --outdir can't apply to it. Give only one of them.",
                     file.string());
   return outdir / file;
 }

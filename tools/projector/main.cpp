@@ -20,7 +20,7 @@ Command projector_command() {
               {"seed", Flag::Integer{.max = UINT32_MAX}, "Random seed of the latent noise", "303"},
               {"save-video", Flag::Switch{}, "Make a video of the optimisation", "true"},
               {"detector", Flag::Path{"FILE"},
-               "The VGG-16 of the perceptual distance (default: NVIDIA's, or DINOv2 if that can't be had)"},
+               "The VGG-16 of the perceptual distance (default: NVIDIA's, or DINOv2 if that is unavailable)"},
               {"dinov2", Flag::Path{"NAME"},
                fmt::format("Take the perceptual distance from DINOv2: a folder, or a name such as {}",
                            networks::Dinov2::family().default_source)},
