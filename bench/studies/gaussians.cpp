@@ -1,5 +1,5 @@
-// One run of the toy problem of Sinha et al. 2020: a small GAN on 25 Gaussians. gaussians.py compares the
-// rules.
+// One run of the toy problem of Sinha et al. 2020: a small GAN on 25 Gaussians. topk.py compares the rules,
+// and gaussians.py draws their samples.
 #include <torch/csrc/autograd/autograd.h>
 
 #include <iostream>
@@ -21,9 +21,7 @@ constexpr int64_t kSide = 5;  // The modes lie on whole numbers around the origi
 constexpr int64_t kReach = kSide / 2;
 constexpr double kDeviation = 0.05;
 constexpr double kQualityRadius = 4 * kDeviation;
-constexpr int64_t kBatch = 256;
 constexpr int64_t kHiddenLayers = 4;
-constexpr training::TopkSpec kTopk{.gamma = 0.99, .min_fraction = 0.75};
 constexpr int64_t kEpochs = 50;
 constexpr int64_t kScoredSamples = 10000;
 constexpr int64_t kShownSamples = 2000;
@@ -79,22 +77,23 @@ class Perceptron {
 // The rules differ only in their choice, since all draws depend on nothing but the seed and the step.
 class Game {
  public:
-  Game(uint64_t seed, const Design& design, std::string rule)
+  Game(uint64_t seed, const Design& design, int64_t batch, std::string rule)
       : seed_(seed),
+        batch_(batch),
         rule_(std::move(rule)),
         generator_(random_key(seed, "generator"), 2, design),
         discriminator_(random_key(seed, "discriminator"), 1, design) {}
 
   void play(int64_t k) {
     step_ += 1;
-    const at::Tensor modes = (draw(ops::Distribution::kUniform, "modes", kBatch) * kSide).floor() - kReach;
-    const at::Tensor reals = modes + draw(ops::Distribution::kNormal, "spread", kBatch) * kDeviation;
-    const auto logits = discriminator_(at::cat({reals, sample("for D", kBatch)})).chunk(2);
+    const at::Tensor modes = (draw(ops::Distribution::kUniform, "modes", batch_) * kSide).floor() - kReach;
+    const at::Tensor reals = modes + draw(ops::Distribution::kNormal, "spread", batch_) * kDeviation;
+    const auto logits = discriminator_(at::cat({reals, sample("for D", batch_)})).chunk(2);
     discriminator_.descend((at::softplus(-logits[0]) + at::softplus(logits[1])).mean());
 
     const at::Tensor scores =
-        discriminator_(generator_(draw(ops::Distribution::kNormal, "for G", kBatch))).squeeze(1);
-    const int64_t count = rule_ == "none" ? kBatch : k;
+        discriminator_(generator_(draw(ops::Distribution::kNormal, "for G", batch_))).squeeze(1);
+    const int64_t count = rule_ == "none" ? batch_ : k;
     const at::Tensor kept = training::topk_mask(ranking(scores.detach()), at::scalar_tensor(count));
     generator_.descend((at::softplus(-scores) * kept).sum() / count);
   }
@@ -110,11 +109,12 @@ class Game {
   }
 
   at::Tensor ranking(const at::Tensor& scores) const {
-    if (rule_ == "random") return draw(ops::Distribution::kUniform, "ranking", kBatch).select(1, 0);
+    if (rule_ == "random") return draw(ops::Distribution::kUniform, "ranking", batch_).select(1, 0);
     return rule_ == "bottom" ? -scores : scores;
   }
 
   uint64_t seed_;
+  int64_t batch_;
   std::string rule_;
   Perceptron generator_, discriminator_;
   at::Tensor step_ = at::zeros({}, at::kLong);
@@ -124,18 +124,28 @@ nlohmann::json scores_of(const at::Tensor& points) {
   const at::Tensor nearest = points.round().clamp(-kReach, kReach);
   const at::Tensor good = (points - nearest).norm(2, 1) <= kQualityRadius;
   const at::Tensor modes = (nearest + kReach).mv(at::tensor({float{kSide}, 1.F})).to(at::kLong);
-  return {{"modes", modes.masked_select(good).bincount().count_nonzero().item<int64_t>()},
+  const at::Tensor counts = modes.masked_select(good).bincount({}, kSide * kSide).to(at::kDouble);
+  // One sample recovers a mode, so the count of modes misses those that are nearly empty.
+  const at::Tensor shares = counts / counts.sum().clamp_min(1);
+  const at::Tensor total_variation = 1 - shares.clamp_max(1.0 / (kSide * kSide)).sum();
+  return {{"modes", counts.count_nonzero().item<int64_t>()},
+          {"total_variation", total_variation.item<double>()},
           {"high_quality", good.to(at::kDouble).mean().item<double>()}};
 }
 
 int run(const Flags& flags) {
   ops::tune_process(1);
+  const auto batch = flags.get<int64_t>("batch");
+  const auto floor = flags.get<double>("topk-min");
+  // The reproduction's schedule is 0.99 an epoch down to 0.75. Other floors are reached at the same time.
+  const training::TopkSpec topk{.gamma = std::pow(0.99, std::log(floor) / std::log(0.75)),
+                                .min_fraction = floor};
   Game game(flags.get<int64_t>("seed"),
-            {flags.get<int64_t>("width"), flags.get<double>("lrate"), flags.get<double>("beta1")},
+            {flags.get<int64_t>("width"), flags.get<double>("lrate"), flags.get<double>("beta1")}, batch,
             flags.get<std::string>("rule"));
   const int64_t epoch_steps = ops::ceil_div(flags.get<int64_t>("steps"), kEpochs);
   for (int64_t epoch = 0; epoch < kEpochs; ++epoch) {
-    const int64_t k = training::topk_count(kTopk, kBatch, static_cast<double>(epoch));
+    const int64_t k = training::topk_count(topk, batch, static_cast<double>(epoch));
     for (int64_t step = 0; step < epoch_steps; ++step) game.play(k);
 
     const at::Tensor points = game.sample("scored", kScoredSamples).contiguous();
@@ -158,7 +168,10 @@ int main(int argc, char** argv) {
       .example = "--rule=top --seed=1",
       .flags = {
           {"rule", Flag::Choice{{"none", "top", "random", "bottom"}}, "Which samples G learns from", "top"},
-          {"seed", Flag::Integer{}, "Of every random number", "0"},
+          {"batch", Flag::Integer{.min = 1, .max = 4096}, "Samples per step", "256"},
+          {"topk-min", Flag::Real{.max = 1, .excludes_min = true},
+           "The floor of k, as a fraction of the batch", "0.75"},
+          {"seed", Flag::Integer{}, "Random seed", "0"},
           {"steps", Flag::Integer{.min = 1}, "Of each network; k's schedule scales with them", "10000"},
           {"width", Flag::Integer{.min = 1, .max = 4096}, "Of the hidden layers", "64"},
           {"beta1", Flag::Real{.max = 0.999}, "Adam's momentum", "0.5"},

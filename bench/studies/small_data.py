@@ -55,6 +55,11 @@ SCREENING_ARMS = {
 ARMS = MAIN_ARMS | SCREENING_ARMS
 
 
+def add_data_flags(parser: argparse.ArgumentParser, required: bool) -> None:
+    parser.add_argument("--cifar", type=Path, required=required, help="10,000 pictures of CIFAR-10")
+    parser.add_argument("--flowers", type=Path, required=required, help="a folder of 500 JPEG photographs")
+
+
 def split(photographs: Path, folder: Path) -> None:
     """Every fifth picture, in the order of their paths, is held out."""
     for index, file in enumerate(sorted(photographs.rglob("*.jpg"))):
@@ -123,8 +128,7 @@ def draw(runs: Runs, outdir: Path) -> None:
 
 def main() -> None:
     parser = parser_of(__doc__, "small_data", seeds=3)
-    parser.add_argument("--cifar", type=Path, required=True, help="10,000 pictures of CIFAR-10")
-    parser.add_argument("--flowers", type=Path, required=True, help="a folder of 500 JPEG photographs")
+    add_data_flags(parser, required=True)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(MAIN_ARMS), metavar="ARM")
     parser.epilog = f"The arms are {', '.join(ARMS)}. The first {len(MAIN_ARMS)} are the default."
     options = parser.parse_args()

@@ -64,7 +64,7 @@ class Commands:
         if finished.exists() and finished.read_text().split("\n") != list(flags):
             raise SystemExit(f"{outdir} holds a run with other flags. Remove it, or give another --outdir.")
         if not finished.exists():
-            # Rolling snapshots, which follow the clock, would differ from run to run.
+            # Checkpoints, which follow the clock, would differ from run to run.
             own = [f"--outdir={outdir}", "--auto-resume", "--metrics=none", "--save-minutes=0", "--threads=1"]
             process = subprocess.Popen([self.folder / "train", *flags, *own], stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)

@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
   const tools::Command command{
       .name = "train",
       .summary = "Trains StyleGAN2-ADA, with top-k if asked. Without flags, runs a demo.",
-      .example = "--data=faces.zip --outdir=runs --gpus=2 --topk=0.97 --auto-resume",
+      .example = "--data=faces.zip --outdir=runs --gpus=2 --auto-resume",
       .flags = job::train_flags()};
   return tools::run_command(command, argc, argv, [&](const topgan::Flags& flags) {
     const auto [status, folder] = job::run_job(flags, topgan::absolute_invocation());
