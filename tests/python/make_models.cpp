@@ -1,7 +1,8 @@
 // make_models FOLDER writes a random model of each kind. Its probe.* tensors are a batch and D's logits for
-// it.
+// it. The folders dinov2 and resnet get tiny feature networks.
 #include "networks/checkpoint/snapshot.h"
 #include "tests/inference/random_model.h"
+#include "tests/networks/pretrained/tiny_networks.h"
 
 namespace topgan::testing {
 namespace {
@@ -48,6 +49,8 @@ void write_models(const std::filesystem::path& folder) {
                 architecture.generator.blocks.conv_clamp = architecture.discriminator.blocks.conv_clamp = 1.5;
                 architecture.discriminator.mbstd_channels = 2;
               });
+  write_tiny_dinov2(folder / "dinov2");
+  write_tiny_resnet(folder / "resnet");
 }
 
 }  // namespace
