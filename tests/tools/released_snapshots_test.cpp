@@ -1,4 +1,4 @@
-// What a release wrote, every later build must open whole. See release_90fd202/README.md.
+// What a release wrote, every later build must open whole. See the README.md of each release_* folder.
 #include <set>
 
 #include "io/files.h"
@@ -23,17 +23,22 @@ void expect_continued_as_in(const fs::path& kept, const fs::path& run) {
   }
 }
 
+void expect_picture_as_in(const fs::path& kept, const fs::path& network, const Words& flags) {
+  const ScratchFolder outdir;
+  Words command = {TOPGAN_GENERATE, "--device=cpu", "--network",  network,
+                   "--seeds=1",     "--outdir",     outdir.path()};
+  std::ranges::copy(flags, std::back_inserter(command));
+  ASSERT_TRUE(ended(run({command}), 0));
+  const io::Image expected = io::read_image(kept / "seed0001.png", {.keeps_alpha = true});
+  const io::Image picture = io::read_image(outdir / "seed0001.png", {.keeps_alpha = true});
+  ASSERT_EQ(picture.shape(), expected.shape());
+  for (size_t i = 0; i < expected.pixels.size(); ++i) EXPECT_NEAR(picture.pixels[i], expected.pixels[i], 1);
+}
+
 class ReleasedSnapshotTest : public TrainTest, public ::testing::WithParamInterface<const char*> {
  protected:
-  void expect_same_picture(const fs::path& kept, const Words& flags = {}) const {
-    Words command = {TOPGAN_GENERATE, "--device=cpu", "--network",   kept / "snapshot.safetensors",
-                     "--seeds=1",     "--outdir",     scratch.path()};
-    std::ranges::copy(flags, std::back_inserter(command));
-    ASSERT_TRUE(ended(run({command}), 0));
-    const io::Image expected = io::read_image(kept / "seed0001.png");
-    const io::Image picture = io::read_image(scratch / "seed0001.png");
-    ASSERT_EQ(picture.shape(), expected.shape());
-    for (size_t i = 0; i < expected.pixels.size(); ++i) EXPECT_NEAR(picture.pixels[i], expected.pixels[i], 1);
+  static void expect_same_picture(const fs::path& kept, const Words& flags = {}) {
+    expect_picture_as_in(kept, kept / "snapshot.safetensors", flags);
   }
 };
 
@@ -128,6 +133,64 @@ TEST_F(ReleasedRunOnPhotos, IsFoundByItsCommandAndScoredOnItsOwnData) {
   EXPECT_EQ(occurrences(scored.output, "not the data"), 0) << scored.output;
 }
 
+struct ReleasedJob {
+  std::string name;
+  Words flags;           // Beside those that all have.
+  std::string pictures;  // What the run says of its data.
+  Words generate_flags;
+};
+
+// A copy of a whole run folder and its data, in another place than the release had them.
+class ReleasedRunFolder : public TrainTest, public ::testing::WithParamInterface<ReleasedJob> {
+ protected:
+  ReleasedRunFolder() {
+    fs::remove_all(scratch / "data");
+    fs::copy(kept, scratch.path(), fs::copy_options::recursive);
+    const std::string packed = snapshot_at(run_folder(), 56).string() + ".gz";
+    if (fs::exists(packed)) {
+      EXPECT_TRUE(ended(run({{"gunzip", packed}}), 0));
+    }
+  }
+
+  void expect_continued_in_place(const Command& command) const {
+    ASSERT_TRUE(ended(run(command), 0, {"Continuing from", "at 0.056 kimg", GetParam().pictures}));
+    EXPECT_THAT(names_in(scratch / "runs", "0"), ::testing::SizeIs(1));
+    EXPECT_THAT(logged(run_folder(), "Progress/kimg"), ::testing::ElementsAre(0.008, 0.056, 0.08));
+    EXPECT_EQ(io::read_image(run_folder() / "reals.png"),
+              io::read_image(kept / "runs" / run_folder().filename() / "reals.png"));
+    expect_continued_as_in(kept, run_folder());
+  }
+
+  const fs::path kept = source_path("tests/tools/release_f8ac885") / GetParam().name;
+};
+
+TEST_P(ReleasedRunFolder, GivesTheReleasesPicture) {
+  expect_picture_as_in(kept, run_folder(), GetParam().generate_flags);
+}
+
+TEST_P(ReleasedRunFolder, IsFoundByItsCommand) {
+  expect_continued_in_place(train(
+      {"--cbase=32", "--cmax=4", "--z-dim=8", "--w-dim=8", "--tick=0.048", "--auto-resume", "--kimg=0.08"},
+      GetParam().flags));
+}
+
+TEST_P(ReleasedRunFolder, ContinuesWithOnlyItsFilesNamed) {
+  Words flags = {"--continue", run_folder(), "--data=data", "--kimg=0.08"};
+  if (fs::exists(scratch / "dinov2")) flags.emplace_back("--dinov2=dinov2");
+  expect_continued_in_place(bare_train(flags));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    ReleaseF8ac885, ReleasedRunFolder,
+    ::testing::ValuesIn(std::vector<ReleasedJob>{
+        {"numbered", {"--cond", "--metrics=fd_pixels_20_full"}, "2 10 (1), 3 11 (1), 4 2 (2)", {"--class=2"}},
+        {"splits", {"--cond"}, "0 train (4), 1 val (2)", {"--class=1"}},
+        {"rgba", {"--resolution=12x8", "--channels=4"}, "4 RGBA pictures of 12x8"},
+        {"vision_aided", {"--vision-aided", "--dinov2=dinov2"}, "4 RGB pictures"},
+        {"sixteen_bit", {}, "4 grey pictures"},
+        {"burst", {"--skip-bad"}, "4 RGB pictures"}}),
+    [](const auto& tested) { return tested.param.name; });
+
 std::string checksum_of_fixtures(const fs::path& folder) {
   std::set<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
@@ -145,6 +208,8 @@ TEST(ReleasedSnapshots, AreNeverEdited) {
             "6ef00da13d024715f7292815df1d9369");
   EXPECT_EQ(checksum_of_fixtures(source_path("tests/tools/release_90fd202_photos")),
             "48fccc4d6a3e2fdf70dda6b204738529");
+  EXPECT_EQ(checksum_of_fixtures(source_path("tests/tools/release_f8ac885")),
+            "fec03f4ebf9d4be64d679cb0bcd7aebc");
 }
 
 }  // namespace
