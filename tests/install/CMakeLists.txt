@@ -17,7 +17,7 @@ set(settings
 
 function(topgan_add_install_test name)
   add_test(NAME Install.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${name})
-  set_tests_properties(Install.${name} PROPERTIES ENVIRONMENT "${settings}" LABELS install TIMEOUT 3600 ${ARGN})
+  set_tests_properties(Install.${name} PROPERTIES ENVIRONMENT "${settings}" LABELS slow TIMEOUT 3600 ${ARGN})
 endfunction()
 
 topgan_add_install_test(install_and_move FIXTURES_SETUP installation)

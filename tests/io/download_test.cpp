@@ -85,6 +85,8 @@ class Server {
   std::string address_;
 };
 
+using DownloadSlow = Download;
+
 const std::string kBody = join(std::vector<std::string>(100'000, "model"), "");
 
 TEST_F(Download, FollowsARedirectShowsProgressAndAsksOnlyOnce) {
@@ -149,7 +151,7 @@ TEST_F(Download, NeverJoinsTwoVersionsOrTheWrongBytes) {
   }
 }
 
-TEST_F(Download, GivesUpOnAServerThatNeverGetsFurther) {
+TEST_F(DownloadSlow, GivesUpOnAServerThatNeverGetsFurther) {
   const Server server;
   EXPECT_THAT([&] { download(server / "file?cut=1001&ignores=range", cache); },
               testing::FailsForNow("Cannot download"));
@@ -168,7 +170,7 @@ TEST_F(Download, OneThatOvertakesAnotherOfTheSameFileHarmsNeither) {
   EXPECT_EQ(cached_files(), 1);
 }
 
-TEST_F(Download, WaitsAsLongAsRetryAfterAsksWithinALimit) {
+TEST_F(DownloadSlow, WaitsAsLongAsRetryAfterAsksWithinALimit) {
   const Server server;
   for (const char* wait : {"2", "date"}) {
     const auto start = std::chrono::steady_clock::now();

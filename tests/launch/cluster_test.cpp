@@ -153,6 +153,7 @@ TEST(Srun, AnExceptionIsToldOnce) {
 }
 
 class SrunLoses : public ::testing::TestWithParam<int> {};
+class SrunLosesSlow : public SrunLoses {};
 
 TEST_P(SrunLoses, AKilledTask) {
   Step step({"loop"}, 3, 1);
@@ -161,7 +162,7 @@ TEST_P(SrunLoses, AKilledTask) {
   expect_one_error(step.wait(GetParam()), 1, fmt::format("Error: process {} (cpu on ", GetParam()));
 }
 
-TEST_P(SrunLoses, AFrozenTask) {
+TEST_P(SrunLosesSlow, AFrozenTask) {
   Step step({.scene = "loop", .timeout = 10}, 2, 1);
   step.wait_for_loop();
   step.tasks[GetParam()].signal(SIGSTOP);
@@ -177,6 +178,7 @@ TEST_P(SrunLoses, ATaskThatNeverJoins) {
 
 // Rank 0 is special, since it serves the store.
 INSTANTIATE_TEST_SUITE_P(Rank, SrunLoses, ::testing::Values(0, 1));
+INSTANTIATE_TEST_SUITE_P(Rank, SrunLosesSlow, ::testing::Values(0, 1));
 
 TEST(Srun, ATakenPortAndOurOwnRestartsAreRefused) {
   const SrunTask first{.port = free_port(), .nodes = 1, .tasks_per_node = 2};
@@ -231,7 +233,7 @@ TEST(AnotherLauncher, TakesTheGpuOfTheLocalRank) {
   }
 }
 
-TEST(Torchrun, OneThatIsTooOldIsNamed) {
+TEST(TorchrunSlow, OneThatIsTooOldIsNamed) {
   // The store of PyTorch 2.4 reads the client's greeting, and then closes the connection.
   Process store({{"python3", "-u", "-c", R"(import socket
 server = socket.create_server(("127.0.0.1", 0))

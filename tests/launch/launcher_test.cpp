@@ -118,13 +118,13 @@ TEST(WorkerFailure, AKilledWorkerIsNamed) {
   expect_one_error(job.wait(), 1, "process 1 (cpu) was killed by SIGKILL");
 }
 
-TEST(WorkerFailure, AFrozenWorkerIsNamed) {
+TEST(WorkerFailureSlow, AFrozenWorkerIsNamed) {
   LoopingJob job(Toy{"loop", 2, 3}.command());
   kill(job.workers[0], SIGSTOP);
   expect_one_error(job.wait(), 1, "process 0 (cpu) has shown no sign of life for 3 s");
 }
 
-TEST(WorkerFailure, AWorkerThatNeverJoinsIsNamed) {
+TEST(WorkerFailureSlow, AWorkerThatNeverJoinsIsNamed) {
   Command command = Toy{"exchange", 2, 3}.command();
   command.environment["TOY_WORKER_1_STALLS"] = "1";
   expect_one_error(run(command), 1, "process 1 (cpu) did not join the rendezvous within 3 s");
