@@ -16,7 +16,7 @@ set(too_new_torch ${newest_torch}.99)
 if(TOPGAN_UNCHECKED_LIBTORCH)
   set(too_new_torch 999)
 endif()
-# PyPI has one build of each release.
+# PyPI has one build of each release. Each has code for all x86 machines' GPUs that its nvcc and topgan take.
 set(torch_for_cuda_12 2.10.0)
 set(torch_for_cuda_13 2.11.0)
 
@@ -45,6 +45,11 @@ function(topgan_refuse_toolkit problem)
 ${remedy}, or build for the CPU with TOPGAN_CMAKE_FLAGS=-DTOPGAN_CUDA=OFF.")
 endfunction()
 
+function(topgan_refuse_card problem)
+  topgan_refuse("The GPU can't be used: ${problem}.\n\
+Name only other GPUs in CUDAARCHS, or build for the CPU with TOPGAN_CMAKE_FLAGS=-DTOPGAN_CUDA=OFF.")
+endfunction()
+
 function(topgan_refuse_libtorch problem)
   topgan_refuse("The LibTorch in ${TORCH_ROOT} can't be used: ${problem}.\n\
 Install it again, or set TORCH_ROOT to another. Where python3 has no torch, ./run installs one.")
@@ -64,7 +69,9 @@ endfunction()
 # Sets TORCH_ROOT to the release that suits the toolkit.
 function(topgan_install_libtorch)
   set(version ${torch_for_cuda_13})
-  if(toolkit_problem)
+  if(card_problem)
+    topgan_refuse_card("${card_problem}")
+  elseif(toolkit_problem)
     topgan_refuse_toolkit("${toolkit_problem}")
   elseif(nvcc AND NOT torch_for_cuda_${nvcc_major})
     topgan_refuse_toolkit("topgan knows no LibTorch for CUDA ${nvcc_major}. TORCH_ROOT can name one")
@@ -136,6 +143,7 @@ endif()
 
 set(nvcc "")
 set(toolkit_problem "")
+set(card_problem "")
 if(TOPGAN_CUDA AND (NOT TORCH_ROOT OR EXISTS ${TORCH_ROOT}/lib/libtorch_cuda.so))
   topgan_find_toolkit()
 endif()
@@ -159,6 +167,9 @@ endif()
 # pip may upgrade it in place.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${TORCH_ROOT}/include/torch/headeronly/version.h)
 
+if(nvcc AND NOT card_problem)
+  topgan_check_libtorch_code(${TORCH_ROOT} "${wanted_architectures}" card_problem)
+endif()
 if(nvcc AND NOT toolkit_problem)
   file(STRINGS ${TORCH_ROOT}/lib/libc10_cuda.so runtime REGEX "^libcudart\\.so\\.[0-9]+$" LIMIT_COUNT 1)
   if(runtime MATCHES "[0-9]+$" AND NOT CMAKE_MATCH_0 EQUAL nvcc_major)
@@ -174,8 +185,14 @@ elseif(NOT EXISTS ${TORCH_ROOT}/lib/libtorch_cuda.so)
   set(cpu_only_reason "the LibTorch in ${TORCH_ROOT} has no CUDA")
 elseif(NOT nvcc)
   set(cpu_only_reason "nvcc was not found")
-elseif(toolkit_problem AND keeps_libtorch AND NOT TOPGAN_ACCEPTED_NVCC)
-  set(cpu_only_reason "${toolkit_problem}")  # The folder has worked without a toolkit, and goes on doing so.
+elseif((card_problem OR toolkit_problem) AND keeps_libtorch AND NOT TOPGAN_ACCEPTED_NVCC)
+  # The folder has worked without a toolkit, and goes on doing so.
+  set(cpu_only_reason "${toolkit_problem}")
+  if(card_problem)
+    set(cpu_only_reason "the GPU can't be used: ${card_problem}")
+  endif()
+elseif(card_problem)
+  topgan_refuse_card("${card_problem}")
 elseif(toolkit_problem)
   topgan_refuse_toolkit("${toolkit_problem}")
 endif()

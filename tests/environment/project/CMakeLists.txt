@@ -4,7 +4,9 @@ project(topgan LANGUAGES NONE)
 option(TOPGAN_CUDA "" ON)
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Environment)
-add_custom_target(compile ALL COMMAND echo "compiled with ${TORCH_ROOT}, CUDA ${TOPGAN_WITH_CUDA}" VERBATIM)
+list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+add_custom_target(compile ALL VERBATIM
+  COMMAND echo "compiled with ${TORCH_ROOT}, CUDA ${TOPGAN_WITH_CUDA} for ${architectures}")
 
 enable_testing()
 include(TestPython)
