@@ -2,8 +2,8 @@
 # docker run --rm --init --gpus=all --shm-size=1g --user="$(id -u):$(id -g)" -v "$PWD:/data" topgan train --data=photos
 
 FROM nvidia/cuda:13.0.2-devel-ubuntu24.04 AS build
-# No GPU is visible during a build. These cover the T4, A100, RTX 30 and 40, and H100, with PTX for later cards.
-ARG CUDAARCHS="75-real;80-real;90"
+# No GPU is visible during a build, so by default it has code for each generation from the T4 on.
+ARG CUDAARCHS
 COPY . /src
 RUN --mount=type=cache,target=/root/.cache \
     TOPGAN_CMAKE_FLAGS=-DTOPGAN_BENCH=OFF /src/run build && cmake --install /src/build --prefix /opt/topgan
@@ -15,7 +15,8 @@ RUN apt-get update -qq \
        libheif1 libheif-plugin-aomdec libheif-plugin-libde265 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/topgan /opt/topgan
-ENV PATH=/opt/topgan/bin:$PATH TOPGAN_CACHE_DIR=/data/.cache/topgan HF_HOME=/data/.cache/huggingface \
+# The caches outlast the container: topgan's, the hub's, and what LibTorch and the driver compile.
+ENV PATH=/opt/topgan/bin:$PATH XDG_CACHE_HOME=/data/.cache CUDA_CACHE_PATH=/data/.cache/nvidia \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 WORKDIR /data
 ENTRYPOINT ["topgan"]
