@@ -42,8 +42,12 @@ jobs:
   wheel:
     runs-on: ubuntu-latest
     timeout-minutes: 90
+    strategy:
+      matrix:
+        # Colab and older drivers need CUDA 12.
+        cuda: [12.8.1, 13.0.2]
     # The oldest system that builds topgan, so that the wheel suits the most.
-    container: nvidia/cuda:13.0.2-devel-ubuntu22.04
+    container: nvidia/cuda:${{ matrix.cuda }}-devel-ubuntu22.04
     steps:
       - name: Install what the checkout needs
         run: |
@@ -64,5 +68,5 @@ jobs:
           /tmp/env/bin/topgan train --gpus=2 --kimg=0.1 --outdir=/tmp/runs
       - uses: actions/upload-artifact@v4
         with:
-          name: wheel
+          name: wheel-cuda-${{ matrix.cuda }}
           path: dist/*.whl
