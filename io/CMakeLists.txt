@@ -1,6 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET GLOBAL
-  lcms2 libarchive libcrypto libexif libisal libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7)
+  lcms2 libarchive libcrypto libexif libisal libjpeg libpng libtiff-4 libwebpdemux libwebp libxxhash libzip>=1.7 zlib)
 
 add_library(topgan_io STATIC
   destination.cpp download.cpp event_file.cpp fetch.cpp file_tree.cpp files.cpp hash.cpp http.cpp hub.cpp

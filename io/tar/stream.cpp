@@ -1,8 +1,10 @@
 #include "io/tar/stream.h"
 
 #include <archive.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -29,6 +31,10 @@ void support_compression(archive* reader) {
   throw UserError("it is cut off, damaged or not a tar archive ({}); copy or download it again", detail);
 }
 
+[[noreturn]] void fail_to_read(int error) {
+  throw IoError("it cannot be read ({})", std::generic_category().message(error));
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -40,12 +46,14 @@ Stream::Stream(const Descriptor& file, Kind kind, int64_t start)
       kind_(kind),
       position_(start),
       block_(kBlockBytes),
+      gzip_(nullptr, gzclose),
       archive_(archive_read_new(), archive_read_free) {
   if (!archive_) throw std::bad_alloc();
   if (struct stat status{}; fstat(file_, &status) == 0) size_ = status.st_size;
   if (kind != Kind::kPlainTar) support_compression(archive_.get());
   if (kind == Kind::kBytes) {
     archive_read_support_format_raw(archive_.get());
+    open_gzip();
   } else {
     archive_read_support_format_tar(archive_.get());
   }
@@ -53,6 +61,7 @@ Stream::Stream(const Descriptor& file, Kind kind, int64_t start)
   const auto read_block = [](archive*, void* user, const void** block) -> la_ssize_t {
     auto& stream = *static_cast<Stream*>(user);
     *block = stream.block_.data();
+    if (stream.gzip_) return stream.read_gzip();
     const ssize_t count =
         TEMP_FAILURE_RETRY(pread(stream.file_, stream.block_.data(), stream.block_.size(), stream.position_));
     if (count < 0) stream.disk_error_ = errno;
@@ -66,7 +75,28 @@ Stream::Stream(const Descriptor& file, Kind kind, int64_t start)
     stream.position_ += count;
     return count;
   };
-  check(archive_read_open2(archive_.get(), this, nullptr, read_block, skip, nullptr));
+  check(archive_read_open2(archive_.get(), this, nullptr, read_block, gzip_ ? nullptr : +skip, nullptr));
+}
+
+// libarchive ignores gzip's checksum, so zlib takes that layer off first. Other files pass through it.
+void Stream::open_gzip() {
+  const int copy = fcntl(file_, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) fail_to_read(errno);
+  lseek(copy, 0, SEEK_SET);
+  gzip_.reset(gzdopen(copy, "r"));
+  if (gzip_) return;
+  close(copy);
+  throw std::bad_alloc();
+}
+
+int64_t Stream::read_gzip() {
+  const int count = gzread(gzip_.get(), block_.data(), block_.size());
+  int error = Z_OK;
+  const std::string_view reason = gzerror(gzip_.get(), &error);
+  if (error == Z_OK) return count;
+  if (error == Z_ERRNO) disk_error_ = errno;
+  gzip_error_ = reason.substr(reason.find(' ') + 1);  // zlib begins with the descriptor's number.
+  return -1;
 }
 
 bool Stream::is_compressed() const { return archive_filter_code(archive_.get(), 0) != ARCHIVE_FILTER_NONE; }
@@ -91,7 +121,8 @@ size_t Stream::read(std::span<char> bytes) {
 
 int64_t Stream::check(int64_t status) const {
   if (status >= 0) return status;
-  if (disk_error_ != 0) throw IoError("it cannot be read ({})", std::generic_category().message(disk_error_));
+  if (disk_error_ != 0) fail_to_read(disk_error_);
+  if (!gzip_error_.empty()) fail_as_damaged(gzip_error_);
   const char* const reason = archive_error_string(archive_.get());
   fail_as_damaged(reason != nullptr ? reason : "no reason given");
 }

@@ -1,14 +1,16 @@
-// libarchive over an open file. It reads by position, so any number of streams can share one descriptor.
+// libarchive over an open file. It reads a tar by position, so any number of streams can share a descriptor.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
 struct archive;
 struct archive_entry;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
 namespace topgan::io::tar {
 
@@ -36,7 +38,7 @@ class Stream {
   enum class Kind : uint8_t {
     kPlainTar,
     kAnyTar,  // Compressed or not.
-    kBytes,   // One entry, which is the whole file without its compression.
+    kBytes,   // One entry, which is the whole file without its compression. One at a time for a file.
   };
 
   // `start` is 0, or a header_position() in a plain tar.
@@ -54,6 +56,8 @@ class Stream {
   size_t read(std::span<char> bytes);
 
  private:
+  void open_gzip();
+  int64_t read_gzip();
   int64_t check(int64_t status) const;
 
   int file_;
@@ -61,7 +65,9 @@ class Stream {
   int64_t position_;
   int64_t size_ = 0;
   int disk_error_ = 0;
+  std::string gzip_error_;
   std::vector<char> block_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

@@ -119,8 +119,10 @@ class TarTree final : public FileTree {
       const auto index = [&](const Descriptor& plain) { members = list_members(plain, limit); };
       // Opening it as a tar refuses any other compressed file, before that is unpacked.
       if (Stream(file_, Stream::Kind::kAnyTar).is_compressed()) {
+        // The word sets these copies apart from those that were made without checking gzip's checksum.
+        const Digest version = Hasher().add(stamp()).add("checked").digest();
         const tar::CacheEntry cache{cache_folder, digest_of(real_path.native()),
-                                    settled() ? std::optional(stamp()) : std::nullopt};
+                                    settled() ? std::optional(version) : std::nullopt};
         file_ = tar::unpack(file_, limit, cache, index);
       } else {
         index(file_);

@@ -228,7 +228,8 @@ TEST_F(Tar, RefusesOneThatIsCutOffAnywhere) {
   const std::string gzipped = read_file(write("set.tar.gz", two_files));
   std::vector<std::string> cuts = {"<!DOCTYPE html>", zstd_frame(plain.substr(0, 1536))};
   for (size_t size = 0; size <= 3072; size += 128) cuts.push_back(plain.substr(0, size));
-  for (size_t size = 1; size < gzipped.size() - 8; size += 7) cuts.push_back(gzipped.substr(0, size));
+  for (size_t size = 1; size < gzipped.size(); size += 7) cuts.push_back(gzipped.substr(0, size));
+  cuts.push_back(gzipped.substr(0, gzipped.size() - 1));
   make_folders(cache);
   for (const std::string& cut : cuts) {
     testing::save(scratch / "cut.tar", cut);
@@ -238,6 +239,27 @@ TEST_F(Tar, RefusesOneThatIsCutOffAnywhere) {
   }
   EXPECT_THAT(cached(), IsEmpty());
   EXPECT_THAT([&] { open_tar(scratch / "absent.tar", cache); }, Refuses("absent.tar", "No such file"));
+}
+
+TEST_F(Tar, RefusesACompressedOneWithAFlippedBit) {
+  // Random bytes are stored as they are, so that only a checksum can tell.
+  for (const char* name : {"set.tar.gz", "set.tar.bz2", "set.tar.xz"}) {
+    std::string bytes =
+        read_file(write(name, "import random; add('a', random.Random(0).randbytes(300_000))"));
+    bytes[bytes.size() / 2] ^= 1;
+    testing::save(scratch / name, bytes);
+    EXPECT_THAT([&] { open_tar(scratch / name, cache); }, Refuses(name, "damaged", "again"));
+  }
+  EXPECT_THAT([&] { open_tar(scratch / "set.tar.gz", cache); }, Refuses("(incorrect data check)"));
+}
+
+TEST_F(Tar, ReadsGzipInPartsWithPaddingOrTwiceOver) {
+  write("set.tar", two_files);
+  for (const char* script : {"head -c 1000 set.tar | gzip; tail -c +1001 set.tar | gzip",
+                             "gzip < set.tar; head -c 512 /dev/zero", "gzip < set.tar | gzip"}) {
+    run({"sh", "-c", fmt::format("({}) > set.tgz", script)});
+    EXPECT_EQ(contents_of(*open_tar(scratch / "set.tgz", {})), two_contents) << script;
+  }
 }
 
 TEST_F(Tar, RefusesWhatExpandsPastTheLimit) {
