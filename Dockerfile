@@ -9,7 +9,8 @@ RUN --mount=type=cache,target=/root/.cache \
     TOPGAN_CMAKE_FLAGS=-DTOPGAN_BENCH=OFF /src/run build && cmake --install /src/build --prefix /opt/topgan
 
 # The installation brings its libraries, CUDA's among them. The container runtime brings the driver.
-FROM ubuntu:24.04
+# Ubuntu 24.04's libheif is too old for photos from iOS 18.
+FROM debian:13-slim
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ca-certificates ffmpeg \
        libheif1 libheif-plugin-aomdec libheif-plugin-libde265 \

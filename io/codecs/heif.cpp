@@ -34,6 +34,21 @@ void check_decoder(std::string_view contents) {
                   av1 ? "AVIF" : "HEIC", av1 ? "aomdec" : "libde265");
 }
 
+// Photos with an HDR gain map have the brand "tmap". Older releases report their references as invalid.
+void check_release(std::string_view contents) {
+  constexpr size_t kBytesOfBrands = 128;
+  constexpr uint32_t kFirstToReadThem = 0x01'12'00'00;  // 1.18.0
+  const uint32_t release = libheif().get_version_number();
+  if (release >= kFirstToReadThem ||
+      contents.substr(0, kBytesOfBrands).find("tmap") == std::string_view::npos)
+    return;
+  throw UserError(
+      "it has an HDR gain map, as photos from iOS 18 do, which needs libheif 1.18 or later, not {}.{}; "
+      "install "
+      "a newer one as docs/installing.md shows, or export it as JPEG",
+      release >> 24, (release >> 16) & 0xFF);
+}
+
 // Video's curves count as sRGB's, which is 0 here: that is how browsers show stills.
 double gamma_of(heif_transfer_characteristics transfer) {
   switch (transfer) {
@@ -108,7 +123,10 @@ void decode_pixels(std::string_view contents, const heif_image_handle* handle, I
 Stored decode_heif(std::string_view contents, const Request& request) {
   const Libheif& heif = libheif();
   const auto context = owned(heif.context_alloc(), heif.context_free);
-  check(heif.context_read_from_memory_without_copy(context.get(), contents.data(), contents.size(), nullptr));
+  const heif_error error =
+      heif.context_read_from_memory_without_copy(context.get(), contents.data(), contents.size(), nullptr);
+  if (error.code != heif_error_Ok) check_release(contents);
+  check(error);
   heif_image_handle* handle = nullptr;
   check(heif.context_get_primary_image_handle(context.get(), &handle));
   const auto primary = owned(handle, heif.image_handle_release);

@@ -14,6 +14,7 @@ namespace topgan::io::codecs {
   X(context_read_from_memory_without_copy)   \
   X(context_set_maximum_image_size_limit)    \
   X(decode_image)                            \
+  X(get_version_number)                      \
   X(have_decoder_for_format)                 \
   X(image_get_height)                        \
   X(image_get_plane_readonly)                \

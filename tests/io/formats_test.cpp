@@ -5,6 +5,7 @@
 #include <future>
 #include <map>
 
+#include "io/codecs/libheif.h"
 #include "io/files.h"
 #include "io/resize.h"
 #include "tests/io/pixels.h"
@@ -188,6 +189,15 @@ TEST(Heic, JoinsTurnsAndConvertsAPhonesPhoto) {
     EXPECT_TRUE(probe_image(heic(name)).has_profile);
     EXPECT_LE(largest_difference(quarters(decode_image(heic(name), kAsStored)), kQuarters), 2);
     EXPECT_LE(largest_difference(quarters(decode_image(heic(name))), expected), 3);
+  }
+}
+
+TEST(Heic, ReadsAPhotoOfIos18OrNamesTheLibheifThatDoes) {
+  try {
+    EXPECT_EQ(decode_image(heic("ios-18")), decode_image(heic("phone")));
+  } catch (const UserError& error) {
+    EXPECT_LT(codecs::libheif().get_version_number(), 0x01'12'00'00U);
+    EXPECT_THAT(error.what(), ::testing::HasSubstr("iOS 18 do, which needs libheif 1.18 or later, not 1.1"));
   }
 }
 

@@ -3,6 +3,8 @@ It needs `pip install pillow-heif`, and tests/io in PYTHONPATH.
 
 Seen upright, each is 160x96 and has the four quarters of COLOURS, row by row."""
 
+from pathlib import Path
+
 import numpy as np
 import pillow_heif
 import profiles
@@ -47,3 +49,29 @@ phone = picture("RGB", np.rot90(RGB))
 phone.info["icc_profile"] = profiles.DISPLAY_P3
 exif = b"Exif\0\0II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\6\0\0\0\0\0\0\0"
 write("phone.heic", phone, tile_size=64, exif=exif)
+
+
+def with_gain_map_item(file: bytes) -> bytes:
+    """As from iOS 18: the brand tmap, an item 9 of that type, and EXIF that describes both it and item 1."""
+    data = bytearray(file.replace(b"miaf", b"tmap", 1))
+
+    def add(place: int, amount: int) -> None:
+        data[place : place + 4] = (int.from_bytes(data[place : place + 4], "big") + amount).to_bytes(4, "big")
+
+    def append(boxes: list[bytes], more: bytes) -> None:
+        starts = [data.index(box) - 4 for box in boxes]
+        end = starts[-1] + int.from_bytes(data[starts[-1] : starts[-1] + 4], "big")
+        data[end:end] = more
+        for start in starts:
+            add(start, len(more))
+
+    append([b"meta", b"iinf"], b"\0\0\0\x15infe\2\0\0\0\0\x09\0\0tmap\0")
+    add(data.index(b"iinf") + 6, 1)  # The number of items.
+    append([b"meta", b"iref", b"cdsc"], b"\0\x09")
+    add(data.index(b"cdsc") + 4, 1)  # The number of references.
+    for item in range(1, 8):  # The offsets of the items that lie after these boxes.
+        add(data.index(b"iloc") + 18 + 20 * item, len(data) - len(file))
+    return bytes(data)
+
+
+Path("ios-18.heic").write_bytes(with_gain_map_item(Path("phone.heic").read_bytes()))
