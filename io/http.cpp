@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <regex>
 
 #include "io/files.h"
 #include "io/hash.h"
@@ -21,6 +22,7 @@ using Kind = HttpError::Kind;
 constexpr long kConnectSeconds = 10;
 constexpr long kStallSeconds = 30;
 constexpr int kMaxRedirects = 10;
+constexpr size_t kLongestRateLimit = 1000;  // std::regex takes stack for each character.
 constexpr long kWhole = 200;
 constexpr long kPart = 206;
 constexpr std::array<long, 6> kRangeRefusals = {400, 405, 406, 412, 416, 501};
@@ -120,7 +122,7 @@ class Exchange {
     if (code != CURLE_OK) {
       throw HttpError(kind_of(code, status(), request_.offset > 0),
                       detail_[0] != 0 ? detail_.data() : curl_easy_strerror(code), status(),
-                      std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER)));
+                      wait_asked_for());
     }
     if (const char* target = info<char*>(CURLINFO_REDIRECT_URL)) return target;
     if (!position_)
@@ -143,6 +145,17 @@ class Exchange {
   }
 
   long status() const { return info<long>(CURLINFO_RESPONSE_CODE); }
+
+  // The Hugging Face hub says it as `RateLimit: "api";r=0;t=55`: no request remains for 55 s.
+  std::chrono::seconds wait_asked_for() {
+    curl_off_t seconds = info<curl_off_t>(CURLINFO_RETRY_AFTER);
+    const std::regex used_up(R"(; *r=0 *; *t=(\d{1,9}))");
+    const std::string limits = headers_["ratelimit"].substr(0, kLongestRateLimit);
+    if (std::smatch match; seconds == 0 && std::regex_search(limits, match, used_up)) {
+      seconds = std::stol(match[1]);
+    }
+    return std::chrono::seconds(seconds);
+  }
 
   // An exception may not pass through libcurl.
   template <void (Exchange::*Take)(std::string_view)>

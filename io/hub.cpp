@@ -15,14 +15,22 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kCommitDigits = 40;
+constexpr const char* kNoToken = "HF_HUB_DISABLE_IMPLICIT_TOKEN";
+
+fs::path home_folder() {
+  const fs::path caches =
+      path_from_environment("XDG_CACHE_HOME", path_from_environment("HOME", ".") / ".cache");
+  return path_from_environment("HF_HOME", caches / "huggingface");
+}
+
+bool is_switched_on(const char* variable) {
+  return parse_switch(path_from_environment(variable, "0").string()).value_or(false);
+}
 
 // It holds refs/main, which names a commit, and snapshots/COMMIT/ with that commit's files.
 fs::path folder_of(const HubModel& model) {
-  const fs::path caches =
-      path_from_environment("XDG_CACHE_HOME", path_from_environment("HOME", ".") / ".cache");
-  const fs::path home = path_from_environment("HF_HOME", caches / "huggingface");
   const size_t slash = model.name.find('/');
-  return path_from_environment("HF_HUB_CACHE", home / "hub") /
+  return path_from_environment("HF_HUB_CACHE", home_folder() / "hub") /
          fmt::format("models--{}--{}", model.name.substr(0, slash), model.name.substr(slash + 1));
 }
 
@@ -45,6 +53,24 @@ std::optional<std::string> cached_commit(const HubModel& model) {
   const fs::path reference = folder_of(model) / "refs/main";
   const std::string commit = is_present(reference) ? read_file(reference, kCommitDigits) : "";
   return is_commit(commit) ? std::optional(commit) : std::nullopt;
+}
+
+struct Token {
+  std::string text;
+  std::string source;  // For messages.
+};
+
+Token find_token() {
+  constexpr size_t kLongestToken = 16 << 10;
+  if (is_switched_on(kNoToken)) return {};
+  if (const std::string text = path_from_environment("HF_TOKEN", {}); !text.empty())
+    return {text, "HF_TOKEN"};
+  const fs::path file = path_from_environment("HF_TOKEN_PATH", home_folder() / "token");
+  try {
+    return {read_file(file, kLongestToken), file};
+  } catch (const Error&) {
+    return {};  // There is no login, or it is that of another user of a shared HF_HOME.
+  }
 }
 
 std::string newest_commit(const HubModel& model, const Progress& progress) {
@@ -82,7 +108,7 @@ fs::path download_hub_model(const HubModel& model, const Progress& progress) {
   if (const auto found = find_hub_model(model)) return *found;
   const fs::path folder = folder_of(model);
   try {
-    if (parse_switch(path_from_environment("HF_HUB_OFFLINE", "0").string()).value_or(false)) {
+    if (is_switched_on("HF_HUB_OFFLINE")) {
       throw HttpError(HttpError::Kind::kFinal, "HF_HUB_OFFLINE is set");
     }
     // Files are asked for by commit, so that they belong together even if the model changes meanwhile.
@@ -107,20 +133,25 @@ fs::path download_hub_model(const HubModel& model, const Progress& progress) {
 
 std::string hub_token_for(const std::string& url) {
   if (!is_same_origin(url, endpoint())) return "";
-  std::string token = path_from_environment("HF_TOKEN", {});
-  std::erase_if(token,
+  Token token = find_token();
+  std::erase_if(token.text,
                 [](unsigned char letter) { return std::isspace(letter) != 0; });  // As when it is pasted.
-  if (!std::ranges::all_of(token, [](unsigned char letter) { return std::isgraph(letter) != 0; })) {
-    throw UserError("HF_TOKEN holds characters that no token has. Set it again, or unset it.");
+  if (!std::ranges::all_of(token.text, [](unsigned char letter) { return std::isgraph(letter) != 0; })) {
+    throw UserError("{} holds characters that no token has. Put the token there again, or remove it.",
+                    token.source);
   }
-  return token;
+  return token.text;
 }
 
 std::string hub_access_advice(const std::string& url, const HttpError& error) {
   if ((error.status != 401 && error.status != 403) || !is_same_origin(url, endpoint())) return "";
-  return hub_token_for(url).empty()
-             ? " If the model is private or gated, set HF_TOKEN to a token that may read it."
-             : " Check that HF_TOKEN is valid, and that its account may read this model.";
+  if (is_switched_on(kNoToken)) return fmt::format(" No token was sent, because {} is set.", kNoToken);
+  if (hub_token_for(url).empty()) {
+    return " If the model is private or gated, run `hf auth login`, or set HF_TOKEN to a token that may read "
+           "it.";
+  }
+  return fmt::format(" Check that {} holds a valid token, and that its account may read this model.",
+                     find_token().source);
 }
 
 }  // namespace topgan::io

@@ -1,5 +1,5 @@
 // Models from the Hugging Face hub, in the cache that its Python library uses, so that each finds what the
-// other has fetched. HF_ENDPOINT, HF_HOME, HF_HUB_CACHE, HF_HUB_OFFLINE and HF_TOKEN mean what they do there.
+// other has fetched. The HF_ variables that are read here mean what they do there.
 #pragma once
 
 #include <filesystem>
@@ -26,10 +26,11 @@ std::optional<std::filesystem::path> find_hub_model(const HubModel& model);
 // The same, downloading those that are missing. What is cached is never updated. Throws Error.
 std::filesystem::path download_hub_model(const HubModel& model, const Progress& progress = {});
 
-// HF_TOKEN for a URL on the hub's own host and port, and nothing for any other. Throws UserError.
+// HF_TOKEN, or else the token that `hf auth login` stored, for a URL on the hub's own host and port. Nothing
+// for any other. Throws UserError.
 std::string hub_token_for(const std::string& url);
 
-// A sentence about HF_TOKEN, with a space before it, if the hub has denied access to that URL.
+// A sentence about the token, with a space before it, if the hub has denied access to that URL.
 std::string hub_access_advice(const std::string& url, const HttpError& error);
 
 }  // namespace topgan::io

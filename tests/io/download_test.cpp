@@ -21,7 +21,8 @@ class Download : public ::testing::Test {
   Download() {
     setenv("no_proxy", "*", 1);
     setenv("HF_ENDPOINT", "http://127.0.0.1:1", 1);
-    unsetenv("HF_TOKEN");
+    setenv("HF_HOME", (scratch / "hub").c_str(), 1);
+    for (const char* name : {"HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}) unsetenv(name);
     setenv("DNNLIB_CACHE_DIR", (scratch / "python").c_str(), 1);
   }
 
@@ -182,6 +183,39 @@ TEST_F(DownloadSlow, WaitsAsLongAsRetryAfterAsksWithinALimit) {
   }
   EXPECT_THAT([&] { download(server / "file?busy=3600", cache); }, Refuses("3600 s", "limit of 300 s"));
   EXPECT_EQ(server.requests(), 5);
+}
+
+TEST_F(Download, WaitsForTheRateLimitThatIsUsedUp) {
+  const Server server;
+  int64_t asked = 0;
+  download(server / "file?limited=1", cache, [&](std::string_view task, int64_t, int64_t total) {
+    if (task.starts_with("Waiting")) asked = total;
+  });
+  EXPECT_EQ(asked, 1);
+  EXPECT_THAT([&] { download(server / "file?limited=3600", cache); }, Refuses("3600 s", "limit of 300 s"));
+  EXPECT_EQ(server.requests(), 3);
+}
+
+TEST_F(Download, TakesTheTokenOfALoginUnlessAVariableSaysOtherwise) {
+  const Server hub;
+  const Server other;
+  setenv("HF_ENDPOINT", (hub / "").c_str(), 1);
+  testing::save(scratch / "hub/token", "hf_login\n");
+  download(hub / "file?private", cache);
+  download(other / "file", cache);
+  EXPECT_EQ(other.requests("auth=None"), 1);
+  EXPECT_THAT([&] { download(hub / "file?denied=1", cache); }, Refuses("hub/token holds a valid token"));
+  EXPECT_EQ(hub.requests("auth=Bearer hf_login\n"), 2);
+
+  testing::save(scratch / "elsewhere", "hf_moved");
+  setenv("HF_TOKEN_PATH", (scratch / "elsewhere").c_str(), 1);
+  download(hub / "second", cache);
+  EXPECT_EQ(hub.requests("auth=Bearer hf_moved\n"), 1);
+  setenv("HF_TOKEN", "hf_variable", 1);
+  download(hub / "third", cache);
+  EXPECT_EQ(hub.requests("auth=Bearer hf_variable\n"), 1);
+  setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
+  EXPECT_THAT([&] { download(hub / "fourth?private", cache); }, Refuses("401", "No token was sent"));
 }
 
 TEST_F(Download, SendsTheTokenToTheHubAlone) {

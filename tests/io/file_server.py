@@ -11,6 +11,7 @@ file_server.py [CERTIFICATE KEY] serves HTTPS if they are given. /to?URL redirec
     part=N      sends at most N bytes of a range
     shifts      sends another range than it was asked for
     busy=…      answers the first request with 429 and this Retry-After; "date" is three seconds ahead
+    limited=N   answers the first request with 429, and says in RateLimit that none remains for N seconds
     newer       serves the other version under the first one's tag
     private     wants a token
 """
@@ -61,6 +62,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if "busy" in options and visit == 1:
             wait = options["busy"]
             self.reply(429, Retry_After=self.date_time_string(time.time() + 3) if wait == "date" else wait)
+        elif "limited" in options and visit == 1:
+            self.reply(429, RateLimit=f'"api";r=10;t=9000, "resolvers";r=0;t={options["limited"]}')
         elif options.get("denied") == str(visit):
             self.reply(403)
         elif "no-ranges" in options and "Range" in self.headers:

@@ -22,7 +22,7 @@ class Hub : public ::testing::Test {
     setenv("HF_ENDPOINT", fmt::format("http://127.0.0.1:{}/", port).c_str(), 1);
     setenv("HF_HOME", (scratch / "home").c_str(), 1);
     setenv("no_proxy", "*", 1);
-    unsetenv("HF_TOKEN");
+    for (const char* name : {"HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}) unsetenv(name);
     unsetenv("HF_HUB_CACHE");
     unsetenv("HF_HUB_OFFLINE");
   }
