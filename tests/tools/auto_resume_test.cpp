@@ -157,6 +157,23 @@ TEST_F(AutoResumeTest, SkipsDamagedSnapshotsAndKnowsWhenItHasFinished) {
   EXPECT_TRUE(have_same_ticks(folder, scratch / "whole"));
 }
 
+TEST_F(AutoResumeTest, OutlastsASnapshotWithoutATrainingStateOrWithADamagedKey) {
+  const Words job = {"--auto-resume", "--snap=1"};
+  ASSERT_TRUE(ended(run(train(job, {"--kimg=0.056"})), 0));
+  const auto strip = [&](int64_t images) {
+    return run({{TOPGAN_CONVERT, "--generator-only", "--source", snapshot_at(run_folder(), 8), "--dest",
+                 snapshot_at(run_folder(), images)}});
+  };
+  ASSERT_TRUE(ended(strip(16), 0));
+  std::string newest = io::read_file(snapshot_at(run_folder(), 56));
+  newest.replace(newest.find(R"("kind")"), 6, R"("kine")");
+  io::write_file(snapshot_at(run_folder(), 56), newest);
+  EXPECT_TRUE(ended(run(train(job, {"--kimg=0.064"})), 0, {"Skipping a damaged snapshot", "at 0.032 kimg"}));
+
+  ASSERT_TRUE(ended(strip(72), 0));
+  EXPECT_TRUE(ended(run(train(job, {"--kimg=0.08"})), 2, {"000000.072.safetensors holds no training state"}));
+}
+
 TEST_F(AutoResumeTest, FindsItsJobAfterTheDataTheProcessesAndTheLengthHaveChanged) {
   // Without --batch, so that it is derived from the number of processes.
   const auto job = [&](const Words& flags) {
