@@ -2,6 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <regex>
+
 #include "base/text.h"
 #include "data/framing.h"
 #include "data/open_tree.h"
@@ -28,6 +31,15 @@ std::optional<std::string> flags_to_train_on(const io::Fit& fit) {
 
 }  // namespace
 
+bool is_packed_folder(const std::filesystem::path& folder) {
+  static const std::regex names(R"(dataset\.json|[0-9]{5}(/img[0-9]{8}\.(png|jpg))?)");
+  std::error_code error;
+  const std::filesystem::recursive_directory_iterator entries(folder, error);
+  return !error && std::ranges::all_of(entries, [&](const std::filesystem::path& entry) {
+    return std::regex_match(entry.lexically_relative(folder).string(), names);
+  });
+}
+
 Messages pack_dataset(const std::filesystem::path& source, const std::filesystem::path& destination,
                       const PackOptions& options, const io::Progress& progress) {
   Messages notes;
@@ -39,7 +51,7 @@ Messages pack_dataset(const std::filesystem::path& source, const std::filesystem
       faults);
   if (options.max_images && *options.max_images < std::ssize(catalogue.files))
     catalogue.files.resize(*options.max_images);
-  const std::unique_ptr<io::Destination> output = io::open_destination(destination);
+  const std::unique_ptr<io::Destination> output = io::open_destination(destination, is_packed_folder);
 
   Survey survey(*tree, catalogue, faults);
   survey.examine(/*decode_prepared=*/false, progress);

@@ -30,8 +30,12 @@ struct PackOptions {
   bool skip_bad = false;
 };
 
+// Whether a folder holds nothing but what pack_dataset writes.
+bool is_packed_folder(const std::filesystem::path& folder);
+
 // Writes the pictures of any source as a prepared data set, which the Python trainer reads too:
-// 00000/img00000000.png and so on, and dataset.json. Returns lines for the user. Throws Error.
+// 00000/img00000000.png and so on, and dataset.json. It replaces a zip, or a packed folder. Returns lines
+// for the user. Throws Error.
 Messages pack_dataset(const std::filesystem::path& source, const std::filesystem::path& destination,
                       const PackOptions& options, const io::Progress& progress = {});
 

@@ -3,18 +3,18 @@
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 
-#include "base/message.h"
+#include <regex>
+
 #include "io/files.h"
 
 namespace topgan::inference {
 
-void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name) {
-  io::make_folders(name(first).parent_path());
+void write_pngs(io::Outdir& outdir, const at::Tensor& pictures, int64_t first, const Naming& name) {
   const std::vector<at::Tensor> each = pictures.unbind();
   at::parallel_for(0, std::ssize(each), 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       // Not flushed: a picture can be made again in less time than a disk takes to confirm it.
-      io::write_file(name(first + i), io::encode_png(networks::to_image(each[i])), io::Durability::kCache);
+      outdir.write(name(first + i), io::encode_png(networks::to_image(each[i])), io::Durability::kCache);
     }
   });
 }
@@ -49,23 +49,35 @@ at::Tensor ImageGrid::pixels() const {
   return at::tensor(image_.pixels).view({1, image_.height, image_.width, image_.channels});
 }
 
-VideoWriter::VideoWriter(VideoSpec spec, const io::ImageShape& frame)
-    : spec_(std::move(spec)),
+VideoWriter::VideoWriter(io::Outdir& outdir, VideoSpec spec, const io::ImageShape& frame)
+    : outdir_(outdir),
+      spec_(std::move(spec)),
       has_alpha_(frame.channels == 4),
       encoder_(
           io::VideoEncoder::start({frame.width, frame.height, has_alpha_ ? 3 : frame.channels}, spec_.fps)) {
   io::make_folders(spec_.path.parent_path());
   if (!encoder_) spec_.save_frames = true;
-  if (std::error_code absent; encoder_ && exists(spec_.path, absent))
-    print_message(warning("{} exists, and is replaced when the new video is whole. Ctrl-C keeps it.",
-                          spec_.path.string()));
 }
 
 void VideoWriter::add(const at::Tensor& frames) {
-  if (spec_.save_frames) write_pngs(frames, frames_, spec_.frame_name);
+  if (spec_.save_frames) write_pngs(outdir_, frames, frames_, spec_.frame_name);
   for (int64_t i = 0; encoder_ && i < frames.size(0); ++i)
     encoder_->add(io::over_white(networks::to_image(frames[i])).pixels);
   frames_ += frames.size(0);
+}
+
+// Otherwise the folder would hold the frames of two videos.
+void VideoWriter::set_aside_surplus_frames() const {
+  static const std::regex number(R"([0-9]{4,}\.png$)");
+  const auto pattern_of = [](const std::filesystem::path& file) {
+    return std::regex_replace(file.filename().string(), number, "/");
+  };
+  const std::filesystem::path first = spec_.frame_name(0);
+  const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(first.parent_path()),
+                                                 {});
+  for (const std::filesystem::path& file : files) {
+    if (pattern_of(file) == pattern_of(first)) outdir_.set_aside(file);
+  }
 }
 
 std::string VideoWriter::finish() {
@@ -73,27 +85,22 @@ std::string VideoWriter::finish() {
   if (spec_.save_frames) {
     report = fmt::format("Wrote {} to {}\n", counted(frames_, "frame"),
                          spec_.frame_name(0).parent_path().string());
-    if (std::error_code absent; exists(spec_.frame_name(frames_), absent)) {
-      report += warning("the frames from {} on are those of an earlier command.",
-                        spec_.frame_name(frames_).filename().string())
-                    .shown() +
-                "\n";
-    }
+    set_aside_surplus_frames();
   }
   if (!encoder_) {
     return report +
            "There is no video, because ffmpeg is not on the PATH. Install it with "
            "`sudo apt install ffmpeg` or `conda install -c conda-forge ffmpeg`.\n";
   }
-  encoder_->save(spec_.path);
+  encoder_->save(outdir_, spec_.path);
   if (has_alpha_)
     report += "An .mp4 can't hold transparency, so the video is over white. PNG frames keep it.\n";
   return fmt::format("{}Wrote {}\n", report, spec_.path.string());
 }
 
-std::string write_video(const Sampler& sampler, const Sequence& sequence, const VideoSpec& spec,
-                        const io::Progress& progress) {
-  VideoWriter video(spec, sampler.shape());
+std::string write_video(io::Outdir& outdir, const Sampler& sampler, const Sequence& sequence,
+                        const VideoSpec& spec, const io::Progress& progress) {
+  VideoWriter video(outdir, spec, sampler.shape());
   sampler.render(sequence, progress, [&](int64_t /*first*/, const at::Tensor& frames) { video.add(frames); });
   return video.finish();
 }

@@ -4,14 +4,15 @@
 #include <filesystem>
 
 #include "inference/sampler.h"
+#include "io/outdir.h"
 #include "io/video.h"
 
 namespace topgan::inference {
 
 using Naming = std::function<std::filesystem::path(int64_t index)>;
 
-// The pictures have the indices from `first` on. Makes their folder, which is the same for all.
-void write_pngs(const at::Tensor& pictures, int64_t first, const Naming& name);
+// The pictures have the indices from `first` on.
+void write_pngs(io::Outdir& outdir, const at::Tensor& pictures, int64_t first, const Naming& name);
 
 inline constexpr int64_t kMaxGridSide = 1'000'000;  // libpng takes no more.
 
@@ -39,14 +40,14 @@ class ImageGrid {
 struct VideoSpec {
   std::filesystem::path path;
   int64_t fps = 24;
-  Naming frame_name;
+  Naming frame_name;        // Each ends in a number of four digits or more, and .png.
   bool save_frames = true;  // Without ffmpeg they are saved in any case.
 };
 
 class VideoWriter {
  public:
-  // Warns on standard error if the video will replace one.
-  VideoWriter(VideoSpec spec, const io::ImageShape& frame);
+  // The folder must outlive this object.
+  VideoWriter(io::Outdir& outdir, VideoSpec spec, const io::ImageShape& frame);
 
   void add(const at::Tensor& frames);
 
@@ -54,6 +55,9 @@ class VideoWriter {
   std::string finish();
 
  private:
+  void set_aside_surplus_frames() const;
+
+  io::Outdir& outdir_;
   VideoSpec spec_;
   bool has_alpha_;
   std::unique_ptr<io::VideoEncoder> encoder_;
@@ -61,7 +65,7 @@ class VideoWriter {
 };
 
 // Renders the whole sequence into one video.
-std::string write_video(const Sampler& sampler, const Sequence& sequence, const VideoSpec& spec,
-                        const io::Progress& progress);
+std::string write_video(io::Outdir& outdir, const Sampler& sampler, const Sequence& sequence,
+                        const VideoSpec& spec, const io::Progress& progress);
 
 }  // namespace topgan::inference

@@ -39,10 +39,10 @@ at::Tensor read_latents(const std::filesystem::path& path, const networks::Gener
   return ws.expand({-1, generator.num_ws(), -1});
 }
 
-void write_latents(const std::filesystem::path& path, const at::Tensor& ws) {
+std::string encode_latents(const at::Tensor& ws) {
   const at::Tensor stored = networks::stored_form(ws.to(at::kFloat));
-  io::write_npz(path, kLatentsName,
-                {.shape = ws.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))});
+  return io::encode_npz(kLatentsName,
+                        {.shape = ws.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))});
 }
 
 NamedSequence sequence_of(const at::Tensor& ws) {

@@ -11,7 +11,8 @@ namespace topgan::inference {
 // are not for this generator.
 at::Tensor read_latents(const std::filesystem::path& path, const networks::Generator& generator);
 
-void write_latents(const std::filesystem::path& path, const at::Tensor& ws);
+// The bytes of such a file.
+std::string encode_latents(const at::Tensor& ws);
 
 // A sample for each of ws [N, num_ws, w_dim], without truncation. They are named proj00 and so on.
 NamedSequence sequence_of(const at::Tensor& ws);

@@ -100,12 +100,12 @@ at::Tensor project(const Sampler& sampler, const io::Image& target, const Percep
   return path.unsqueeze(1).expand({-1, generator.num_ws(), -1});
 }
 
-double write_projection(const Sampler& sampler, const io::Image& target, const at::Tensor& ws,
-                        const std::filesystem::path& folder) {
+double write_projection(io::Outdir& outdir, const Sampler& sampler, const io::Image& target,
+                        const at::Tensor& ws, const std::filesystem::path& folder) {
   double difference = 0;
-  write_latents(folder / "projected_w.npz", ws.unsqueeze(0));
+  outdir.write(folder / "projected_w.npz", encode_latents(ws.unsqueeze(0)));
   sampler.render(sequence_of(ws.unsqueeze(0)), {}, [&](int64_t /*first*/, const at::Tensor& found) {
-    io::write_png(folder / "proj.png", networks::to_image(found[0]));
+    outdir.write(folder / "proj.png", io::encode_png(networks::to_image(found[0])));
     const auto visible = [](const at::Tensor& pixels) {
       return networks::composited(pixels.permute({0, 3, 1, 2}).to(at::kFloat), /*background=*/255,
                                   /*black=*/0, /*white=*/255);
@@ -115,10 +115,12 @@ double write_projection(const Sampler& sampler, const io::Image& target, const a
   return difference;
 }
 
-std::string write_projection_video(const Sampler& sampler, const io::Image& target, const at::Tensor& steps,
-                                   const std::filesystem::path& folder, const io::Progress& progress) {
+std::string write_projection_video(io::Outdir& outdir, const Sampler& sampler, const io::Image& target,
+                                   const at::Tensor& steps, const std::filesystem::path& folder,
+                                   const io::Progress& progress) {
   const auto frame_name = [&](int64_t frame) { return folder / fmt::format("frames/frame{:04}.png", frame); };
-  VideoWriter video({.path = folder / "proj.mp4", .fps = 10, .frame_name = frame_name, .save_frames = false},
+  VideoWriter video(outdir,
+                    {.path = folder / "proj.mp4", .fps = 10, .frame_name = frame_name, .save_frames = false},
                     {2 * target.width, target.height, target.channels});
   const at::Tensor left = bytes_in(target);
   sampler.render(sequence_of(steps), progress, [&](int64_t /*first*/, const at::Tensor& right) {

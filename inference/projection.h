@@ -19,13 +19,14 @@ struct ProjectionOptions {
 at::Tensor project(const Sampler& sampler, const io::Image& target, const PerceptualFeatures& features,
                    const ProjectionOptions& projection, const io::Progress& progress);
 
-// Writes proj.png and projected_w.npz. Returns the mean distance of a pixel from the target's, in levels of
-// 255.
-double write_projection(const Sampler& sampler, const io::Image& target, const at::Tensor& ws,
-                        const std::filesystem::path& folder);
+// Writes proj.png and projected_w.npz to a folder of `outdir`. Returns the mean distance of a pixel from the
+// target's, in levels of 255.
+double write_projection(io::Outdir& outdir, const Sampler& sampler, const io::Image& target,
+                        const at::Tensor& ws, const std::filesystem::path& folder);
 
 // Writes proj.mp4, with the target beside the picture of each step. Returns lines for the user.
-std::string write_projection_video(const Sampler& sampler, const io::Image& target, const at::Tensor& steps,
-                                   const std::filesystem::path& folder, const io::Progress& progress);
+std::string write_projection_video(io::Outdir& outdir, const Sampler& sampler, const io::Image& target,
+                                   const at::Tensor& steps, const std::filesystem::path& folder,
+                                   const io::Progress& progress);
 
 }  // namespace topgan::inference

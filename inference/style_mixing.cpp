@@ -42,16 +42,17 @@ void write_style_mixes(const Sampler& sampler, const StyleMixing& mixing, const 
                          for (const int64_t layer : mixing.layers) ws[0][layer].copy_(ws[1][layer]);
                          return Sample{ws[0], 1, sample.noise_seed};
                        }};
+  io::Outdir outdir(folder);
   ImageGrid grid(rows, columns, sampler.shape(), 0);
   sampler.render(cells, progress, [&](int64_t first, const at::Tensor& pictures) {
     grid.put(first + 1, pictures);
-    write_pngs(pictures, first + 1, [&](int64_t cell) {
+    write_pngs(outdir, pictures, first + 1, [&](int64_t cell) {
       const auto [base, donor] = ingredients_of(mixing, cell);
       return folder /
              fmt::format("{}-{}.png", base.samples.name(base.index), donor.samples.name(donor.index));
     });
   });
-  io::write_png(folder / "grid.png", grid.image());
+  outdir.write(folder / "grid.png", io::encode_png(grid.image()));
 }
 
 }  // namespace topgan::inference

@@ -7,7 +7,6 @@
 #include "inference/animation.h"
 #include "inference/image_writers.h"
 #include "inference/number_text.h"
-#include "io/files.h"
 
 namespace topgan::inference {
 namespace {
@@ -20,6 +19,7 @@ class TraversalWriter {
         traversal_(traversal),
         progress_(progress),
         tell_(tell),
+        outdir_(traversal.folder),
         indices_(traversal.directions.size(1)) {
     std::iota(indices_.begin(), indices_.end(), 0);
     if (traversal.indices) indices_ = *traversal.indices;
@@ -28,7 +28,7 @@ class TraversalWriter {
   }
 
   // Rows that would take a grid past the limits of a picture go on to further ones.
-  void write_grids(int64_t seed) const {
+  void write_grids(int64_t seed) {
     constexpr int64_t kGap = 2;
     const io::ImageShape cell = sampler_.shape();
     const int64_t height = std::min(kMaxGridSide, io::kMaxImagePixels / ((3 * cell.width) + (4 * kGap)));
@@ -42,13 +42,12 @@ class TraversalWriter {
       const std::string part = top == 0 ? "" : fmt::format("_part-{}", (top / most_rows) + 1);
       const std::filesystem::path path =
           traversal_.folder / fmt::format("{}{}.png", name(traversal_.seeds.name(seed), index_names_), part);
-      io::make_folders(traversal_.folder);
-      io::write_png(path, grid.image());
+      outdir_.write(path, io::encode_png(grid.image()));
       tell_(fmt::format("Wrote {}\n", path.string()));
     }
   }
 
-  void write_videos(int64_t seed) const {
+  void write_videos(int64_t seed) {
     const std::string& seed_names = traversal_.seed_names;
     const std::filesystem::path folder =
         traversal_.folder / name(seed_names, index_names_) / ("seed-" + traversal_.seeds.name(seed));
@@ -61,7 +60,7 @@ class TraversalWriter {
                               return folder / fmt::format("index-{}", index) / "frames" /
                                      fmt::format("{:04}.png", frame);
                             }};
-      tell_(write_video(sampler_, interpolation(sampler_, ends, lerp, timeline), video, progress_));
+      tell_(write_video(outdir_, sampler_, interpolation(sampler_, ends, lerp, timeline), video, progress_));
     }
   }
 
@@ -111,6 +110,7 @@ class TraversalWriter {
   const Traversal& traversal_;
   const io::Progress& progress_;
   const std::function<void(const std::string&)>& tell_;
+  io::Outdir outdir_;
   std::vector<uint32_t> indices_;
   std::string index_names_;
 };
@@ -119,7 +119,7 @@ class TraversalWriter {
 
 void write_traversal(const Sampler& sampler, const Traversal& traversal, const io::Progress& progress,
                      const std::function<void(const std::string&)>& tell) {
-  const TraversalWriter writer(sampler, traversal, progress, tell);
+  TraversalWriter writer(sampler, traversal, progress, tell);
   for (int64_t seed = 0; seed < traversal.seeds.length; ++seed) writer.write_grids(seed);
   if (!traversal.video_increment) return;
   for (int64_t seed = 0; seed < traversal.seeds.length; ++seed) writer.write_videos(seed);

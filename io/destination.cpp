@@ -13,16 +13,18 @@ namespace {
 namespace fs = std::filesystem;
 
 // Through libarchive, which writes each entry at once. libzip would hold them all until the end.
-class ZipDestination final : public Destination {
+class ZipWriter {
  public:
-  explicit ZipDestination(const fs::path& path) : path_(path), file_(path) {
+  // `path` is for messages.
+  ZipWriter(fs::path path, std::function<void(std::string_view)> write)
+      : path_(std::move(path)), write_(std::move(write)) {
     check(archive_write_set_format_zip(zip_.get()));
     check(archive_write_zip_set_compression_store(zip_.get()));
     check(archive_write_set_bytes_in_last_block(zip_.get(), 1));
     check(archive_write_open(zip_.get(), this, nullptr, write_bytes, nullptr));
   }
 
-  void add(const std::string& name, std::string_view contents) override {
+  void add(const std::string& name, std::string_view contents) {
     const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
                                                                               archive_entry_free);
     archive_entry_set_pathname(entry.get(), name.c_str());
@@ -32,16 +34,13 @@ class ZipDestination final : public Destination {
     check(archive_write_data(zip_.get(), contents.data(), contents.size()));
   }
 
-  void commit() override {
-    check(archive_write_close(zip_.get()));
-    file_.commit();
-  }
+  void finish() { check(archive_write_close(zip_.get())); }
 
  private:
   static la_ssize_t write_bytes(archive* /*zip*/, void* user, const void* bytes, size_t count) {
-    auto& self = *static_cast<ZipDestination*>(user);
+    auto& self = *static_cast<ZipWriter*>(user);
     try {
-      if (!self.failure_) self.file_.write({static_cast<const char*>(bytes), count});
+      if (!self.failure_) self.write_({static_cast<const char*>(bytes), count});
     } catch (const WriteError&) {
       self.failure_ = std::current_exception();
     }
@@ -55,9 +54,26 @@ class ZipDestination final : public Destination {
   }
 
   fs::path path_;
-  AtomicFile file_;
+  std::function<void(std::string_view)> write_;
   std::exception_ptr failure_;
   std::unique_ptr<archive, decltype(&archive_write_free)> zip_{archive_write_new(), archive_write_free};
+};
+
+class ZipDestination final : public Destination {
+ public:
+  explicit ZipDestination(const fs::path& path)
+      : file_(path), zip_(path, [this](std::string_view bytes) { file_.write(bytes); }) {}
+
+  void add(const std::string& name, std::string_view contents) override { zip_.add(name, contents); }
+
+  void commit() override {
+    zip_.finish();
+    file_.commit();
+  }
+
+ private:
+  AtomicFile file_;
+  ZipWriter zip_;
 };
 
 class FolderDestination final : public Destination {
@@ -67,6 +83,7 @@ class FolderDestination final : public Destination {
       : path_(path),
         existed_(fs::exists(path)),
         staging_(unfinished_path(existed_ ? path / "dataset" : path)) {
+    if (existed_) replaced_ = {fs::directory_iterator(path), fs::directory_iterator()};
     make_folders(staging_);
   }
   ~FolderDestination() override {
@@ -84,6 +101,7 @@ class FolderDestination final : public Destination {
   void commit() override {
     try {
       if (!existed_) return fs::rename(staging_, path_);
+      for (const fs::path& part : replaced_) fs::remove_all(part);
       const std::vector<fs::path> parts(fs::directory_iterator(staging_), fs::directory_iterator{});
       for (const fs::path& part : parts) fs::rename(part, path_ / part.filename());
     } catch (const fs::filesystem_error& error) {
@@ -95,26 +113,37 @@ class FolderDestination final : public Destination {
   fs::path path_;
   bool existed_;
   fs::path staging_;
+  std::vector<fs::path> replaced_;
 };
 
 }  // namespace
 
-std::unique_ptr<Destination> open_zip_destination(const fs::path& path) {
-  return std::make_unique<ZipDestination>(path);
-}
-
-std::unique_ptr<Destination> open_destination(const fs::path& path) {
+std::unique_ptr<Destination> open_destination(const fs::path& path,
+                                              const std::function<bool(const fs::path&)>& is_replaceable) {
   if (path.empty()) throw UserError("The destination is empty. Name a folder or a .zip.");
   const fs::path place = path.has_filename() ? path : path.parent_path();
   const bool zip = lower_case(place.extension().native()) == ".zip";
-  std::error_code error;
-  if (fs::exists(place, error) && (zip || !fs::is_directory(place) || !fs::is_empty(place, error))) {
-    throw UserError("{} already exists. Remove it, or choose another name.", path.string());
-  }
-  if (error) throw WriteError(path, error.message());
+  // First, since only then does a path such as new/.. lead anywhere.
   make_folders(place.parent_path());
-  if (zip) return open_zip_destination(place);
-  return std::make_unique<FolderDestination>(place);
+  try {
+    if (fs::exists(place) && (zip ? fs::is_directory(place) : !is_replaceable(place))) {
+      throw UserError(
+          "{} already exists, and is not a data set that this command wrote. Choose another name.",
+          path.string());
+    }
+    if (zip) return std::make_unique<ZipDestination>(place);
+    return std::make_unique<FolderDestination>(place);
+  } catch (const fs::filesystem_error& error) {
+    throw WriteError(path, error.code().message());
+  }
+}
+
+std::string zip_of(const std::string& name, std::string_view contents) {
+  std::string bytes;
+  ZipWriter zip(name, [&](std::string_view part) { bytes += part; });
+  zip.add(name, contents);
+  zip.finish();
+  return bytes;
 }
 
 }  // namespace topgan::io

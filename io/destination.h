@@ -1,12 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
 namespace topgan::io {
 
-// A new uncompressed zip, or a new or empty folder, that is filled out of sight and appears on commit().
+// An uncompressed zip, or a folder, that is filled out of sight and appears on commit().
 // Without a commit it leaves nothing behind. Every step throws WriteError.
 class Destination {
  public:
@@ -15,10 +16,13 @@ class Destination {
   virtual void commit() = 0;
 };
 
-// A zip if the name ends in .zip. Throws UserError rather than replace anything.
-std::unique_ptr<Destination> open_destination(const std::filesystem::path& path);
+// A zip if the name ends in .zip, which replaces a file that is there. A folder that is there is emptied if
+// `is_replaceable` says so. Throws UserError for anything else in the way.
+std::unique_ptr<Destination> open_destination(
+    const std::filesystem::path& path,
+    const std::function<bool(const std::filesystem::path&)>& is_replaceable);
 
-// A zip of any name, which replaces a file that is there.
-std::unique_ptr<Destination> open_zip_destination(const std::filesystem::path& path);
+// The bytes of an uncompressed zip with this one file.
+std::string zip_of(const std::string& name, std::string_view contents);
 
 }  // namespace topgan::io

@@ -102,10 +102,8 @@ NumpyArray read_npz(const std::filesystem::path& path, const std::string& name) 
   }
 }
 
-void write_npz(const std::filesystem::path& path, const std::string& name, const NumpyArray& array) {
-  const std::unique_ptr<Destination> zip = open_zip_destination(path);
-  zip->add(name + ".npy", encode_npy(array));
-  zip->commit();
+std::string encode_npz(const std::string& name, const NumpyArray& array) {
+  return zip_of(name + ".npy", encode_npy(array));
 }
 
 }  // namespace topgan::io

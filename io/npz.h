@@ -19,7 +19,7 @@ struct NumpyArray {
 // The array of that name in an .npz, or else the only one; or that of an .npy. Throws Error.
 NumpyArray read_npz(const std::filesystem::path& path, const std::string& name);
 
-// Atomic. Throws WriteError.
-void write_npz(const std::filesystem::path& path, const std::string& name, const NumpyArray& array);
+// The bytes of an .npz with this one array.
+std::string encode_npz(const std::string& name, const NumpyArray& array);
 
 }  // namespace topgan::io

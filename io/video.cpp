@@ -88,9 +88,9 @@ std::string VideoEncoder::finish() {
   return read_file(path_of(video_.get()));
 }
 
-void VideoEncoder::save(const std::filesystem::path& path) {
+void VideoEncoder::save(Outdir& outdir, const std::filesystem::path& path) {
   if (!wait_for_success()) fail();
-  write_file(path, MappedFile(path_of(video_.get())).contents());
+  outdir.write(path, MappedFile(path_of(video_.get())).contents());
 }
 
 bool VideoEncoder::wait_for_success() {

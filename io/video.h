@@ -9,6 +9,7 @@
 #include <span>
 
 #include "io/image.h"
+#include "io/outdir.h"
 
 namespace topgan::io {
 
@@ -26,7 +27,7 @@ class VideoEncoder {
 
   // Ends the video, and returns the .mp4; or only now writes it, atomically.
   std::string finish();
-  void save(const std::filesystem::path& path);
+  void save(Outdir& outdir, const std::filesystem::path& path);
 
  private:
   using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;

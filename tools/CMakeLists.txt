@@ -1,4 +1,4 @@
-add_library(topgan_cli STATIC cli/command.cpp cli/help.cpp)
+add_library(topgan_cli STATIC cli/command.cpp cli/help.cpp cli/output.cpp)
 # Only LibTorch's error type and version, so that a command without tensors starts without loading the rest.
 target_include_directories(topgan_cli SYSTEM PRIVATE $<TARGET_PROPERTY:topgan_settings,INTERFACE_INCLUDE_DIRECTORIES>
                            $<TARGET_PROPERTY:topgan::libtorch,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -36,8 +36,9 @@ at::Tensor grid_latents(const Settings& settings, int64_t count) {
 
 void write_grid_labels(const std::filesystem::path& folder, const at::Tensor& labels) {
   const at::Tensor stored = networks::stored_form(labels.to(at::kFloat));
-  io::write_npz(folder / kGridLabelsName, "c",
-                {.shape = stored.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))});
+  io::write_file(
+      folder / kGridLabelsName,
+      io::encode_npz("c", {.shape = stored.sizes().vec(), .bytes = std::string(networks::bytes_of(stored))}));
 }
 
 at::Tensor latents_of_cells(const networks::Model& snapshot, const std::vector<uint32_t>& cells) {

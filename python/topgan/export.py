@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .installation import find_program
@@ -29,9 +31,10 @@ def make_parser() -> argparse.ArgumentParser:
         required=True,
         metavar="FILE",
         type=lambda text: Path(text).expanduser(),
-        help="A new file",
+        help="The file to write",
     )
     add("--outdir", metavar="DIR", default="", help="The folder for it (default: the current one)")
+    add("--overwrite", action="store_true", help="Replace the output if it exists already")
     add("--format", choices=SUFFIXES, help="By default, what --output ends in: .onnx, .pkl or .pt")
     add("--space", choices=("z", "w"), help="For ONNX: with w, the synthesis network alone (default: z)")
     add("--checkout", metavar="DIR", help="For a pickle: your checkout of StyleGAN2-ADA (default: here)")
@@ -53,9 +56,30 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for flag, owner in (("space", "onnx"), ("checkout", "pickle")):
         if getattr(options, flag) is not None and options.format != owner:
             raise ValueError(f"--{flag} goes with --format={owner}. Leave it out.")
-    if os.path.lexists(options.output):
-        raise ValueError(f"{options.output} already exists. Remove it, or choose another name.")
+    check_output(options)
     return options
+
+
+def check_output(options: argparse.Namespace) -> None:
+    """The rule of the compiled commands, in tools/cli/output.cpp."""
+    output, source = options.output, Path(options.network).expanduser()
+    place = output.parent.resolve() / output.name
+    if not os.path.lexists(place):
+        return
+    if output.name.startswith("network-snapshot-"):
+        raise ValueError(f"{output} is a run's snapshot, which is never replaced. Choose another name.")
+    if place.resolve() == source.resolve():
+        raise ValueError(f"{source} is an input, and the output would replace it. Write it elsewhere.")
+    if not options.overwrite:
+        raise ValueError(f"{output} already exists. Choose another name, or add --overwrite to replace it.")
+
+
+@contextmanager
+def unfinished_file(output: Path) -> Iterator[Path]:
+    """A hidden place to write to, so that the output is never seen half-written."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".topgan-", dir=output.parent) as scratch:
+        yield Path(scratch, "model")
 
 
 def export_onnx(options: argparse.Namespace) -> int:
@@ -67,9 +91,7 @@ def export_onnx(options: argparse.Namespace) -> int:
     from .onnx_export import write_onnx
 
     generator = load(options.network, cache_dir=options.cache_dir)
-    options.output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".topgan-", dir=options.output.parent) as scratch:
-        unfinished = Path(scratch, "model.onnx")
+    with unfinished_file(options.output) as unfinished:
         description = write_onnx(generator, unfinished, options.space or "z")
         unfinished.rename(options.output)
     print(f"Wrote {options.output}: {description}")
@@ -81,16 +103,24 @@ def export_pickle(options: argparse.Namespace) -> int:
 
     script = Path(__file__).with_name("snapshot_to_pickle.py")
     checkout = Path(options.checkout or ".").expanduser()
-    with as_snapshot(options.network, options.cache_dir) as snapshot:
-        options.output.parent.mkdir(parents=True, exist_ok=True)
-        return subprocess.call(
-            [sys.executable, script, f"--checkout={checkout}", "--", snapshot, options.output]
+    with (
+        as_snapshot(options.network, options.cache_dir) as snapshot,
+        unfinished_file(options.output) as unfinished,
+    ):
+        operands = [snapshot, unfinished]
+        result = subprocess.run(
+            [sys.executable, script, f"--checkout={checkout}", "--", *operands], stdout=subprocess.PIPE
         )
+        if result.returncode == 0:
+            unfinished.rename(options.output)
+    print(os.fsdecode(result.stdout).replace(str(unfinished), str(options.output)), end="")
+    return result.returncode
 
 
 def export_rosinality(options: argparse.Namespace) -> int:
     program, environment = find_program()
     flags = [f"--cache-dir={options.cache_dir}"] if options.cache_dir else []
+    flags.append(f"--overwrite={options.overwrite}")
     operands = [os.path.expanduser(options.network), options.output]
     return subprocess.call([program, "export_weights", *operands, *flags], env=environment)
 

@@ -41,7 +41,7 @@ class ExchangedFiles : public ::testing::Test {
 };
 
 TEST_F(ExchangedFiles, LatentsComeFromNumPyHoweverTheyWereSavedAndGoBack) {
-  write_latents(scratch / "ours.npz", counting);
+  io::write_file(scratch / "ours.npz", encode_latents(counting));
   run_python(R"(
 import numpy as np
 w = np.load("ours.npz")["w"]

@@ -67,17 +67,23 @@ class Export(InScratchFolder):
     def test_the_other_formats_are_those_of_the_older_commands(self) -> None:
         wide = topgan.train(data=PICTURES, batch=4, kimg=0.004, metrics="none", device="cpu").snapshot
         subprocess.run(["export_weights", wide, "old.pt"], check=True)
-        self.assertEqual(export(f"--network={wide}", "--format=rosinality", "--output=new.pt"), (0, ""))
+        Path("new.pt").touch()
+        self.assertEqual(export(f"--network={wide}", "--output=new.pt", "--overwrite"), (0, ""))
         self.assertEqual(Path("new.pt").read_bytes(), Path("old.pt").read_bytes())
 
         checkout = f"--checkout={ROOT / 'tests/networks/checkpoint/pickle/checkout'}"
-        self.assertEqual(export("--network=plain.safetensors", "--output=new.pkl", checkout), (0, ""))
+        Path("new.pkl").touch()
+        flags = ["--network=plain.safetensors", "--output=new.pkl", "--overwrite", checkout]
+        self.assertEqual(export(*flags), (0, ""))
         back, original = topgan.load("new.pkl").state_dict(), topgan.load("plain.safetensors").state_dict()
         self.assertTrue(all(back[name].equal(tensor) for name, tensor in original.items()))
 
     def test_refusals_name_the_remedy(self) -> None:
+        Path("network-snapshot-000001.pkl").touch()
         for flags, words in (
-            (["--output=plain.safetensors", "--format=onnx"], "already exists"),
+            (["--output=plain.safetensors", "--format=onnx", "--overwrite"], "is an input"),
+            (["--output=grey.safetensors", "--format=onnx"], "add --overwrite"),
+            (["--output=network-snapshot-000001.pkl", "--overwrite"], "a run's snapshot"),
             (["--output=model"], "Give --format"),
             (["--output=a.pt", "--space=w"], "--space goes with --format=onnx"),
         ):

@@ -32,9 +32,9 @@ set(generator_tools apply_factor blend_models closed_form_factorization export_w
     projector style_mixing)
 topgan_add_tests(generator_tools_tests LIBTORCH
                  SOURCES fetch_pretrained_test.cpp finishing_test.cpp generate_test.cpp model_tools_test.cpp
-                 other_shapes_test.cpp projector_test.cpp
+                 other_shapes_test.cpp projector_test.cpp writing_files_test.cpp
                  LIBRARIES topgan_inference topgan_tiny_networks topgan_train_fixture)
-add_dependencies(generator_tools_tests ${generator_tools} calc_metrics convert dataset_tool train)
+add_dependencies(generator_tools_tests ${generator_tools} calc_metrics convert dataset_tool report train)
 target_compile_definitions(generator_tools_tests PRIVATE TOPGAN_COMMANDS="$<TARGET_FILE_DIR:generate>")
 topgan_compile_together(generator_tools_tests)
 

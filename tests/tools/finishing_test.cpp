@@ -22,7 +22,7 @@ class Finishing : public ToolTest {
   }
 
   void save_latents(const std::string& name, uint32_t seed) const {
-    inference::write_latents(scratch / name, ws(seed, 0).unsqueeze(0));
+    io::write_file(scratch / name, inference::encode_latents(ws(seed, 0).unsqueeze(0)));
   }
 
   std::unique_ptr<networks::Generator> generator = save_model(narrow_architecture({16, 3, 3}));
@@ -46,12 +46,11 @@ TEST_F(Finishing, AGridIsOneSheetWithEachSeedsNumber) {
   EXPECT_TRUE(ended(use("generate", {"--grid=2x2", "--seeds=0-4", "--class=1"}), 2, {"no room for 5"}));
 }
 
-TEST_F(Finishing, AVideoGridHasAPathInEachCellAndWarnsBeforeItReplaces) {
+TEST_F(Finishing, AVideoGridHasAPathInEachCell) {
   const Words flags = {
       "--grid=2x1", "--process=interpolation", "--interpolation=spline", "--seeds=1-6", "--frames=3",
       "--class=0"};
   EXPECT_EQ(occurrences(use("generate", flags).output, "Warning"), 0);
-  EXPECT_TRUE(ended(use("generate", flags), 0, {"exists, and is replaced"}));
   EXPECT_EQ(video("out/interpolation-spline-seeds_1_2_3_4_5_6-grid_2x1-24fps.mp4", 32, 16).size(0), 6);
   EXPECT_TRUE(shows(picture("out/frames/frame0003.png").slice(1, 0, 16), *generator, ws(2, 0)));
   EXPECT_TRUE(shows(picture("out/frames/frame0003.png").slice(1, 16), *generator, ws(5, 0)));
@@ -145,8 +144,9 @@ TEST_F(Finishing, ABlendFadesOverItsWidthAndNamesItsBlocks) {
   save_model(narrow_architecture({16, 3, 3}), "other", 1);
   ASSERT_TRUE(ended(use("blend_models", {"--network=other", "--split-res=12"}), 0,
                     {"8x8        lower model", "16x16      higher model"}));
-  ASSERT_TRUE(ended(use("blend_models", {"--network=other", "--split-res=12", "--blend-width=2"}), 0,
-                    {"75% lower, 25% higher"}));
+  ASSERT_TRUE(
+      ended(use("blend_models", {"--network=other", "--split-res=12", "--blend-width=2", "--overwrite"}), 0,
+            {"75% lower, 25% higher"}));
   const auto tensor = [&](const char* file, const char* block) {
     return networks::read_snapshot(scratch / file)
         .tensors.at(fmt::format("G_ema.synthesis.{}.conv1.weight", block));

@@ -60,8 +60,8 @@ TEST_F(GenerateTest, WithoutFfmpegWritesTheFramesAndSaysWhatToInstall) {
   ASSERT_TRUE(ended(generate({"--process=interpolation", "--interpolation=circularloop", "--frames=4",
                               "--diameter=6", "--save-frames=0"},
                              {{"PATH", scratch / "nothing"}}),
-                    0, {"4 frames", "from frame0004.png on", "apt install ffmpeg"}));
-  EXPECT_THAT(names_in(scratch / "out"), ElementsAre("frames"));
+                    0, {"4 frames", "out/.previous-1", "apt install ffmpeg"}));
+  EXPECT_THAT(names_in(scratch / "out"), ElementsAre(".previous-1", "frames"));
   const at::Tensor z = at::tensor(seeded_normals(0, 48), at::kDouble).view({3, 16});
   const at::Tensor quarter_turn = z[0] + (3 * (z[0] - z[1]) / (z[0] - z[1]).norm());
   EXPECT_TRUE(shows(picture("out/frames/frame0001.png"), *generator,
@@ -95,7 +95,7 @@ TEST_F(GenerateTest, SweepsTheTruncationOfOneSeed) {
 TEST_F(GenerateTest, DrawsAndJoinsProjectedLatentsWithoutAClass) {
   const auto generator = save_model(narrow_architecture({16, 3, 2}));
   const at::Tensor ws = at::randn({2, 6, 16}, at::detail::createCPUGenerator(1));
-  inference::write_latents(scratch / "w.npz", ws);
+  io::write_file(scratch / "w.npz", inference::encode_latents(ws));
   ASSERT_TRUE(ended(generate({"--projected-w=w.npz", "--trunc=0.5"}), 0, {"--trunc has no effect"}));
   EXPECT_THAT(names_in(scratch / "out"), ElementsAre("proj00.png", "proj01.png"));
   EXPECT_TRUE(shows(picture("out/proj01.png"), *generator, ws[1]));

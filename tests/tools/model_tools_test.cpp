@@ -209,14 +209,6 @@ TEST_F(ToolTest, AModelFarBeyondMemoryIsRefusedBeforeItIsBuilt) {
   EXPECT_TRUE(ended(generate(), 2, {"needs at least 8192.0 GiB"}));
 }
 
-TEST_F(ToolTest, NoExportTakesThePlaceOfAnotherModel) {
-  save_model(narrow_architecture({16}));
-  io::write_file(scratch / "last.safetensors", "weeks of training");
-  EXPECT_TRUE(ended(tool("export_weights", {"model", "last.safetensors"}), 2, {"looks like a model"}));
-  EXPECT_TRUE(ended(tool("closed_form_factorization", {"--ckpt=model", "--out=last.safetensors"}), 2));
-  EXPECT_EQ(io::read_file(scratch / "last.safetensors"), "weeks of training");
-}
-
 TEST_F(ToolTest, ExportRefusesWhatTheLayoutCannotHold) {
   networks::Architecture odd = narrow_architecture({2048, 1, 3});
   odd.generator.z_dim = 8;

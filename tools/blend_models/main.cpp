@@ -3,6 +3,7 @@
 #include "networks/checkpoint/snapshot.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
+#include "tools/cli/output.h"
 
 namespace topgan::tools {
 namespace {
@@ -23,6 +24,7 @@ Command blend_models_command() {
                "Over how many blocks one model fades into the other; up to 1 is a sharp split", "0"},
               outdir_flag(),
               {"output-path", Flag::Path{"FILE"}, "The new snapshot", "blended.safetensors"},
+              overwrite_flag(),
               {"model-res", Flag::Integer{}, "Has no effect: the models know their resolution"},
               cache_dir_flag(),
           }};
@@ -49,7 +51,7 @@ void describe_blocks(const ImageSpec& image, int64_t split, double width) {
 int blend_models(const Flags& flags) {
   const std::filesystem::path output = in_outdir(flags, flags.get<std::string>("output-path"));
   const std::vector<std::string> sources = sources_of(flags);
-  for (const std::string& source : sources) refuse_replacing_input(output, source);
+  check_output(flags, output, sources);
   const auto split = flags.get<int64_t>("split-res");
   const auto width = flags.get<double>("blend-width");
   const networks::Model lower = open_model_at(sources[0], flags);

@@ -15,6 +15,7 @@
 #include "tools/calc_metrics/whole_run.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
+#include "tools/cli/output.h"
 #include "training/schedule.h"
 
 namespace topgan::tools {
@@ -36,6 +37,7 @@ const Command& calc_metrics_command() {
           {"nearest", Flag::Path{"FILE"},
            "Where mem_pixels saves samples beside their nearest training pictures (default: in the run "
            "folder)"},
+          overwrite_flag(),
           {"mirror", Flag::Switch{}, "Count left-right mirror images as real (default: as in training)"},
           {"mirrory", Flag::Switch{}, "Count upside-down mirror images as real (default: as in training)"},
           {"resolution", Flag::Size{}, "Fit both sets to this, with --images"},
@@ -137,6 +139,7 @@ std::vector<Flags> prepare(Flags& flags, const launch::Placement& placement) {
       throw UserError("With --all-snapshots the sheets go into the run folder. Leave out --nearest.");
     if (!sheet->ends_with(".png"))
       throw UserError("--nearest must name a .png file, and {} is none.", *sheet);
+    check_output(flags, *sheet);
   }
 
   Printer printer(flags.get<bool>("verbose"));

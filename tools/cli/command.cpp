@@ -141,18 +141,6 @@ int run_command(const Command& command, int argc, const char* const* argv,
   }
 }
 
-Flag outdir_flag() {
-  return {"outdir", Flag::Path{"DIR"}, "The folder for the output (default: the current one)"};
-}
-
-std::filesystem::path in_outdir(const Flags& flags, const std::filesystem::path& file) {
-  const std::filesystem::path outdir = flags.find<std::string>("outdir").value_or("");
-  if (!outdir.empty() && file.is_absolute())
-    throw UserError("{} is an absolute path, so --outdir can't apply to it. Give only one of them.",
-                    file.string());
-  return outdir / file;
-}
-
 io::Progress progress_bar() {
   return [bar = std::make_shared<ProgressBar>()](auto task, auto done, auto total) {
     if (const auto line = bar->update(task, done, total)) std::cout << *line + "\n" << std::flush;

@@ -1,7 +1,6 @@
 // What all commands share: flags, --help, --version, and how progress and errors reach the user.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -33,10 +32,6 @@ int run_command(const Command& command, int argc, const char* const* argv,
 using Operands = std::vector<std::string>;
 int run_command(const Command& command, int argc, const char* const* argv,
                 const std::function<int(const Flags&, const Operands&)>& body);
-
-// For a command that writes one file: --outdir, and the place of a file's name under it.
-Flag outdir_flag();
-std::filesystem::path in_outdir(const Flags& flags, const std::filesystem::path& file);
 
 // On standard output.
 io::Progress progress_bar();

@@ -46,25 +46,4 @@ inline networks::Model open_model(const Flags& flags) {
   return open_model_at(flags.get<std::string>("network"), flags);
 }
 
-// Refuses an output that would take the place of a file that it is made from.
-inline void refuse_replacing_input(const std::filesystem::path& output, const std::string& source) {
-  Messages unsaid;
-  if (std::error_code absent;
-      exists(output, absent) && equivalent(output, job::snapshot_to_use(source, unsaid), absent)) {
-    throw UserError("{} is an input, and the output would replace it. Write the output elsewhere.",
-                    output.string());
-  }
-}
-
-// The same for an output that is no model. A wildcard that matches two snapshots must not cost the second.
-inline void refuse_replacing_model(const std::filesystem::path& output, const std::string& source) {
-  refuse_replacing_input(output, source);
-  const std::string extension = lower_case(output.extension().native());
-  if (std::error_code absent;
-      (extension == ".safetensors" || extension == ".pkl") && exists(output, absent)) {
-    throw UserError("{} looks like a model, and the output would replace it. Name a .pt file.",
-                    output.string());
-  }
-}
-
 }  // namespace topgan::tools

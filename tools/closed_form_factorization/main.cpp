@@ -2,6 +2,7 @@
 #include "io/files.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
+#include "tools/cli/output.h"
 
 namespace topgan::tools {
 namespace {
@@ -13,12 +14,13 @@ Command closed_form_factorization_command() {
           .flags = {network_flag().with_alias("ckpt"),
                     {"out", Flag::Path{"FILE"}, "The factor file, for apply_factor", "factor.pt"},
                     outdir_flag(),
+                    overwrite_flag(),
                     cache_dir_flag()}};
 }
 
 int factorize(const Flags& flags) {
   const std::filesystem::path output = in_outdir(flags, flags.get<std::string>("out"));
-  refuse_replacing_model(output, flags.get<std::string>("network"));
+  check_output(flags, output, {flags.get<std::string>("network")});
   const networks::Model model = open_model(flags);
   const at::Tensor directions = inference::factorize(*networks::load_generator(model, {}));
   io::make_folders(output.parent_path());

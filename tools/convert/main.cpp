@@ -9,6 +9,7 @@
 #include "networks/checkpoint/snapshot.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
+#include "tools/cli/output.h"
 
 namespace topgan::tools {
 namespace {
@@ -23,6 +24,7 @@ Command convert_command() {
               {"dest", Flag::Path{"FILE"},
                "The new .safetensors file (default with --outdir: model.safetensors)"},
               outdir_flag(),
+              overwrite_flag(),
               {"generator-only", Flag::Switch{}, "Keep only G_ema, which is all that generate needs"},
               {"info", Flag::Switch{}, "Print what the source holds"},
               cache_dir_flag(),
@@ -78,13 +80,12 @@ void print_info(const networks::Model& model) {
   if (const auto run = networks::describe_python_run(model)) std::cout << *run << "\n";
 }
 
-void check_destination(const std::filesystem::path& path) {
+void check_destination(const Flags& flags, const std::filesystem::path& path) {
   if (path.extension() != ".safetensors") {
     throw UserError(
         "--dest must end in .safetensors. For a .pkl, run scripts/snapshot_to_pickle.py in Python.");
   }
-  if (std::error_code error; exists(path, error))
-    throw UserError("{} already exists. Remove it, or choose another name.", path.string());
+  check_output(flags, path, {flags.get<std::string>("network")});
 }
 
 int convert(const Flags& flags) {
@@ -95,7 +96,7 @@ int convert(const Flags& flags) {
     throw UserError(
         "Give --dest=FILE.safetensors to write a snapshot, or just --info to see what the source holds.");
   }
-  if (destination) check_destination(*destination);
+  if (destination) check_destination(flags, *destination);
   networks::Model model = open_model(flags);
   if (flags.get<bool>("info")) print_info(model);
   if (!destination) return 0;

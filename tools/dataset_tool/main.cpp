@@ -4,6 +4,7 @@
 #include "data/data_flags.h"
 #include "data/pack.h"
 #include "tools/cli/command.h"
+#include "tools/cli/output.h"
 
 namespace topgan::tools {
 namespace {
@@ -15,7 +16,8 @@ const Command kCommand{
     .flags = {
         {"source", Flag::Path{"PATH"},
          "A folder, zip or tar of pictures, cifar-10-python.tar.gz or train-images-idx3-ubyte.gz"},
-        Flag{"dest", Flag::Path{"PATH"}, "A new .zip, or a new or empty folder"}.with_alias("outdir"),
+        Flag{"dest", Flag::Path{"PATH"}, "A .zip or a folder"}.with_alias("outdir"),
+        overwrite_flag(),
         {"max-images", Flag::Integer{.min = 1}, "Take only the first pictures, by name"},
         {"width", Flag::Integer{kMinBaseSide, kMaxTrainedSide},
          "Output width (default: one that suits the pictures)"},
@@ -115,10 +117,19 @@ void catch_stop_signals() {
   }
 }
 
+void check_destination(const Flags& flags, const std::filesystem::path& destination) {
+  std::error_code absent;
+  const std::filesystem::path place = (weakly_canonical(destination, absent) / "").parent_path();
+  // An empty folder needs no --overwrite, and pack_dataset refuses one of other files even with it.
+  if (is_directory(place, absent) && (is_empty(place, absent) || !data::is_packed_folder(place))) return;
+  check_output(flags, (destination / "").parent_path(), {flags.get<std::string>("source")});
+}
+
 int pack(const Flags& flags) {
   const auto source = flags.get<std::string>("source");
   const auto destination = flags.get<std::string>("dest");
   const data::PackOptions options = options_of(flags);
+  check_destination(flags, destination);
   catch_stop_signals();
   try {
     const io::Progress progress = progress_bar();

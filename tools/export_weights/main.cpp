@@ -2,6 +2,7 @@
 #include "inference/rosinality.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
+#include "tools/cli/output.h"
 
 namespace topgan::tools {
 namespace {
@@ -10,7 +11,7 @@ Command export_weights_command() {
   return {.name = "export_weights",
           .summary = "Writes a model's generator for rosinality/stylegan2-pytorch.",
           .example = "model.safetensors model.pt",
-          .flags = {network_flag(), outdir_flag(), cache_dir_flag()},
+          .flags = {network_flag(), outdir_flag(), overwrite_flag(), cache_dir_flag()},
           .operands = "MODEL OUTPUT_FILE"};
 }
 
@@ -21,7 +22,7 @@ int export_weights(const Flags& flags, Operands operands) {
     throw UserError("Name the model and then the file to write, as in: model.safetensors model.pt");
   const std::string source = path_of_file_url(operands[0]);
   const std::string output = in_outdir(flags, path_of_file_url(operands[1]));
-  refuse_replacing_model(output, source);
+  check_output(flags, output, {source});
   const std::string settings = inference::export_rosinality(open_model_at(source, flags), output);
   std::cout << "Wrote " << output << "\n" << settings;
   return 0;

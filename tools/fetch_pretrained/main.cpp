@@ -1,5 +1,5 @@
 #include "io/download.h"
-#include "io/files.h"
+#include "io/outdir.h"
 #include "launch/exit_reason.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sampling.h"
@@ -47,11 +47,11 @@ std::vector<std::string> chosen_names(const Flags& flags) {
   return names;
 }
 
-std::string try_model(const std::string& name, const Flags& flags, at::Device device) {
+std::string try_model(const std::string& name, const Flags& flags, at::Device device, io::Outdir& files) {
   const ModelCheck check =
       check_model(open_model_at(name, flags), networks::published_models().at(name).resolution, device);
   if (const std::optional<std::filesystem::path> outdir = flags.find<std::string>("outdir")) {
-    io::write_png(*outdir / (name + ".png"), check.pictures);
+    files.write(*outdir / (name + ".png"), io::encode_png(check.pictures));
   }
   return check.summary;
 }
@@ -76,7 +76,9 @@ int fetch_pretrained(const Flags& flags) {
   ops::tune_process(placement.threads);
   const at::Device device = placement.device(0);
   inference::prepare_device({.device = device});
-  io::make_folders(flags.find<std::string>("outdir").value_or(""));
+  const std::string outdir = flags.find<std::string>("outdir").value_or("");
+  io::make_folders(outdir);
+  io::Outdir files(outdir);
   std::cout << placement.description << "\nThese files carry NVIDIA's licence, which is not topgan's.\n";
 
   std::vector<std::string> failed;
@@ -84,7 +86,7 @@ int fetch_pretrained(const Flags& flags) {
     std::string result;
     try {
       result = "ok, " + (detectors().contains(name) ? try_detector(detectors().at(name), flags, device)
-                                                    : try_model(name, flags, device));
+                                                    : try_model(name, flags, device, files));
     } catch (const std::exception& error) {
       failed.push_back(name);
       result = "FAILED. " + launch::message_of(error);

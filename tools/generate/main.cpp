@@ -21,9 +21,11 @@ int generate(const Flags& flags) {
   LoadedModel model(open_model(flags), compute);
   const Generation generation(options, model, print_on_output);
   const inference::Naming name = [&](int64_t index) { return outdir / generation.picture_name(index); };
+  io::Outdir files(outdir);
 
   if (options.is_video()) {
     inference::VideoWriter video(
+        files,
         {outdir / options.file_name(), flags.get<int64_t>("fps"), name, flags.get<bool>("save-frames")},
         generation.shape());
     generation.render(0, generation.length(), progress_bar(),
@@ -32,7 +34,7 @@ int generate(const Flags& flags) {
     return 0;
   }
   generation.render(0, generation.length(), progress_bar(), [&](int64_t first, const at::Tensor& pictures) {
-    inference::write_pngs(pictures, first, name);
+    inference::write_pngs(files, pictures, first, name);
   });
   std::cout << "Wrote "
             << (options.grid ? name(0).string()

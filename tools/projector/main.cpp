@@ -1,6 +1,6 @@
 #include "inference/projection.h"
-#include "io/files.h"
 #include "tools/cli/command.h"
+#include "tools/cli/output.h"
 #include "tools/cli/sampling.h"
 #include "tools/projector/targets.h"
 
@@ -58,22 +58,22 @@ inference::PerceptualFeatures open_features(const Flags& flags, at::Device devic
 
 // Returns its ws [1, num_ws, w_dim].
 at::Tensor project_one(const Flags& flags, const inference::Sampler& sampler,
-                       const inference::PerceptualFeatures& features, const Target& chosen) {
+                       const inference::PerceptualFeatures& features, const Target& chosen,
+                       io::Outdir& files) {
   const io::Image target = inference::read_target(chosen.file, sampler);
   // Before the search, which is long, so that a folder that can't be written costs nothing.
-  io::make_folders(chosen.outdir);
-  io::write_png(chosen.outdir / "target.png", target);
+  files.write(chosen.outdir / "target.png", io::encode_png(target));
 
   const inference::ProjectionOptions options{flags.get<int64_t>("num-steps"),
                                              static_cast<uint64_t>(flags.get<int64_t>("seed"))};
   const at::Tensor steps = inference::project(sampler, target, features, options, progress_bar());
-  const double difference = write_projection(sampler, target, steps[-1], chosen.outdir);
+  const double difference = write_projection(files, sampler, target, steps[-1], chosen.outdir);
   std::cout << "Wrote proj.png and projected_w.npz to " << chosen.outdir.string()
             << fmt::format(". The pixels differ from the target's by {:.1f} levels of 255 on average.\n",
                            difference)
             << std::flush;
   if (flags.get<bool>("save-video"))
-    std::cout << write_projection_video(sampler, target, steps, chosen.outdir, progress_bar());
+    std::cout << write_projection_video(files, sampler, target, steps, chosen.outdir, progress_bar());
   return steps.slice(0, -1).clone();
 }
 
@@ -93,10 +93,12 @@ int project(const Flags& flags) {
     inference::read_target(target.file, sampler);  // A bad one shows at once.
   const inference::PerceptualFeatures features = open_features(flags, generator->compute().device);
 
+  io::Outdir files(outdir);
   std::vector<at::Tensor> latents;
-  for (const Target& target : targets) latents.push_back(project_one(flags, sampler, features, target));
+  for (const Target& target : targets)
+    latents.push_back(project_one(flags, sampler, features, target, files));
   if (targets.front().outdir == outdir) return 0;
-  inference::write_latents(outdir / "projected_w.npz", at::cat(latents));
+  files.write(outdir / "projected_w.npz", inference::encode_latents(at::cat(latents)));
   std::cout << "Wrote " << (outdir / "projected_w.npz").string() << ", with "
             << counted(std::ssize(latents), "latent") << " in that order\n";
   return 0;

@@ -7,6 +7,7 @@
 #include "job/report/page.h"
 #include "job/report/table.h"
 #include "tools/cli/command.h"
+#include "tools/cli/output.h"
 
 namespace topgan::tools {
 namespace {
@@ -25,6 +26,7 @@ Command report_command() {
                  "The page (default: a single run's own report.html, or else comparison.html), or a file for "
                  "the table"},
                 outdir_flag(),
+                overwrite_flag(),
                 {"table", Flag::Switch{},
                  "Print the settings that differ, and the best and last scores, with mean ± sd over seeds"},
                 {"csv", Flag::Switch{}, "The same as CSV"},
@@ -77,8 +79,7 @@ void write_table(const Flags& flags, const std::string& table, const std::string
     return;
   }
   const fs::path dest = in_outdir(flags, flags.find<std::string>("dest").value_or("results" + ending));
-  if (std::error_code absent; exists(dest, absent))
-    throw UserError("{} already exists. Remove it, or choose another name.", dest.string());
+  check_output(flags, dest);
   io::make_folders(dest.parent_path());
   io::write_file(dest, table);
   std::cout << "Wrote " << dest.string() << "\n";
@@ -109,6 +110,10 @@ int report(const Flags& flags, const Operands& named) {
   if (dest.extension() != ".html" && dest.extension() != ".htm") {
     throw UserError("--dest must name an .html file, and {} is none.", dest.string());
   }
+  // A run's own page is always written anew.
+  if (std::error_code absent;
+      folders.size() > 1 || !equivalent(dest, folders.front() / job::kReportName, absent))
+    check_output(flags, dest);
 
   io::make_folders(dest.parent_path());
   job::write_page(dest, read_histories(folders));
