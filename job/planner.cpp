@@ -115,15 +115,7 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
   const std::vector<RunFolder> own = own_folders(folders, restarting);
   locks_.clear();
   for (const RunFolder& folder : own) lock(folder);
-  for (auto folder = own.begin(); folder != own.end() && !decision.folder; ++folder) {
-    if (const auto snapshot = newest_sound_snapshot(*folder, decision.notes)) {
-      continue_in_place(decision, *folder, *snapshot);
-      append(decision.notes,
-             describe_further_along({folder + 1, own.end()}, decision.plan.context.images_seen));
-    } else {
-      check_nothing_to_lose(*folder, decision.notes, program_);
-    }
-  }
+  continue_furthest(decision, own);
 
   // A run that is continued hides those behind it.
   std::vector<RunFolder> others(folders.begin(), std::find(folders.begin(), folders.end(), decision.folder));
@@ -161,9 +153,35 @@ std::vector<RunFolder> Planner::own_folders(const std::vector<RunFolder>& folder
   return own;
 }
 
-void Planner::continue_in_place(Decision& decision, const RunFolder& folder,
-                                const networks::Model& snapshot) {
-  decision.folder = folder;
+// Leaves the decision without a folder if none has a snapshot to continue.
+void Planner::continue_furthest(Decision& decision, const std::vector<RunFolder>& own) {
+  std::optional<networks::Model> furthest;
+  int64_t reached = 0;
+  std::vector<RunFolder> without_snapshot;
+  for (const RunFolder& folder : own) {
+    const std::vector<SnapshotFile> files = folder.snapshots();
+    if (furthest && !files.empty() && files.front().images_seen <= reached) continue;
+    std::optional<networks::Model> snapshot = newest_sound_snapshot(folder, decision.notes);
+    if (!snapshot) {
+      without_snapshot.push_back(folder);
+      continue;
+    }
+    const int64_t images_seen = read_saved_state(snapshot->metadata, snapshot->source).context.images_seen;
+    if (furthest && images_seen <= reached) continue;
+    furthest = std::move(snapshot);
+    reached = images_seen;
+    decision.folder = folder;
+  }
+  // An older run may have had its snapshots deleted on purpose, before the job was started again.
+  for (const RunFolder& folder : without_snapshot) {
+    if (!decision.folder || folder.number() > decision.folder->number())
+      check_nothing_to_lose(folder, reached, decision.notes, program_);
+  }
+  if (furthest) continue_in_place(decision, *furthest);
+}
+
+void Planner::continue_in_place(Decision& decision, const networks::Model& snapshot) {
+  const RunFolder folder = decision.folder.value();
   decision.start_from(carry_on(request(), snapshot, Start::kContinueInPlace));
   const Settings saved = read_saved_state(snapshot.metadata, snapshot.source).settings;
   Settings& settings = decision.plan.settings;

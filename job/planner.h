@@ -37,7 +37,8 @@ class Planner {
 
   Decision decide(const std::vector<RunFolder>& folders, bool restarting);
   std::vector<RunFolder> own_folders(const std::vector<RunFolder>& folders, bool restarting);
-  void continue_in_place(Decision& decision, const RunFolder& folder, const networks::Model& snapshot);
+  void continue_furthest(Decision& decision, const std::vector<RunFolder>& own);
+  void continue_in_place(Decision& decision, const networks::Model& snapshot);
   void begin(Decision& decision);
   void check_machine(const Decision& decision) const;
   MetricChoice choose_scoring(const Decision& decision);

@@ -1,5 +1,7 @@
 #include "job/folder/earlier_runs.h"
 
+#include <map>
+
 #include "base/invocation.h"
 #include "base/printable.h"
 #include "io/files.h"
@@ -84,9 +86,14 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
       return false;
     }
   };
+  std::multimap<int64_t, RunFolder, std::greater<>> by_progress;
+  for (const RunFolder& folder : folders) {
+    const std::vector<SnapshotFile> snapshots = folder.snapshots();
+    by_progress.emplace(snapshots.empty() ? 0 : snapshots.front().images_seen, folder);
+  }
   std::vector<RunFolder> matches;
   std::optional<RunFolder> on_changed_data;
-  for (const RunFolder& folder : folders) {
+  for (const auto& [images_seen, folder] : by_progress) {
     const std::optional<Settings> recorded = folder.read_settings();
     if (!recorded || is_set_aside(folder)) continue;
     const bool is_data_there = (typed->resume && !typed->data) || is_same_place(typed, recorded->given);
@@ -153,12 +160,14 @@ Settings settings_to_continue(const RunFolder& folder, const TrainFlags& typed) 
   return *std::move(settings);
 }
 
-void check_nothing_to_lose(const RunFolder& folder, const Messages& notes, const std::string& program) {
+void check_nothing_to_lose(const RunFolder& folder, int64_t images_seen, const Messages& notes,
+                           const std::string& program) {
   const RunHistory history = read_history(folder.path());
   const std::vector<SnapshotFile> snapshots = folder.snapshots();
   const int64_t reached =
       std::max({training::images_of(history.kimg), snapshots.empty() ? 0 : snapshots.front().images_seen,
                 history.grids.empty() ? 0 : training::images_of(history.grids.rbegin()->first)});
+  if (images_seen > 0 && reached <= images_seen) return;
   if (const std::optional<Settings> settings = folder.read_settings()) {
     // Tick 0 is one iteration. A run that went on from another's snapshot begins with a whole tick.
     const TrainFlags flags = settings->flags();
@@ -203,18 +212,6 @@ Messages describe_repeated_part(const RunFolder& folder, int64_t images_seen) {
       warning("the logs reach {} kimg, but no later snapshot is there to use, so that part is trained "
               "again. Its old lines move to {}. If you have a later snapshot, stop, and put it back.",
               logged, folder.rewound_path().filename().string())};
-}
-
-Messages describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen) {
-  Messages notes;
-  for (const RunFolder& folder : folders) {
-    const std::vector<SnapshotFile> snapshots = folder.snapshots();
-    if (snapshots.empty() || snapshots.front().images_seen <= images_seen) continue;
-    notes.push_back(
-        warning("another run of this job is further along, at {} kimg. To continue that one, add {}",
-                training::kimg_of(snapshots.front().images_seen), continue_flag(folder.path())));
-  }
-  return notes;
 }
 
 Messages describe_unfinished(const std::vector<RunFolder>& folders, const Settings& fresh,

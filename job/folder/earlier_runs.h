@@ -13,8 +13,8 @@ namespace topgan::job {
 // Newest first. Throws IoError if `outdir` can't be read.
 std::vector<RunFolder> list_runs(const std::filesystem::path& outdir);
 
-// Those of the folders that hold the typed command's job, in the same order. Throws UserError if the job's
-// data has changed where it lies, unless --resume-mode=continue accepts that.
+// Those of the folders that hold the typed command's job, the one with the latest snapshot first. Throws
+// UserError if the job's data has changed where it lies, unless --resume-mode=continue accepts that.
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const TrainFlags& typed,
                                       DataOpener& data);
 
@@ -22,9 +22,10 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
 // would change what it trains.
 Settings settings_to_continue(const RunFolder& folder, const TrainFlags& typed);
 
-// For a folder of the job that has no snapshot to continue. Throws UserError if starting again in it would
-// wipe more than its first tick. `notes` tell of its damaged snapshots.
-void check_nothing_to_lose(const RunFolder& folder, const Messages& notes, const std::string& program);
+// For a folder of the job that has no snapshot to continue. Throws UserError if it has come past both its
+// first tick and `images_seen`, from which the job would go on. `notes` tell of its damaged snapshots.
+void check_nothing_to_lose(const RunFolder& folder, int64_t images_seen, const Messages& notes,
+                           const std::string& program);
 
 // Throws IoError if one of the folders can't be read and is named after this data, for it may hold the job.
 // Returns a warning for each other one that can't be read.
@@ -32,9 +33,6 @@ Messages check_readable(const std::vector<RunFolder>& folders, const std::string
 
 // A warning if the folder's logs go on past the snapshot that it is continued from.
 Messages describe_repeated_part(const RunFolder& folder, int64_t images_seen);
-
-// A warning for each of the folders that has a snapshot past `images_seen`.
-Messages describe_further_along(const std::vector<RunFolder>& folders, int64_t images_seen);
 
 // For a run that starts afresh: the newest few unfinished runs on its data, how each differs from it, and the
 // command that continues each.

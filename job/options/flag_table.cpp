@@ -163,7 +163,7 @@ std::vector<Section> running_sections() {
     {Role::kStart, "Starting", {
       {&C::resume, Flag{"resume", Path{"MODEL"}, "Continue a snapshot or a run in a new folder, or fine-tune a .pkl, a URL or an alias such as ffhq256"}.with_alias("network")},
       {&C::resume_mode, "resume-mode", {{"continue", ResumeMode::kContinue}, {"finetune", ResumeMode::kFineTune}}, "What to do with a snapshot, even on other data"},
-      {&C::auto_resume, {"auto-resume", kSwitch, "Continue this job's newest snapshot under --outdir, if there is one"}},
+      {&C::auto_resume, {"auto-resume", kSwitch, "Continue this job's furthest run under --outdir, if there is one"}},
       {&C::continued_folder, {"continue", Path{"DIR"}, "Continue the run in this folder, and no other"}},
       {&C::config_file, {"config", Path{"FILE"}, "Read flags from JSON, such as a run's training_options.json"}},
       {&C::dry_run, {"dry-run", kSwitch, "Check everything and print the settings, but start no run", "", 'n'}},

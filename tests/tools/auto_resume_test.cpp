@@ -228,11 +228,20 @@ TEST_F(AutoResumeTest, ASnapshotThatCannotBeReadIsNotTakenForDamaged) {
   EXPECT_TRUE(ended(run(train({"--kimg=0.024", "--auto-resume"})), 2, {"Cannot read", "Try again"}));
 }
 
-TEST_F(AutoResumeTest, NamesARunOfItsJobThatIsFurtherAlongAndForgetsKeep) {
-  ASSERT_TRUE(ended(run(train({"--kimg=0.024"})), 0));
-  ASSERT_TRUE(ended(run(train({"--kimg=0.008", "--keep=1"})), 0));
-  EXPECT_TRUE(ended(run(train({"--kimg=0.016", "--auto-resume"})), 0, {"further along, at 0.024 kimg"}));
-  EXPECT_THAT(saved_images(run_folder(1)), ElementsAre(8, 16));
+TEST_F(AutoResumeTest, ContinuesTheRunThatHasComeFurthestAndForgetsKeep) {
+  ASSERT_TRUE(ended(run(train({"--kimg=0.056"})), 0));
+  ASSERT_TRUE(ended(run(train({"--kimg=0.016", "--keep=1"})), 0));
+  ASSERT_TRUE(ended(run(train({"--kimg=0.04"})), 0));
+  for (const int images : {8, 40}) fs::remove(snapshot_at(run_folder(2), images));
+  EXPECT_TRUE(ended(run(train({"--kimg=0.064", "--auto-resume"})), 0, {"at 0.056 kimg"}));
+  EXPECT_THAT(saved_images(run_folder(0)), ElementsAre(8, 56, 64));
+  EXPECT_THAT(saved_images(run_folder(1)), ElementsAre(16));
+
+  // Only intact snapshots count.
+  fs::remove_all(run_folder(2));
+  for (const int images : {56, 64}) fs::resize_file(snapshot_at(run_folder(0), images), 1000);
+  EXPECT_TRUE(ended(run(train({"--kimg=0.024", "--auto-resume"})), 0, {"at 0.016 kimg"}));
+  EXPECT_THAT(saved_images(run_folder(1)), ElementsAre(16, 24));
 }
 
 TEST_F(AutoResumeTest, ARestartByTorchrunLeavesAnOlderRunAlone) {
