@@ -8,6 +8,21 @@ namespace topgan::job {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// As in training, a later snapshot has to be better by more than its standard error.
+bool has_lost(const fs::path& snapshot, const BestSnapshot& best, RunHistory history) {
+  const Curve& scores = history.scores[best.metric];
+  return std::ranges::any_of(history.snapshots, [&](const auto& entry) {
+    const auto& [kimg, file] = entry;
+    if (file.filename() != snapshot.filename() || !scores.contains(kimg)) return false;
+    const double lead = (scores.at(kimg) - best.value) * (is_higher_better(best.metric) ? 1 : -1);
+    return lead <= history.standard_errors[best.metric][kimg];
+  });
+}
+
+}  // namespace
+
 std::optional<networks::Model> newest_sound_snapshot(const RunFolder& folder, Messages& notes) {
   // A mount that fails for a moment must not make the job start again from nothing.
   std::error_code unlisted;
@@ -44,14 +59,17 @@ std::string snapshot_to_resume(const std::string& source, Messages& notes) {
 
 std::string snapshot_to_use(const std::string& source, Messages& notes) {
   if (!names_run_folder(source)) return source;
-  if (const std::vector<BestSnapshot> marks = read_best_snapshots(source); !marks.empty()) {
-    const fs::path best = fs::path(source) / marks.front().snapshot;
-    if (std::error_code missing; exists(best, missing)) {
-      notes.push_back(note("Using {}, the run's best by {}.", best.string(), marks.front().metric));
-      return best;
-    }
+  const RunHistory history = read_history(source);
+  const fs::path best = history.best ? fs::path(source) / history.best->snapshot : "";
+  std::error_code missing;
+  const bool has_best = history.best && exists(best, missing);
+  // A run that continues another has that one's best before it has a snapshot of its own.
+  std::string newest =
+      has_best && history.newest_snapshot.empty() ? best.string() : snapshot_to_resume(source, notes);
+  if (has_best && (newest == best || has_lost(newest, *history.best, history))) {
+    notes.push_back(note("Using {}, the run's best by {}.", best.string(), history.best->metric));
+    return best;
   }
-  std::string newest = snapshot_to_resume(source, notes);
   notes.push_back(note("Using {}, the run's newest.", newest));
   return newest;
 }

@@ -20,7 +20,7 @@ bool names_run_folder(const std::string& source);
 // UserError if the folder has none.
 std::string snapshot_to_resume(const std::string& source, Messages& notes);
 
-// The same, but its best snapshot comes first.
+// The same, unless that snapshot was scored and lost to the run's best. A note names the choice.
 std::string snapshot_to_use(const std::string& source, Messages& notes);
 
 }  // namespace topgan::job

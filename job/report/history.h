@@ -48,6 +48,9 @@ struct RunHistory {
   int64_t non_finite_values = 0;
 };
 
+// Of a key in RunHistory::scores.
+inline bool is_higher_better(std::string_view key) { return key.starts_with("pr") || key.starts_with("is"); }
+
 bool is_run_folder(const std::filesystem::path& folder);
 
 // What is missing or damaged is left out, so the folder may be one that a run is writing to.

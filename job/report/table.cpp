@@ -52,7 +52,7 @@ std::optional<double> best_of(const RunHistory& run, const std::string& key, con
   if (key.starts_with("mem_") || key.ends_with("_std")) return std::nullopt;
   if (run.best && run.best->metric == key) return run.best->value;
   const auto [low, high] = std::ranges::minmax_element(curve, {}, &Curve::value_type::second);
-  return (key.starts_with("pr") || key.starts_with("is") ? high : low)->second;
+  return (is_higher_better(key) ? high : low)->second;
 }
 
 std::string seed_of(const RunHistory& run) {

@@ -42,7 +42,7 @@ class Run:
 
     @property
     def snapshot(self) -> Path:
-        """The newest. For the best, give the run itself as a model."""
+        """The newest. As a model, the run itself means the best if the newest has lost to it."""
         return self._newest("network-snapshot-", ".safetensors")
 
     @property

@@ -254,6 +254,15 @@ TEST_F(RunFolderTest, ServesAsAModelAndRecordsEachStart) {
                                {"value", 1},
                                {"kimg", 0.008}};
   io::write_file(folder / "best-snapshot.json", best.dump());
+  EXPECT_EQ(generate(folder), newest) << "it has no score";
+  const auto score_newest = [&](double value) {
+    const nlohmann::json line = {
+        {"kimg", 0.016}, {"results", {{"fd_pixels", value}}}, {"standard_error", 0.1}};
+    io::write_file(folder / "metric-fd_pixels.jsonl", line.dump() + "\n");
+  };
+  score_newest(0.5);  // As calc_metrics does, which leaves the mark alone.
+  EXPECT_EQ(generate(folder), newest);
+  score_newest(2);
   EXPECT_TRUE(ended(
       run({{TOPGAN_GENERATE, "--device=cpu", "--network", folder, "--seeds=0", "--outdir", scratch.path()}}),
       0, {snapshot_at(folder, 8).filename().string() + ", the run's best"}));

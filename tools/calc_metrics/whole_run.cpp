@@ -35,8 +35,7 @@ void update_best(const Flags& flags, const std::vector<metrics::Metric>& chosen,
   if (!deciding) return;
   job::mark_best_anew(folder, *deciding);
   if (const auto after = job::read_best_snapshots(folder.path()); !after.empty() && after != before) {
-    tell(note("The best is {}, with {} {:.5g}. The run's folder now stands for it.", after[0].snapshot,
-              after[0].metric, after[0].value));
+    tell(note("The best is {}, with {} {:.5g}.", after[0].snapshot, after[0].metric, after[0].value));
   }
 }
 
