@@ -31,13 +31,14 @@ class WithServer(InScratchFolder):
         self.server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.addCleanup(self.server.communicate)
         self.addCleanup(self.server.kill)
-        self.port = int(re.search(r"localhost:(\d+)", self.server.stdout.readline())[1])
+        address = re.search(r"localhost:(\d+)(/[0-9a-f]{32})/ ", self.server.stdout.readline())
+        self.port, self.root = int(address[1]), address[2]
 
     def get(self, path: str, method: str = "GET", **headers: str) -> tuple[int, bytes]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         self.addCleanup(connection.close)
         connection.request(
-            method, path, headers={name.replace("_", "-"): text for name, text in headers.items()}
+            method, self.root + path, headers={name.replace("_", "-"): text for name, text in headers.items()}
         )
         response = connection.getresponse()
         return response.status, response.read()
@@ -83,6 +84,15 @@ class ExploreServer(WithServer):
         ):
             self.assertEqual(self.get("/model", **headers)[0], status, headers)
         self.assertEqual(self.get("/model", "POST")[0], 405)
+
+    def test_answers_only_under_the_secret_of_this_start(self) -> None:
+        earlier = self.root
+        self.start("plain.safetensors")
+        paths = ("/", "/model", "/picture?seeds=1")
+        self.assertEqual([self.get(path)[0] for path in paths], [200, 200, 200])
+        for root in ("", earlier, self.root[:-1], self.root + "0"):
+            self.root = root
+            self.assertEqual([self.get(path)[0] for path in paths], [403, 403, 403], root)
 
     def test_refuses_files_and_what_is_too_large(self) -> None:
         for path in ("/plain.safetensors", "/../plain.safetensors", "/%2e%2e/plain.safetensors"):
@@ -156,7 +166,7 @@ class ExplorePage(WithServer):
 
     def test_from_a_sheet_of_seeds_to_a_video(self) -> None:
         self.start(self.run_folder.folder)
-        browser = self.open(f"http://localhost:{self.port}/")
+        browser = self.open(f"http://localhost:{self.port}{self.root}/")
         browser.click("#sheet .cell:nth-child(6) .choose")
         self.assertEqual(browser.value("document.querySelector('#class option').textContent"), "<b>bold")
         browser.enter("#mix-seed", 9)

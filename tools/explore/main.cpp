@@ -33,9 +33,9 @@ int explore(const Flags& flags) {
   const launch::StopSignalCatcher catcher;
   const auto server = start_server(flags, [&](const Request& request) { return explorer.answer(request); });
   std::cout << fmt::format(
-                   "Open http://localhost:{0}/ in a browser. Ctrl-C ends this.\n"
+                   "Open {1} in a browser. Ctrl-C ends this.\n"
                    "From another machine, first run there: ssh -N -L {0}:127.0.0.1:{0} THIS_MACHINE\n",
-                   server->port())
+                   server->port(), server->address())
             << std::flush;
   queue.serve([] { return launch::stop_signal() != 0; });
   return 0;

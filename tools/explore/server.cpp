@@ -3,9 +3,12 @@
 #include <microhttpd.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <regex>
+#include <system_error>
 
 #include "base/errors.h"
 
@@ -13,6 +16,24 @@ namespace topgan::tools {
 namespace {
 
 constexpr unsigned kIdleSeconds = 60;
+
+constexpr size_t kSecretBytes = 16;
+
+// A slash and the secret.
+std::string random_root() {
+  std::array<uint8_t, kSecretBytes> bytes{};
+  if (getentropy(bytes.data(), bytes.size()) != 0)
+    throw std::system_error(errno, std::generic_category(), "getentropy");
+  return fmt::format("/{:02x}", fmt::join(bytes, ""));
+}
+
+// It takes the same time however many letters are right.
+bool is_below(std::string_view path, std::string_view root) {
+  if (path.size() <= root.size() || path[root.size()] != '/') return false;
+  int differences = 0;
+  for (size_t i = 0; i < root.size(); ++i) differences |= path[i] ^ root[i];
+  return differences == 0;
+}
 
 std::string header_of(MHD_Connection* connection, const char* name, const char* absent = "") {
   const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
@@ -30,7 +51,7 @@ bool is_from_own_page(MHD_Connection* connection, const std::string& host, std::
   const std::string own = "http://" + host;
   const std::string site = header_of(connection, "Sec-Fetch-Site", "none");
   return header_of(connection, "Origin", own.c_str()) == own &&
-         (site == "none" || site == "same-origin" || path == "/");
+         (site == "none" || site == "same-origin" || path.ends_with('/'));
 }
 
 Response respond(const Server::Handler& answer, MHD_Connection* connection, const char* path,
@@ -98,10 +119,22 @@ MHD_Daemon* start_daemon(uint16_t port, Server::Handler& handler) {
 }  // namespace
 
 Server::Server(uint16_t port, Handler answer)
-    : answer_(std::move(answer)), daemon_(start_daemon(port, answer_)) {}
+    : root_(random_root()),
+      answer_([this, answer = std::move(answer)](Request request) {
+        if (!is_below(request.path, root_)) {
+          return Response{
+              .body = "Open the whole address that topgan explore printed. It is new at each start.",
+              .status = MHD_HTTP_FORBIDDEN};
+        }
+        request.path.erase(0, root_.size());
+        return answer(request);
+      }),
+      daemon_(start_daemon(port, answer_)) {}
 
 Server::~Server() { MHD_stop_daemon(daemon_); }
 
 uint16_t Server::port() const { return MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_BIND_PORT)->port; }
+
+std::string Server::address() const { return fmt::format("http://localhost:{}{}/", port(), root_); }
 
 }  // namespace topgan::tools

@@ -14,7 +14,7 @@ inline constexpr unsigned kMostConnections = 64;
 inline constexpr size_t kMostRequestBytes = 32 << 10;
 
 struct Request {
-  std::string path;
+  std::string path;  // After the secret.
   std::map<std::string, std::string> query;
   std::function<bool()> is_abandoned;  // Whether the browser has hung up.
 };
@@ -26,6 +26,8 @@ struct Response {
 };
 
 // It answers only a GET without a body, under a name of loopback, from its own page or from no page.
+// Every path begins with a secret, since other users of the machine can reach loopback too. A cookie would
+// not do: browsers send it to every port.
 class Server {
  public:
   // `answer` runs on each connection's own thread. An Error that it throws becomes a response.
@@ -39,7 +41,11 @@ class Server {
 
   uint16_t port() const;
 
+  // Of the page, with the secret.
+  std::string address() const;
+
  private:
+  std::string root_;
   Handler answer_;
   MHD_Daemon* daemon_;
 };
