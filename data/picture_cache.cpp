@@ -1,6 +1,7 @@
 #include "data/picture_cache.h"
 
 #include "io/files.h"
+#include "io/private_folder.h"
 
 namespace topgan::data {
 
@@ -27,7 +28,7 @@ std::optional<io::Image> PictureCache::read(const Finding& finding) const {
 
 void PictureCache::write(const Finding& finding, std::string_view png) const {
   const std::filesystem::path path = path_of(finding);
-  io::make_folders(path.parent_path());
+  io::make_private_folder(path.parent_path());
   io::write_file(path, png, io::Durability::kCache);
 }
 

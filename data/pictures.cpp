@@ -5,6 +5,7 @@
 #include "data/open_tree.h"
 #include "data/picture_cache.h"
 #include "io/files.h"
+#include "io/private_folder.h"
 
 namespace topgan::data {
 namespace {
@@ -19,6 +20,9 @@ class FittedPictures final : public Pictures {
   FittedPictures(const fs::path& path, const PictureOptions& options, const io::Progress& progress)
       : path_(path), fills_cache_(options.fills_cache) {
     const fs::path cache_folder = io::cache_folder(options.cache_dir) / kCacheVersion;
+    // Also for copies that are there already, and so are not written again.
+    if (std::error_code absent; exists(cache_folder, absent))
+      keep([&] { io::make_private_folder(cache_folder); });
     tree_ = open_file_tree(path, {options.zip_encoding, fills_cache_ ? cache_folder / "archives" : ""},
                            summary_.notes);
     Faults faults;

@@ -7,6 +7,7 @@
 #include "data/framing.h"
 #include "io/files.h"
 #include "io/parallel.h"
+#include "io/private_folder.h"
 #include "io/safetensors.h"
 
 namespace topgan::data {
@@ -56,7 +57,7 @@ void Survey::recall(const std::filesystem::path& memo) {
 void Survey::remember(const std::filesystem::path& memo) const {
   if (!tree_.settled() || findings_ == recalled_) return;
   const std::span<const std::byte> bytes = std::as_bytes(std::span(findings_));
-  io::make_folders(memo.parent_path());
+  io::make_private_folder(memo.parent_path());
   io::write_safetensors(memo,
                         {.arrays = {{"findings", {io::ElementType::kUint8, {std::ssize(bytes)}, bytes}}},
                          .metadata = {{"seal", seal(tree_, bytes)}}});

@@ -10,6 +10,7 @@
 #include "io/hash.h"
 #include "io/http.h"
 #include "io/hub.h"
+#include "io/private_folder.h"
 
 namespace topgan::io {
 namespace {
@@ -74,6 +75,8 @@ fs::path download(const std::string& url, const fs::path& cache_dir, const Progr
         source, url);
   }
   try {
+    // A model may be private. A cache that the user has named may be meant for others too.
+    if (path_from_environment("TOPGAN_CACHE_DIR", cache_dir).empty()) make_private_folder(path.parent_path());
     if (found) {
       make_folders(path.parent_path());
       write_file(path, MappedFile(*found).contents());

@@ -4,6 +4,7 @@
 
 #include "io/files.h"
 #include "io/hash.h"
+#include "io/private_folder.h"
 #include "metrics/scores.h"
 #include "networks/checkpoint/tensor_bytes.h"
 
@@ -38,7 +39,7 @@ at::Tensor read_cached(const std::filesystem::path& path) {
 
 void write_cached(const StatsCache& cache, const std::filesystem::path& path, const at::Tensor& stats) {
   try {
-    io::make_folders(path.parent_path());
+    io::make_private_folder(path.parent_path());
     io::write_safetensors(path, {.arrays = {{"summary", networks::array_of(stats)}},
                                  .metadata = {{"checksum", checksum_of(stats)}}});
   } catch (const io::WriteError& error) {

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "io/files.h"
+#include "io/private_folder.h"
 
 namespace topgan::io::tar {
 namespace {
@@ -26,8 +27,8 @@ struct Removal {
   ~Removal() { unlink(path.c_str()); }
 };
 
-Descriptor create(const fs::path& path, mode_t mode) {
-  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+Descriptor create(const fs::path& path) {
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) fail_to_write(path);
   return file;
 }
@@ -39,7 +40,7 @@ class Unpacker {
 
   Descriptor unnamed_copy(const fs::path& folder) const {
     const fs::path path = unfinished_path(folder / "topgan.tar");
-    Descriptor file = create(path, 0600);
+    Descriptor file = create(path);
     unlink(path.c_str());
     fill(file, path);
     return file;
@@ -59,7 +60,7 @@ class Unpacker {
 
     remove_copies(folder, archive);
     const Removal unfinished{unfinished_path(path)};
-    Descriptor file = create(unfinished.path, 0666);
+    Descriptor file = create(unfinished.path);
     fill(file, path);
     // If the cache was emptied meanwhile, the open file still serves.
     if (fsync(file.number()) == 0 || errno == EINVAL) std::rename(unfinished.path.c_str(), path.c_str());
@@ -115,7 +116,7 @@ Descriptor unpack(const Descriptor& compressed, ExpansionLimit limit, const Cach
   const fs::path temporary_folder = path_from_environment("TMPDIR", "/tmp");
   if (cache.folder.empty()) return unpacker.unnamed_copy(temporary_folder);
   try {
-    make_folders(cache.folder);
+    make_private_folder(cache.folder);
     if (!cache.version) return unpacker.unnamed_copy(cache.folder);
     return unpacker.cached_copy(cache.folder, cache.archive.hex(), cache.version->hex());
   } catch (const WriteError&) {
