@@ -2,16 +2,21 @@
 
 #include <c10/util/Logging.h>
 #include <c10/util/ScopeExit.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 #include <torch/version.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <memory>
 #include <regex>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "base/errors.h"
 #include "launch/exit_reason.h"
@@ -19,17 +24,46 @@
 namespace topgan::launch {
 namespace {
 
-// Left to itself, the store listens on every interface.
-int loopback_socket(uint16_t port) {
-  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  const int on = 1;
-  const sockaddr_in address{
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-      bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) {
-    throw std::system_error(errno, std::generic_category());
+bool is_loopback(const addrinfo* address) {
+  if (address->ai_family == AF_INET6)
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(address->ai_addr)->sin6_addr);
+  const uint32_t number = ntohl(reinterpret_cast<const sockaddr_in*>(address->ai_addr)->sin_addr.s_addr);
+  return number >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+// Left to itself, the store listens on every interface. Its clients try each of the host's addresses.
+int bound_socket(const std::string& host, uint16_t port) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found); error != 0) {
+    throw IoError(
+        "The rendezvous can't find the address of {} ({}). Set MASTER_ADDR to this machine's IP address.",
+        host, gai_strerror(error));
   }
-  return listener;
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+  // Debian gives a machine's own name a loopback address, which means nothing to the others.
+  const bool may_be_loopback = host == "localhost" || host == "::1" || host.starts_with("127.");
+  std::vector<const addrinfo*> addresses;
+  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+    if (may_be_loopback || !is_loopback(address)) addresses.push_back(address);
+  }
+  // Other machines may know only the IPv4 address.
+  std::ranges::stable_partition(addresses,
+                                [](const addrinfo* address) { return address->ai_family == AF_INET; });
+  for (const addrinfo* address : addresses) {
+    const int listener = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int on = 1;
+    if (listener >= 0 && setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        bind(listener, address->ai_addr, address->ai_addrlen) == 0)
+      return listener;
+    const int reason = errno;
+    close(listener);
+    if (reason == EADDRINUSE || reason == EACCES) throw std::system_error(reason, std::generic_category());
+  }
+  throw UserError(
+      "The rendezvous can't listen on {}: on this machine, that is not an address that other machines can "
+      "reach. Set MASTER_ADDR to this machine's IP address, or to 127.0.0.1 if all processes run here.",
+      host);
 }
 
 // torchrun's store is up before its workers. Before PyTorch 2.5 it hangs up on LibTorch's greeting, which the
@@ -63,8 +97,10 @@ c10::intrusive_ptr<c10d::Store> open_tcp_store(const RankInfo& rank_info, Second
                                 .waitWorkers = false,
                                 .timeout = milliseconds(timeout)};
   try {
-    if (options.isServer && on_loopback) options.masterListenFd = loopback_socket(options.port);
+    if (options.isServer) options.masterListenFd = bound_socket(host, options.port);
     return c10::make_intrusive<c10d::TCPStore>(host, options);
+  } catch (const Error&) {
+    throw;
   } catch (const std::exception& error) {
     if (!options.isServer) throw;
     throw IoError("The rendezvous can't listen on port {} of {} ({}). Set MASTER_PORT to a free port.",

@@ -15,7 +15,8 @@ namespace topgan::launch {
 class Rendezvous {
  public:
   // Returns once this process knows the attempt. Throws c10::DistError if rank 0 can't be reached,
-  // IoError for a port that can't be served, and UserError for a torchrun that is too old.
+  // IoError for a port that can't be served, and UserError for an address that can't, or a torchrun that is
+  // too old.
   Rendezvous(const RankInfo& rank_info, Seconds timeout);
 
   // Tells a process the attempt, if it has asked. Rank 0 calls this until the process has joined.
