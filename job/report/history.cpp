@@ -39,6 +39,12 @@ void replace_non_finite_words(std::string& line) {
   }
 }
 
+// The Python trainer's matrix root can fail, and give a huge negative FID. Rounding alone stays close to 0.
+bool is_impossible(std::string_view key, double score) {
+  constexpr double kRounding = 0.01;
+  return (key.starts_with("fid") || key.starts_with("fd_")) && score < -kRounding;
+}
+
 // Adds one folder's part of a history, up to the kimg at which a later folder took over.
 class FolderReader {
  public:
@@ -101,7 +107,7 @@ class FolderReader {
     for (const auto& [key, score] : line.at("results").items()) {
       // A later score of the same snapshot differs only if it comes from another network.
       if (history_.scores[key].contains(*kimg)) continue;
-      add_value(history_.scores[key], *kimg, score);
+      add_value(history_.scores[key], *kimg, score.is_number() && is_impossible(key, score) ? json() : score);
       if (const json error = line.value(kStandardErrorKey, json()); error.is_number())
         history_.standard_errors[key][*kimg] = error;
     }
@@ -186,7 +192,9 @@ RunHistory read_history(const fs::path& folder) {
                      .note = read_resume_note(folder),
                      .options = read_options(folder),
                      .newest_snapshot = find_newest_snapshot(canonical(folder))};
-  if (const auto marks = read_best_snapshots(folder); !marks.empty()) history.best = marks.front();
+  if (const auto marks = read_best_snapshots(folder);
+      !marks.empty() && !is_impossible(marks.front().metric, marks.front().value))
+    history.best = marks.front();
   read_grid_layout(history);
   std::set<fs::path> visited;
   std::error_code missing;

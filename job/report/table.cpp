@@ -42,6 +42,7 @@ struct Values : std::vector<double> {
 
 struct Row {
   SettingValues settings;
+  double kimg = 0;
   std::vector<std::string> folders;
   std::set<std::string> seeds;
   std::map<std::string, Values> results;  // By column.
@@ -113,8 +114,10 @@ struct Table {
     }
     if (!values.contains("--topk")) values.erase("--topk-epoch-kimg");  // It follows --kimg, to no effect.
     if (values.empty()) values["folder"] = run.folder.string();  // Nothing says that it is like another.
-    const auto found = std::ranges::find(rows, values, &Row::settings);
-    return found != rows.end() ? *found : rows.emplace_back(Row{values});
+    // Scores at different lengths don't average to anything.
+    const auto found = std::ranges::find_if(
+        rows, [&](const Row& row) { return row.settings == values && row.kimg == run.kimg; });
+    return found != rows.end() ? *found : rows.emplace_back(Row{values, run.kimg});
   }
 
   std::set<std::string> settings;  // Those that differ.
@@ -154,7 +157,7 @@ std::string summary_in(const Row& row, const std::string& column) {
   if (!row.results.contains(column)) return "–";
   const Values& values = row.results.at(column);
   std::string text = fmt::format("{:.{}g}", values.mean(), column == kKimgColumn ? 8 : 4);
-  if (const auto deviation = values.deviation(); deviation && (column != kKimgColumn || *deviation > 1e-6))
+  if (const auto deviation = values.deviation(); deviation && column != kKimgColumn)
     text += fmt::format(" ± {:.2g}", *deviation);
   return values.size() < row.folders.size() ? fmt::format("{} (of {})", text, values.size()) : text;
 }

@@ -1,4 +1,4 @@
-// The results of several runs as a table. Runs that differ only in their seed share a row.
+// The results of several runs as a table. Runs of one length that differ only in their seed share a row.
 #pragma once
 
 #include <string>

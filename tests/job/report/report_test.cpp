@@ -114,6 +114,24 @@ TEST_F(Report, ATableGroupsSeedsAndKeepsFormulasOutOfItsCells) {
   EXPECT_TRUE(ended(report({"runs", "--csv", "--dest=runs/0/stats.jsonl"}), 2, {"already exists"}));
 }
 
+TEST_F(Report, ATableKeepsAShortRunApartAndLeavesOutAnImpossibleFid) {
+  const auto add_run = [&](int seed, const std::vector<double>& scores) {
+    const fs::path folder = make_run(fmt::to_string(seed), static_cast<int>(scores.size()), {{"seed", seed}});
+    std::ofstream lines(folder / "metric-fid5k.jsonl");
+    for (size_t i = 0; i < scores.size(); ++i)
+      lines << json{{"kimg", i + 1}, {"results", {{"fid5k", scores[i]}}}} << "\n";
+    return folder;
+  };
+  job::write_best_snapshots(add_run(0, {-3e68, 10}), {{.metric = "fid5k", .value = -3e68, .kimg = 1}});
+  add_run(1, {300});
+  add_run(2, {20, 30});
+  EXPECT_EQ(report({"runs", "--table"}).output,
+            "| runs | kimg seen | fid5k best | fid5k last |\n"
+            "| ---- | --------- | ---------- | ---------- |\n"
+            "| 2    | 2         | 15 ± 7.1   | 20 ± 14    |\n"
+            "| 1    | 1         | 300        | 300        |\n");
+}
+
 TEST_F(Report, ATableCountsEachSeedOnceThroughContinuationsAndRepeats) {
   for (const char* seed : {"--seed=1", "--seed=2"}) ASSERT_TRUE(ended(run(train({"--kimg=0.008", seed})), 0));
   for (const size_t number : {0, 1, 1})
