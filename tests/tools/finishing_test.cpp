@@ -157,6 +157,14 @@ TEST_F(Finishing, ABlendFadesOverItsWidthAndNamesItsBlocks) {
               1e-6);
 }
 
+TEST_F(Finishing, TheDefaultSplitOfABlendSuitsEverySize) {
+  EXPECT_TRUE(ended(use("blend_models", {"--network=model"}), 0,
+                    {"8x8        lower model", "16x16      higher model"}));
+  save_model(narrow_architecture({256}));
+  EXPECT_TRUE(ended(use("blend_models", {"--network=model", "--overwrite"}), 0,
+                    {"64x64      lower model", "128x128    higher model"}));
+}
+
 // The fixture's run was begun by a release in which cells were not seeds.
 TEST_F(Finishing, EveryCellOfATrainingGridCanBeMadeAgain) {
   const auto expect_cell = [&](const fs::path& run, const Words& flags, const std::string& file) {

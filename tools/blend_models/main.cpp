@@ -8,6 +8,8 @@
 namespace topgan::tools {
 namespace {
 
+constexpr int64_t kUsualSplit = 64;
+
 Command blend_models_command() {
   return {.name = "blend_models",
           .summary = "Joins the coarse layers of one model to the fine layers of another.",
@@ -19,7 +21,8 @@ Command blend_models_command() {
               {"lower-res-pkl", Flag::Path{"MODEL"},
                "Gives the mapping, and the blocks up to and including the split"},
               {"higher-res-pkl", Flag::Path{"MODEL"}, "Gives the blocks above the split"},
-              {"split-res", Flag::Integer{.min = 2}, "The resolution to split at", "64"},
+              {"split-res", Flag::Integer{.min = 2},
+               "The resolution to split at (default: 64, or just below a smaller model's last block)"},
               {"blend-width", Flag::Real{.max = 100},
                "Over how many blocks one model fades into the other; up to 1 is a sharp split", "0"},
               outdir_flag(),
@@ -52,9 +55,10 @@ int blend_models(const Flags& flags) {
   const std::filesystem::path output = in_outdir(flags, flags.get<std::string>("output-path"));
   const std::vector<std::string> sources = sources_of(flags);
   check_output(flags, output, sources);
-  const auto split = flags.get<int64_t>("split-res");
   const auto width = flags.get<double>("blend-width");
   const networks::Model lower = open_model_at(sources[0], flags);
+  const auto split = flags.find<int64_t>("split-res")
+                         .value_or(std::min(kUsualSplit, lower.architecture.image.resolution / 2));
   const networks::Model blended = inference::blend(lower, open_model_at(sources[1], flags), split, width);
   describe_blocks(lower.architecture.image, split, width);
   io::make_folders(output.parent_path());
