@@ -72,9 +72,9 @@ TEST_F(Finishing, APathMovesBetweenClasses) {
                     0));
   EXPECT_TRUE(shows(picture("out/frames/frame0002.png"), *generator, ws(4, 2)));
   EXPECT_TRUE(ended(use("generate", {"--seeds=1-3", "--classes=0,1"}), 2, {"one for each seed"}));
-  EXPECT_TRUE(ended(
-      use("generate", {"--process=interpolation", "--interpolation=noiseloop", "--frames=2", "--class=0"}), 0,
-      {"--diameter=0.0083 is smooth"}));
+  EXPECT_TRUE(ended(use("generate", {"--process=interpolation", "--interpolation=noiseloop", "--diameter=100",
+                                     "--frames=2", "--class=0"}),
+                    0, {"--diameter=0.0083 is smooth"}));
 }
 
 TEST_F(Finishing, EditsMixStylesAndThenMoveAlongDirections) {

@@ -54,6 +54,20 @@ TEST_F(GenerateTest, MakesGreyVideosOfOddSizesWithoutFrames) {
   EXPECT_GT(distance(frames[0], frames[4]), 20);
 }
 
+TEST_F(GenerateTest, TheDefaultNoiseloopMovesInSmallSteps) {
+  save_model(narrow_architecture({16}));
+  const auto mean_step = [&](Words flags) {
+    flags.insert(flags.end(), {"--process=interpolation", "--interpolation=noiseloop", "--frames=48"});
+    EXPECT_TRUE(ended(generate(flags), 0));
+    std::vector<at::Tensor> frames;
+    for (int i = 0; i < 48; ++i) frames.push_back(picture(fmt::format("out/frames/frame{:04}.png", i)));
+    return at::stack(frames).to(at::kFloat).diff(1, 0).abs().mean().item<double>();
+  };
+  // At that diameter, one frame has nothing to do with the next.
+  EXPECT_LT(mean_step({}), mean_step({"--diameter=100"}) / 10);
+  EXPECT_TRUE(exists(scratch / "out/interpolation-noiseloop-0.2dia-seed_0-24fps.mp4"));
+}
+
 TEST_F(GenerateTest, WithoutFfmpegWritesTheFramesAndSaysWhatToInstall) {
   const auto generator = save_model(narrow_architecture());
   save(scratch / "out/frames/frame0004.png", "of a longer video");

@@ -11,6 +11,7 @@ namespace topgan::tools {
 namespace {
 
 constexpr int64_t kMostGridCells = 65536;
+constexpr double kCircleDiameter = 100;
 constexpr double kStrobingFactor = 10;  // Over the smooth diameter.
 
 std::vector<Flag> make_flags() {
@@ -47,7 +48,7 @@ std::vector<Flag> make_flags() {
        "Frames from seed to seed, or in a whole loop", "240"},
       {"fps", Flag::Integer{.min = 1, .max = 1000}, "Frames per second", "24"},
       {"diameter", Flag::Real{.max = 1e9},
-       "Of a loop: the larger, the more it changes; a noiseloop is smooth at 1", "100"},
+       "Of a loop: the larger, the faster it changes (default: frames / 240 for a noiseloop, or else 100)"},
       {"random-seed", Flag::Integer{.max = UINT32_MAX}, "Chooses the loop", "0"},
       {"start", kAnyNumber, "The first truncation, in the two processes that change it", "0"},
       {"stop", kAnyNumber, "The last truncation", "1"},
@@ -70,6 +71,11 @@ GenerateOptions::GenerateOptions(Flags given, const MessageSink& tell)
       interpolation(flags.get<std::string>("interpolation")),
       grid(flags.find_size("grid")),
       is_projected(flags.is_given("projected-w")) {
+  if (!flags.is_given("diameter")) {
+    // Rounded, since it is part of the video's name.
+    const double smooth = inference::smooth_diameter(flags.get<int64_t>("frames"));
+    flags.set("diameter", fmt::format("{:.3g}", interpolation == "noiseloop" ? smooth : kCircleDiameter));
+  }
   if (flags.is_given("seeds") && flags.is_given("cells"))
     throw UserError("Give --seeds or --cells, not both.");
   if (grid_cells() > kMostGridCells)
