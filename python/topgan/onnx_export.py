@@ -21,13 +21,13 @@ class FromLatents(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         z, *labels, truncation_psi = inputs
         images: Tensor = self.generator(z, labels[0] if labels else None, truncation_psi, noise_mode="const")
-        return images
+        return images.clamp(-1, 1)
 
 
 class FromStyles(FromLatents):
     def forward(self, *inputs: Tensor) -> Tensor:
         images: Tensor = self.generator.synthesis(inputs[0], noise_mode="const")
-        return images
+        return images.clamp(-1, 1)
 
 
 def write_onnx(generator: Generator, path: Path, space: str) -> str:

@@ -64,6 +64,20 @@ class Export(InScratchFolder):
             pictures = topgan.generate("clamped.safetensors", seeds)
             self.assert_within_one_level(session.run(["images"], {"ws": ws.numpy()})[0], pictures)
 
+    def test_onnx_stays_in_its_range_where_the_generator_does_not(self) -> None:
+        generator = topgan.load("plain.safetensors")
+        z = topgan.latents(range(5), 16)
+        ws = generator.mapping(z, None, truncation_psi=5)
+        unclamped = generator.synthesis(ws, noise_mode="const")
+        self.assertTrue(unclamped.min() < -1.1 and unclamped.max() > 1.1)
+        for space, inputs in (
+            ("z", {"z": z.numpy(), "truncation_psi": np.array(5, "f")}),
+            ("w", {"ws": ws.numpy()}),
+        ):
+            session = self.session_of("--network=plain.safetensors", f"--space={space}", "--overwrite")
+            (images,) = session.run(["images"], inputs)
+            self.assertEqual((images.min(), images.max()), (-1, 1))
+
     def test_the_other_formats_are_those_of_the_older_commands(self) -> None:
         wide = topgan.train(data=PICTURES, batch=4, kimg=0.004, metrics="none", device="cpu").snapshot
         subprocess.run(["export_weights", wide, "old.pt"], check=True)
