@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -69,6 +70,17 @@ class Commands(InScratchFolder):
             self.assertEqual(len(path), frames)
         self.assertEqual(os.stat(".").st_mode, mode)
         self.assertRaises(TypeError, topgan.generate, "plain.safetensors", [1.5])
+
+    def test_calls_that_share_a_folder_each_get_their_own_pictures(self) -> None:
+        self.make_models()
+
+        def generate(label: int, outdir: str | None = "out") -> list:
+            return topgan.generate("rectangle.safetensors", range(300), class_=label, outdir=outdir)
+
+        with ThreadPoolExecutor() as pool:
+            together = list(pool.map(generate, (0, 1)))
+        self.assertTrue(together == [generate(0, None), generate(1, None)])
+        self.assertEqual(len(list(Path("out").rglob("seed*.png"))), 600)
 
     def test_a_run_stops_when_python_dies(self) -> None:
         with subprocess.Popen(

@@ -14,6 +14,16 @@ Command generate_command() {
           .flags = generate_flags()};
 }
 
+// For the program that started this one. Other commands may be writing to --outdir too.
+void hand_over(const at::Tensor& pictures, int64_t first) {
+  const std::filesystem::path folder = io::path_from_environment("TOPGAN_PICTURE_FOLDER", {});
+  for (int64_t i = 0; !folder.empty() && i < pictures.size(0); ++i) {
+    io::write_file(folder / fmt::format("{}.png", first + i),
+                   io::encode_png(networks::to_image(pictures[i]), io::PngCompression::kStored),
+                   io::Durability::kCache);
+  }
+}
+
 int generate(const Flags& flags) {
   const std::filesystem::path outdir = flags.get<std::string>("outdir");
   const GenerateOptions options(flags, print_on_output);
@@ -28,13 +38,16 @@ int generate(const Flags& flags) {
         files,
         {outdir / options.file_name(), flags.get<int64_t>("fps"), name, flags.get<bool>("save-frames")},
         generation.shape());
-    generation.render(0, generation.length(), progress_bar(),
-                      [&](int64_t /*first*/, const at::Tensor& frames) { video.add(frames); });
+    generation.render(0, generation.length(), progress_bar(), [&](int64_t first, const at::Tensor& frames) {
+      video.add(frames);
+      if (flags.get<bool>("save-frames")) hand_over(frames, first);
+    });
     std::cout << video.finish();
     return 0;
   }
   generation.render(0, generation.length(), progress_bar(), [&](int64_t first, const at::Tensor& pictures) {
     inference::write_pngs(files, pictures, first, name);
+    hand_over(pictures, first);
   });
   std::cout << "Wrote "
             << (options.grid ? name(0).string()
