@@ -7,6 +7,7 @@ import selectors
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TextIO
 
@@ -19,6 +20,7 @@ ERASE_LINE = "\r\033[K"
 BAR_COLUMNS = 80
 REPEATED_FLAGS = ("projected_w",)
 STOPPED_BY_SIGNAL = 128
+LONGEST_COMMAND_LINE = 100_000  # In bytes. Linux refuses an argument of 128 KiB.
 
 
 class CommandError(RuntimeError):
@@ -118,9 +120,16 @@ def run(
     with contextlib.ExitStack() as cleanup:
         for stream in (output, errors):
             cleanup.callback(os.close, stream.reader)
+        arguments = arguments_of(flags)
+        packed = os.fsencode("".join(f"{argument}\0" for argument in arguments))
+        if len(packed) > LONGEST_COMMAND_LINE:
+            file = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="topgan-"))
+            file.write(packed)
+            file.flush()
+            arguments, environment = [], environment | {"TOPGAN_ARGUMENTS_FILE": file.name}
         try:
             process = subprocess.Popen(
-                ["topgan", command, *arguments_of(flags)],
+                ["topgan", command, *arguments],
                 executable=program,
                 stdin=subprocess.DEVNULL,
                 stdout=output.writer,

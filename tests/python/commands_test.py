@@ -82,6 +82,15 @@ class Commands(InScratchFolder):
         self.assertTrue(together == [generate(0, None), generate(1, None)])
         self.assertEqual(len(list(Path("out").rglob("seed*.png"))), 600)
 
+    def test_a_list_may_be_longer_than_a_command_line(self) -> None:
+        model = PICTURES.parent / "snapshot.safetensors"
+        seeds = [4_000_000_000 + 7 * i for i in range(12_500)]
+        self.assertGreater(len(",".join(map(str, seeds))), 128 << 10)
+        pictures = topgan.generate(model, seeds, threads=1)
+        self.assertEqual(len(pictures), len(seeds))
+        ends = np.asarray([pictures[0], pictures[-1]], int)
+        self.assertLessEqual(np.abs(ends - topgan.generate(model, [seeds[0], seeds[-1]])).max(), 1)
+
     def test_a_run_stops_when_python_dies(self) -> None:
         with subprocess.Popen(
             [sys.executable, "-B", "-c", INTERRUPTED], stdout=subprocess.PIPE, text=True

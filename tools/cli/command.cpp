@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <memory>
 
@@ -101,6 +102,17 @@ Flags flags_of(const Command& command, const CommandLine& line) {
   return flags;
 }
 
+// The system limits the length of an argument, so a program may put more in a file. Each ends in a zero.
+std::vector<std::string> all_arguments(int argc, const char* const* argv) {
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  const char* path = std::getenv("TOPGAN_ARGUMENTS_FILE");
+  if (path == nullptr) return arguments;
+  std::ifstream file(path);
+  if (!file) throw UserError("Cannot read {}, which TOPGAN_ARGUMENTS_FILE names. Unset that variable.", path);
+  for (std::string word; std::getline(file, word, '\0');) arguments.push_back(word);
+  return arguments;
+}
+
 }  // namespace
 
 Flags parse_arguments(const Command& command, const std::vector<std::string>& arguments) {
@@ -121,7 +133,7 @@ int run_command(const Command& command, int argc, const char* const* argv,
     return status;
   };
   try {
-    const std::vector<std::string> arguments(argv + 1, argv + argc);
+    const std::vector<std::string> arguments = all_arguments(argc, argv);
     const auto asks = [&](const char* word) { return std::ranges::count(arguments, word) > 0; };
     if (asks("--help") || asks("-h")) {
       std::cout << help(command);
