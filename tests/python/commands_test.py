@@ -113,6 +113,12 @@ class Commands(InScratchFolder):
         with mock.patch.dict(os.environ, PATH=""):
             self.assertRaisesRegex(topgan.InstallationError, "Install the wheel", topgan.train)
 
+    def test_data_that_names_nothing_does_not_train_the_demo(self) -> None:
+        self.assertRaisesRegex(TypeError, "data is None", topgan.train, data=None, kimg=0.001)
+        for data in ("", []):
+            self.assertRaisesRegex(topgan.CommandError, "--data needs", topgan.train, data=data, kimg=0.001)
+        self.assertEqual(os.listdir(), [])
+
     def test_a_notebook_gets_a_progress_bar(self) -> None:
         with mock.patch.dict(sys.modules, ipykernel=None), contextlib.redirect_stdout(io.StringIO()) as shown:
             topgan.train(**TINY, kimg=1000, max_hours=4 / 3600, metrics="none")
