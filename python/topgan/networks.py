@@ -23,9 +23,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 NEWEST_FORMAT_VERSION = 2
+MOST_MAPPING_LAYERS = 1000
+MOST_PIXELS = 250_000_000
 SQRT_HALF = math.sqrt(0.5)
 
 NoiseMode = Literal["random", "const", "none"]
+
+
+class LimitError(ValueError):
+    """A small file must not cost unlimited time or memory. The limits are those of topgan's commands."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,13 @@ class ImageSpec:
     label_dim: int = 0
     base_width: int = 4
     base_height: int = 4
+
+    def __post_init__(self) -> None:
+        sizes = (self.resolution, self.base_width, self.base_height)
+        if not all(isinstance(size, int) and size > 0 for size in sizes):
+            raise ValueError("A size is not a positive whole number.")
+        if math.prod(self.size_at(self.resolution)) > MOST_PIXELS:
+            raise LimitError(f"its pictures have more than {MOST_PIXELS} pixels")
 
     def size_at(self, block: int) -> tuple[int, int]:
         """Height and width."""
@@ -52,6 +65,10 @@ class MappingSpec:
     embed_features: int | None = None
     layer_features: int | None = None
     lr_multiplier: float = 0.01
+
+    def __post_init__(self) -> None:
+        if self.layers > MOST_MAPPING_LAYERS:
+            raise LimitError(f"its mapping has more than {MOST_MAPPING_LAYERS} layers")
 
 
 @dataclass(frozen=True)
@@ -407,7 +424,7 @@ class Epilogue(nn.Module):
 
     def minibatch_stddev(self, x: Tensor) -> Tensor:
         """Maps of how much the features vary within each group. Groups are strided, as in StyleGAN2-ADA."""
-        group = max(size for size in range(1, self.mbstd_group_size + 1) if len(x) % size == 0)
+        group = max(size for size in range(1, min(self.mbstd_group_size, len(x)) + 1) if len(x) % size == 0)
         deviation = (x.reshape(group, -1, *x.shape[1:]).var(0, correction=0) + 1e-8).sqrt()
         means = deviation.reshape(len(deviation), self.mbstd_channels, -1).mean(2)
         return means[:, :, None, None].repeat(group, 1, *x.shape[2:])
@@ -471,6 +488,28 @@ def empty_network(network: str, metadata: dict[str, str]) -> Generator | Discrim
     return module
 
 
+def checked_network(
+    path: str | os.PathLike[str], network: str, metadata: dict[str, str], shapes: dict[str, list[int]]
+) -> Generator | Discriminator:
+    """The empty network, if it has just the tensors that the file's header lists."""
+    if "format_version" not in metadata or "architecture" not in metadata:
+        raise ValueError(f"{path} is not a topgan snapshot. Give a network-snapshot-*.safetensors file.")
+    if metadata["format_version"] not in map(str, range(1, NEWEST_FORMAT_VERSION + 1)):
+        raise ValueError(f"{path} has the later format version {metadata['format_version']}. Update topgan.")
+    if not shapes:
+        raise ValueError(f"{path} does not hold the network {network}. Use a full snapshot.")
+    damage = ValueError(f"{path} is damaged: its tensors and its architecture don't agree.")
+    try:
+        module = empty_network(network, metadata)
+    except LimitError as error:
+        raise ValueError(f"{path} is past a limit: {error}. Use another copy.") from None
+    except (ArithmeticError, AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise damage from error
+    if shapes != {name: list(tensor.shape) for name, tensor in module.state_dict().items()}:
+        raise damage
+    return module
+
+
 def load_snapshot(path: str | os.PathLike[str], network: str = "G_ema") -> Generator | Discriminator:
     """G_ema, G or D of a .safetensors snapshot: on the CPU, in float32, with frozen weights."""
     if network not in ("G_ema", "G", "D"):
@@ -478,21 +517,12 @@ def load_snapshot(path: str | os.PathLike[str], network: str = "G_ema") -> Gener
     prefix = f"{network}."
     try:
         with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            names = [name.removeprefix(prefix) for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            shapes = {name: file.get_slice(prefix + name).get_shape() for name in names}
+            module = checked_network(path, network, file.metadata() or {}, shapes)
             # Copies, so that the file may change or go.
-            tensors = {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}
+            tensors = {name: file.get_tensor(prefix + name).to(torch.float32, copy=True) for name in names}
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged, or no snapshot ({error}). Use another copy.") from None
-    if "format_version" not in metadata or "architecture" not in metadata:
-        raise ValueError(f"{path} is not a topgan snapshot. Give a network-snapshot-*.safetensors file.")
-    if metadata["format_version"] not in map(str, range(1, NEWEST_FORMAT_VERSION + 1)):
-        raise ValueError(f"{path} has the later format version {metadata['format_version']}. Update topgan.")
-    if not tensors:
-        raise ValueError(f"{path} does not hold the network {network}. Use a full snapshot.")
-    try:
-        module = empty_network(network, metadata)
-        module.load_state_dict(tensors, assign=True)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{path} is damaged: its tensors and its architecture don't agree.") from error
+    module.load_state_dict(tensors, assign=True)
     return module.eval().requires_grad_(False)

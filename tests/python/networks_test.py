@@ -97,8 +97,19 @@ class Networks(InScratchFolder):
             return "edited.safetensors"
 
         self.assertRaisesRegex(ValueError, "Update topgan", load_snapshot, edited(format_version="3"))
-        huge = json.dumps({"image": {"resolution": 2**15}})
-        self.assertRaisesRegex(ValueError, "don't agree", load_snapshot, edited(architecture=huge))
+        for architecture, words in (
+            ({"image": {"resolution": 2**13}}, "don't agree"),
+            ({"image": {"resolution": 2**15}}, "more than 250000000 pixels"),
+            ({"image": {"resolution": 8, "base": {"width": 2**40, "height": 4}}}, "pixels"),
+            ({"image": {"resolution": 2**4000, "base": {"width": 0, "height": 4}}}, "don't agree"),
+            ({"image": {"resolution": 8}, "generator": {"mapping": {"layers": 10**9}}}, "1000 layers"),
+            ({"image": []}, "don't agree"),
+        ):
+            file = edited(architecture=json.dumps(architecture))
+            self.assertRaisesRegex(ValueError, words, load_snapshot, file)
+        options = json.dumps({"options": {"mbstd-group": 10**15}})
+        logits = load_snapshot(edited(training_options=options), "D")(torch.zeros(2, 3, 32, 32))
+        self.assertEqual(logits.shape, (2, 1))
         self.assertRaisesRegex(topgan.CommandError, "checksum", topgan.load, edited(origin="an edit"))
         os.truncate("edited.safetensors", 5000)
         self.assertRaisesRegex(ValueError, "is damaged", load_snapshot, "edited.safetensors")
