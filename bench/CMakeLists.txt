@@ -1,7 +1,6 @@
 # The tests use these too.
-add_subdirectory(stand_in)
 add_library(topgan_workloads STATIC counts.cpp workloads.cpp)
-target_link_libraries(topgan_workloads PUBLIC topgan_launch topgan_stand_in topgan_training)
+target_link_libraries(topgan_workloads PUBLIC topgan_launch topgan_training ${CMAKE_DL_LIBS})
 topgan_use_libtorch(topgan_workloads)
 topgan_compile_together(topgan_workloads)
 if(NOT TOPGAN_BENCH)

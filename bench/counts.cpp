@@ -1,9 +1,10 @@
 #include "bench/counts.h"
 
+#include <c10/util/ScopeExit.h>
+
 #include <ranges>
 
-#include "base/text.h"
-#include "bench/stand_in/kernel_scope.h"
+#include "base/errors.h"
 #include "training/trainer.h"
 
 namespace topgan::bench {
@@ -13,13 +14,13 @@ constexpr size_t kLargestCosts = 10;
 
 double per_iteration(int64_t count) { return static_cast<double>(count) / kCycle; }
 
-std::string largest_costs(const Activity& cycle, const Activity::Counts& by, const char* measure) {
+std::string largest_costs(Activity cycle, const Activity::Counts& by, const char* measure) {
   std::vector<std::pair<std::string, int64_t>> rows(by.begin(), by.end());
   std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.second; });
   std::string table = fmt::format("{:>10} {:>9}  the largest by {}\n", "GB", "launches", measure);
   for (const auto& [name, count] : rows | std::views::take(kLargestCosts)) {
-    table += fmt::format("{:10.2f} {:9.1f}  {}\n", per_iteration(cycle.bytes.at(name)) / 1e9,
-                         per_iteration(cycle.operations.at(name)), name);
+    table += fmt::format("{:10.2f} {:9.1f}  {}\n", per_iteration(cycle.bytes[name]) / 1e9,
+                         per_iteration(cycle.launches[name]), name);
   }
   return table;
 }
@@ -27,15 +28,18 @@ std::string largest_costs(const Activity& cycle, const Activity::Counts& by, con
 }  // namespace
 
 Activity count_cycle(const training::Hyperparameters& hparams, c10::ScalarType half) {
-  const KernelScope kernels(cuda_geometry_only());
-  const CountingOnly counting;
+  const MockGpu* mock = find_mock_gpu();
+  if (mock == nullptr) throw UserError("The mock GPU does the counting. Run: ./run mock-gpu bench --counts");
+  const auto restore =
+      c10::make_scope_exit([&, limit = mock->exchange_value_limit(0)] { mock->exchange_value_limit(limit); });
+  const at::Device gpu(at::kCUDA, 0);
   launch::SingleProcess alone;
-  training::Trainer trainer(hparams, {stand_in(), at::kFloat, half}, alone, data::LabelTable());
+  training::Trainer trainer(hparams, {gpu, at::kFloat, half}, alone, data::LabelTable());
   trainer.context().topk_epoch_images = 1;
   const ImageSpec& image = hparams.architecture.image;
   const data::RealBatch reals{
       at::empty({hparams.batch, image.channels, image.size().height, image.size().width},
-                at::device(stand_in()).dtype(at::kByte), at::MemoryFormat::ChannelsLast)};
+                at::device(gpu).dtype(at::kByte), at::MemoryFormat::ChannelsLast)};
 
   // An iteration has both regularisers, only the path length, or neither. One of each kind stands for all.
   const int64_t with_path_length = kCycle / hparams.g_reg_interval;
@@ -44,10 +48,10 @@ Activity count_cycle(const training::Hyperparameters& hparams, c10::ScalarType h
                                          {hparams.g_reg_interval, with_path_length - 1},
                                          {1, kCycle - with_path_length}}) {
     trainer.context().iteration = iteration;
-    take_activity();
+    mock->take_activity();
     trainer.iterate(reals);
-    const Activity one = take_activity();
-    for (const auto kind : {&Activity::operations, &Activity::waits, &Activity::bytes, &Activity::flops}) {
+    const Activity one = mock->take_activity();
+    for (const auto kind : {&Activity::launches, &Activity::waits, &Activity::bytes, &Activity::flops}) {
       for (const auto& [name, count] : one.*kind) (cycle.*kind)[name] += times * count;
     }
     cycle.peak_bytes = std::max(cycle.peak_bytes, one.peak_bytes);
@@ -59,12 +63,12 @@ std::string describe_counts(const std::string& workload, const Activity& cycle) 
   std::string text = fmt::format(
       "{} per iteration, counted and not timed:\n{:10.1f} GB read and written\n{:10.0f} launches\n"
       "{:10.2f} GB of tensors at the peak\n",
-      workload, per_iteration(total(cycle.bytes)) / 1e9, per_iteration(total(cycle.operations)),
+      workload, per_iteration(total(cycle.bytes)) / 1e9, per_iteration(total(cycle.launches)),
       static_cast<double>(cycle.peak_bytes) / 1e9);
   for (const auto& [type, flops] : cycle.flops)
     text += fmt::format("{:10.0f} GFLOP in {}\n", per_iteration(flops) / 1e9, type);
   return text + "\n" + largest_costs(cycle, cycle.bytes, "bytes") + "\n" +
-         largest_costs(cycle, cycle.operations, "launches");
+         largest_costs(cycle, cycle.launches, "launches");
 }
 
 }  // namespace topgan::bench

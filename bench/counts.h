@@ -1,14 +1,14 @@
-// What training would ask of a GPU, counted on the stand-in device.
+// What training would ask of a GPU, counted on the mock.
 #pragma once
 
 #include <string>
 
-#include "bench/stand_in/stand_in.h"
+#include "bench/mock_gpu.h"
 #include "bench/workloads.h"
 
 namespace topgan::bench {
 
-// Of kCycle iterations, with `half` as the type of the largest blocks.
+// Of kCycle iterations, with `half` as the type of the largest blocks. Throws UserError off the mock.
 Activity count_cycle(const training::Hyperparameters& hparams, c10::ScalarType half);
 
 // A cycle's counts per iteration, with the largest costs.

@@ -20,7 +20,7 @@ class Run {
   Run(const training::Hyperparameters& hparams, const Target& target)
       : trainer_(hparams, {target.device, at::kFloat, target.half}, alone_, data::LabelTable()) {
     trainer_.context().augment_p.fill_(0.3);
-    if (replays(target)) trainer_.replay_with(ops::make_graph_recorder(target.device));
+    if (replays(target)) trainer_.use_cuda_graphs();
     at::manual_seed(1);
     const ImageSize size = hparams.architecture.image.size();
     reals_.images = at::randint(256, {hparams.batch, size.height, size.width, 3}, at::kByte)
@@ -89,12 +89,12 @@ void run_workload(benchmark::State& state, const Workload& workload, const Targe
     try {
       return time_iterations(state, workload, hparams, target);
     } catch (const std::exception& error) {
-      const auto shortage = ops::describe_out_of_memory(error, target.device);
+      const auto shortage = ops::find_memory_shortage(error, target.device);
       // A recording that has failed leaves its stream unusable.
       if (!shortage || hparams.batch_gpu == 1 || replays(target)) throw;
       hparams.batch_gpu /= 2;
       hparams.mbstd_group = std::min(hparams.mbstd_group, hparams.batch_gpu);
-      std::cout << fmt::format("{} {}, so it runs in micro-batches of {}.\n", workload.name, *shortage,
+      std::cout << fmt::format("{} {}, so it runs in micro-batches of {}.\n", workload.name, shortage->clause,
                                hparams.batch_gpu)
                 << std::flush;
     }

@@ -10,19 +10,18 @@ namespace topgan::bench {
 namespace {
 
 tools::Command bench_command() {
-  return {
-      .name = "bench",
-      .summary = "Checks, then times, each op and whole iterations, fast beside reference.",
-      .example = "--benchmark_filter=^cpu32",
-      .flags = {
-          launch::device_flag(),
-          launch::threads_flag(),
-          networks::precision_flag(),
-          {"allow-tf32", Flag::Switch{}, "Let float32 layers round to TF32 (default: as in a new run)"},
-          {"counts", Flag::Switch{}, "Time nothing, but count what gpu256 and gpu1024 would ask of a GPU"},
-          {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"},
-          {"profile", Flag::Switch{}, "After timing whole iterations, print their time by kernel"},
-          {"small", Flag::Switch{}, "Shrink gpu256 and gpu1024, to rehearse them on a CPU"}}};
+  return {.name = "bench",
+          .summary = "Checks, then times, each op and whole iterations, fast beside reference.",
+          .example = "--benchmark_filter=^cpu32",
+          .flags = {
+              launch::device_flag(),
+              launch::threads_flag(),
+              networks::precision_flag(),
+              {"allow-tf32", Flag::Switch{}, "Let float32 layers round to TF32 (default: as in a new run)"},
+              {"counts", Flag::Switch{}, "Under ./run mock-gpu, count what gpu256 and gpu1024 ask of a GPU"},
+              {"cuda-graphs", Flag::Switch{}, "Replay whole iterations from CUDA graphs"},
+              {"profile", Flag::Switch{}, "After timing whole iterations, print their time by kernel"},
+              {"small", Flag::Switch{}, "Shrink gpu256 and gpu1024, so that a CPU can run them"}}};
 }
 
 bool choose_tf32(const Flags& flags, const std::string& precision) {
@@ -49,6 +48,7 @@ int run_benchmarks(const Flags& flags) {
   const std::string precision =
       flags.find<std::string>("precision").value_or(networks::default_precision(device.is_cuda()));
   ops::tune_process(placement.threads);
+  if (device.is_cuda()) ops::open_gpu_for_training(device);
   at::globalContext().setBenchmarkCuDNN(true);
   const bool tf32 = choose_tf32(flags, precision) && placement.gpu.has_tf32;
   ops::allow_tf32(tf32);

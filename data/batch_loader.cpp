@@ -17,36 +17,40 @@ struct RawBatch {
   at::Tensor items;   // [n]
 };
 
-// Copies on a stream of its own. The host runs ahead of the device, so a copy overlaps the previous
-// iteration.
+// Copies on a stream of its own, so that a copy overlaps the previous iteration. Every batch passes through
+// one buffer: with one for each, the GPU would hold as many batches as the host is ahead of it.
 class Uploader {
  public:
-  explicit Uploader(at::Device device)
-      : backend_(device.type()), stream_(backend_.getNewStream(device)), copied_(device.type()) {}
+  Uploader(const RawBatch& like, at::Device device)
+      : backend_(device.type()),
+        stream_(backend_.getNewStream(device)),
+        buffer_{at::empty(like.pixels.sizes(), at::device(device).dtype(at::kByte)),
+                at::empty(like.items.sizes(), at::device(device).dtype(at::kLong))},
+        filled_(device.type()),
+        emptied_(device.type()) {
+    emptied_.record(backend_.getStream(device));
+  }
 
   RawBatch upload(const RawBatch& pinned) {
-    RawBatch batch;
     {
       const c10::StreamGuard guard(stream_);
-      const auto copy = [&](const at::Tensor& host) {
-        return host.to(stream_.device(), host.scalar_type(), /*non_blocking=*/true);
-      };
-      batch = {copy(pinned.pixels), copy(pinned.items)};
-      copied_.record(stream_);
+      emptied_.block(stream_);
+      buffer_.pixels.copy_(pinned.pixels, /*non_blocking=*/true);
+      buffer_.items.copy_(pinned.items, /*non_blocking=*/true);
+      filled_.record(stream_);
     }
     const c10::Stream user = backend_.getStream(stream_.device());
-    copied_.block(user);
-    // Or the allocator would give their memory to the next copy while the iteration still reads it.
-    for (const at::Tensor& tensor : {batch.pixels, batch.items}) {
-      backend_.recordDataPtrOnStream(tensor.storage().data_ptr(), user);
-    }
+    filled_.block(user);
+    RawBatch batch{buffer_.pixels.clone(), buffer_.items.clone()};
+    emptied_.record(user);
     return batch;
   }
 
  private:
   c10::impl::VirtualGuardImpl backend_;
   c10::Stream stream_;
-  c10::Event copied_;
+  RawBatch buffer_;
+  c10::Event filled_, emptied_;
 };
 
 }  // namespace
@@ -61,11 +65,11 @@ class BatchLoader::Pipeline {
         share_(options.batch / options.processes),
         order_(set.size(), options.seed),
         labels_(set.labels(options.device)) {
-    if (!options.device.is_cpu()) uploader_.emplace(options.device);
     const int64_t workers = std::max<int64_t>(options.workers, 1);
     const int64_t window = workers + 1;
     // One buffer more than the window, so that none is written while next() replaces it.
     for (int64_t i = 0; i <= window; ++i) buffers_.push_back(allocate());
+    if (options.device.is_cuda()) uploader_.emplace(buffers_.front(), options.device);
     filled_.emplace(std::numeric_limits<int64_t>::max(), workers, window,
                     [this](int64_t batch) { return fill(batch); });
   }
@@ -81,7 +85,7 @@ class BatchLoader::Pipeline {
  private:
   RawBatch allocate() const {
     const ImageSpec& image = set_.image_spec();
-    const auto host = at::TensorOptions().pinned_memory(uploader_.has_value());
+    const auto host = at::TensorOptions().pinned_memory(options_.device.is_cuda());
     return {
         at::empty({share_, image.size().height, image.size().width, image.channels}, host.dtype(at::kByte)),
         at::empty({share_}, host.dtype(at::kLong))};

@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/message.h"
 #include "base/random.h"
+#include "ops/device.h"
 #include "ops/implementation.h"
 #include "ops/self_check.h"
 
@@ -47,7 +48,7 @@ at::Tensor label_vector(const Label& label, const networks::Generator& generator
 }  // namespace
 
 void prepare_device(const networks::Compute& compute) {
-  at::globalContext().setAllowTF32CuDNN(false);
+  ops::allow_tf32(false);
   if (compute.device.is_cpu()) return;
   const std::string faults = ops::describe_kernel_faults(compute.device, compute.half);
   if (faults.empty()) return;

@@ -17,7 +17,8 @@ void check_same_backbone(const Dinov2& backbone, const std::string& source, cons
 
 }  // namespace
 
-void settle_backbone(Settings& settings, bool may_download, Console& console) {
+void settle_backbone(Plan& plan, bool may_download, Console& console) {
+  Settings& settings = plan.settings;
   const TrainFlags flags = settings.flags();
   if (!flags->vision_aided) return settings.backbone_checksum.clear();
   if (const auto name = Dinov2::family().pending(flags->dinov2)) {
@@ -31,6 +32,8 @@ void settle_backbone(Settings& settings, bool may_download, Console& console) {
     const Dinov2 backbone(Dinov2::family().fetch(flags->dinov2, console.progress()), at::kCPU);
     if (settings.backbone_checksum.empty()) settings.backbone_checksum = backbone.identity();
     check_same_backbone(backbone, flags->dinov2, settings);
+    plan.gpu.backbone_bytes = backbone.weight_bytes();
+    plan.gpu.backbone_width = backbone.width();
   } catch (const Error& error) {
     rethrow_as(error,
                "The network for --vision-aided is unavailable. {}\n--vision-aided=0 trains without it.",

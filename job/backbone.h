@@ -4,14 +4,14 @@
 #include <memory>
 
 #include "job/console/console.h"
-#include "job/options/settings.h"
+#include "job/folder/plan.h"
 #include "launch/communicator.h"
 #include "networks/pretrained/dinov2.h"
 
 namespace topgan::job {
 
-// Fetches and checks it, and records it in the settings. Throws Error.
-void settle_backbone(Settings& settings, bool may_download, Console& console);
+// Fetches and checks it, and records its checksum and size in the plan. Throws Error.
+void settle_backbone(Plan& plan, bool may_download, Console& console);
 
 // All processes call this together, each with its machine's --dinov2. Null unless the run is vision-aided.
 std::shared_ptr<const networks::Dinov2> open_backbone(const Settings& settings, const std::string& source,

@@ -54,7 +54,8 @@ networks::Compute choose_compute(const RunConfig& config, at::Device device,
   libtorch.setDeterministicCuDNN(config.deterministic);
   libtorch.setBenchmarkCuDNN(!config.deterministic && !config.no_cudnn_benchmark);
   ops::allow_tf32(config.allow_tf32);
-  if (config.deterministic && !device.is_cpu()) forbid_nvls(communicator.rank() == 0, console);
+  if (config.deterministic && device.is_cuda()) forbid_nvls(communicator.rank() == 0, console);
+  if (device.is_cuda()) ops::open_gpu_for_training(device);
 
   const networks::Compute compute{.device = device,
                                   .half = networks::type_of_precision(precision(config, device.is_cuda()))};
@@ -77,9 +78,8 @@ networks::Compute choose_compute(const RunConfig& config, at::Device device,
 
 void choose_replay(const RunConfig& config, at::Device device, training::Trainer& trainer, Console& console) {
   if (!config.cuda_graphs) return;
-  auto recorder =
-      ops::implementation() == ops::Implementation::kFast ? ops::make_graph_recorder(device) : nullptr;
-  if (recorder) return trainer.replay_with(std::move(recorder));
+  if (device.is_cuda() && ops::implementation() == ops::Implementation::kFast)
+    return trainer.use_cuda_graphs();
   console.warn("--cuda-graphs has no effect without a GPU and the fast ops.");
 }
 

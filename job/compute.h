@@ -7,7 +7,7 @@
 
 namespace topgan::job {
 
-// Sets up LibTorch and the ops, and says which kernels are in use. On an accelerator it first checks the
+// Sets up LibTorch and the ops, and says which kernels are in use. On a GPU it first checks the
 // fast ones; if any process finds a fault, all go on with the reference, since replicas must stay bit-equal.
 networks::Compute choose_compute(const RunConfig& config, at::Device device,
                                  launch::Communicator& communicator, Console& console);

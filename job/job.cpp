@@ -59,11 +59,12 @@ JobOutcome run_job(const Flags& flags, const std::string& program) {
     return plan ? std::optional(pack(*plan)) : std::nullopt;
   };
   const auto memory_advice = [&] {
-    return less_memory_advice(
-        split_of(plan.value().hyperparameters(placement.processes), placement.processes));
+    return host_memory_advice(
+        split_of(plan.value().hyperparameters(placement.processes), placement.processes), placement.gpus > 0);
   };
   const int status = launch::run_job({.placement = placement,
                                       .prepare = prepare,
+                                      .on_common_gpu = [&](const auto& gpu) { planner.plan_for(gpu); },
                                       .timeout = std::chrono::duration<double>(typed->timeout_seconds),
                                       .max_restarts = static_cast<int>(typed->max_restarts),
                                       .report = [&](const Message& message) { console.complain(message); },

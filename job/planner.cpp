@@ -128,7 +128,7 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
   }
   if (typed_->auto_resume && !restarting)
     append(decision.warnings, check_readable(others, decision.set->name()));
-  if (!decision.is_finished()) settle_backbone(decision.plan.settings, may_download(), console_);
+  if (!decision.is_finished()) settle_backbone(decision.plan, may_download(), console_);
   std::erase_if(locks_, [&](const auto& held) { return decision.folder != RunFolder(held.first); });
   return decision;
 }
@@ -225,6 +225,7 @@ void Planner::begin(Decision& decision) {
 }
 
 void Planner::check_machine(const Decision& decision) const {
+  decision.plan.check_gpu_memory(placement_.processes);
   check_memory(decision.plan.hyperparameters(placement_.processes),
                {.processes = placement_.processes,
                 .local_processes = placement_.rank_info ? 1 : placement_.processes,

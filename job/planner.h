@@ -29,6 +29,9 @@ class Planner {
   // failed, with or without --auto-resume. Throws Error.
   std::optional<Plan> prepare(bool restarting);
 
+  // In place of the cards that this process sees.
+  void plan_for(const launch::GpuCapabilities& gpu) { placement_.gpu = gpu; }
+
   // The folder that prepare has taken, or in which it found the job finished.
   std::optional<RunFolder> folder() const { return folder_ ? folder_->find() : std::nullopt; }
 

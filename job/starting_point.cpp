@@ -19,7 +19,7 @@ void settle_on(StartingPoint& point, const launch::Placement& placement, const d
           .on_gpu = placement.gpus > 0,
           .has_tf32 = placement.gpu.has_tf32,
           .continues = point.plan.start == Start::kContinue || point.plan.start == Start::kContinueInPlace});
-  point.plan.gpu_bytes = placement.gpu.memory_bytes;
+  point.plan.gpu.bytes = placement.gpu.memory_bytes;
   point.plan.hyperparameters(placement.processes);  // For its checks.
 }
 

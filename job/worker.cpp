@@ -13,6 +13,7 @@
 #include "job/monitors/scorer.h"
 #include "job/options/batch_split.h"
 #include "job/options/data_opener.h"
+#include "job/options/gpu_memory.h"
 #include "job/options/hyperparameters.h"
 #include "job/report/best_snapshot.h"
 #include "launch/signals.h"
@@ -100,6 +101,7 @@ int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop
 void fit_reference_ops(Plan plan, const launch::Communicator& communicator,
                        training::Hyperparameters& hparams, Console& console) {
   plan.settings.given.set(&RunConfig::implementation, "reference");
+  plan.check_gpu_memory(communicator.size());
   const int64_t fitting = plan.hyperparameters(communicator.size()).batch_gpu;
   if (std::exchange(hparams.batch_gpu, fitting) != fitting && communicator.rank() == 0)
     console.say(note("To fit the GPU's memory, the micro-batch size is now {}.", fitting));
@@ -169,10 +171,12 @@ int carry_out(const Plan& plan, launch::Communicator& communicator, c10::Device 
   try {
     return train(plan, hparams, local_flags, set, communicator, device);
   } catch (const std::exception& error) {
-    const auto shortage = ops::describe_out_of_memory(error, device);
+    const auto shortage = ops::find_memory_shortage(error, device);
     if (!shortage) throw;
-    throw UserError("Process {} {}. {}", communicator.rank(), *shortage,
-                    less_memory_advice(split_of(hparams, communicator.size())));
+    const BatchSplit split = split_of(hparams, communicator.size());
+    throw UserError("Process {} {}. {}", communicator.rank(), shortage->clause,
+                    shortage->is_on_gpu ? gpu_memory_advice(split, ops::gpu_bytes_held_elsewhere(device))
+                                        : host_memory_advice(split, device.is_cuda()));
   }
 }
 

@@ -26,7 +26,7 @@ class Communicator {
   virtual int size() const = 0;
 
   // Starts replacing a contiguous tensor by its sum over all processes, with the same bits in each.
-  // Call the result before using the tensor. On a GPU that makes the current stream wait, not the host.
+  // Call the result before using the tensor. Over NCCL that makes the current stream wait, not the host.
   [[nodiscard]] virtual std::function<void()> all_reduce_async(const at::Tensor& tensor) = 0;
 
   void all_reduce(const at::Tensor& tensor) { all_reduce_async(tensor)(); }

@@ -58,6 +58,14 @@ class Connection : public Communicator {
     // Gloo would silently corrupt either of these.
     TORCH_CHECK(tensor.is_contiguous(), "only a contiguous tensor can be summed over the processes");
     TORCH_CHECK(tensor.scalar_type() != at::kBool, "bools can't be summed over the processes");
+    // Gloo would copy through the host too, but from a thread that opens a context on GPU 0.
+    if (tensor.is_cuda() && config_.backend == Backend::kGloo) {
+      const at::Tensor on_host = tensor.cpu();
+      return [tensor, on_host, wait = all_reduce_async(on_host)] {
+        wait();
+        tensor.copy_(on_host);
+      };
+    }
     std::vector<at::Tensor> tensors{tensor};
     return [work = backend_for_sums().allreduce(tensors)] { finish(work); };
   }

@@ -47,6 +47,10 @@ struct Job {
   // have failed; torchrun restarts the whole program, so even the first call may see it.
   std::function<std::optional<std::string>(bool restarting)> prepare;
 
+  // Under torchrun and srun, `placement` knows only the cards that this process sees. Before `prepare`, this
+  // gets what all the job's cards have in common.
+  std::function<void(const GpuCapabilities&)> on_common_gpu;
+
   // How long a worker may take to join, or stay frozen. One that is merely busy may take longer.
   Seconds timeout = std::chrono::minutes(5);
 

@@ -11,6 +11,7 @@
 #include <iostream>
 #include <thread>
 
+#include "base/errors.h"
 #include "launch/connection.h"
 #include "launch/signals.h"
 #include "launch/watchdog.h"
@@ -54,6 +55,19 @@ Rendezvous join_rendezvous(const Job& job, const RankInfo& rank_info) {
   // One reports for each machine, since a firewall may have shut out just this one.
   if (rank_info.local_rank == 0 || rank_info.rank == 1) reason.report_to(job.report);
   exit_at_once(reason.status);
+}
+
+void share_gpu_capabilities(const Job& job, Communicator& communicator) {
+  const GpuCapabilities& own = job.placement.gpu;
+  const int64_t has_gpu = job.placement.gpus > 0 ? 1 : 0;
+  const std::vector<int64_t> most = communicator.all_reduce_max(
+      {has_gpu, 1 - has_gpu, -static_cast<int64_t>(own.memory_bytes), own.has_tf32 ? 0 : 1});
+  if (most[0] != 0 && most[1] != 0) {
+    throw UserError(
+        "Some of the job's processes see a GPU, and others see none. Give each task a GPU, or give "
+        "--device=cpu.");
+  }
+  if (job.on_common_gpu) job.on_common_gpu({static_cast<double>(-most[2]), most[3] == 0});
 }
 
 // Rank 0's payload, or nothing if there is no work.
@@ -110,6 +124,7 @@ int run_cluster_worker(const Job& job, const Work& work) {
     Watchdog watchdog(rendezvous, rank_info, config, job.report);
     try {
       communicator = connect(store, config);
+      share_gpu_capabilities(job, *communicator);
       auto payload = share_payload(job, *communicator, rank_info.restarts > 0 || rendezvous.attempt() > 0);
       signals.emplace();
       if (payload) status = work_together(work, *communicator, config, *std::move(payload));

@@ -11,6 +11,7 @@
 #include "metrics/memorisation.h"
 #include "metrics/path_length.h"
 #include "metrics/scores.h"
+#include "ops/device.h"
 
 namespace topgan::metrics {
 namespace {
@@ -244,14 +245,10 @@ void evaluate(ShardedWork& work, const std::vector<Metric>& metrics, const Subje
   const at::NoGradGuard no_grad;
   // TF32 would shift the scores, and drown the step of path length. Timing cuDNN's algorithms would let each
   // process pick its own.
-  const at::NoTF32Guard exact_products;
+  const ops::WithoutTf32 exact;
   at::Context& libtorch = at::globalContext();
   const auto restore =
-      c10::make_scope_exit([&, tf32 = libtorch.allowTF32CuDNN(), times = libtorch.benchmarkCuDNN()] {
-        libtorch.setAllowTF32CuDNN(tf32);
-        libtorch.setBenchmarkCuDNN(times);
-      });
-  libtorch.setAllowTF32CuDNN(false);
+      c10::make_scope_exit([&, times = libtorch.benchmarkCuDNN()] { libtorch.setBenchmarkCuDNN(times); });
   libtorch.setBenchmarkCuDNN(false);
 
   const StatsCache cache{io::cache_folder(sources.detector.cache_dir), warn};

@@ -8,52 +8,51 @@
 namespace topgan::ops {
 
 #ifdef TOPGAN_WITH_CUDA
-namespace {
 
-class CudaGraphRecorder final : public GraphRecorder {
- public:
-  explicit CudaGraphRecorder(c10::DeviceIndex device)
-      : stream_(c10::cuda::getStreamFromPool(false, device)) {}
-
-  // The default stream can't be captured. Memory that is cached for one stream is no use to the other, or to
-  // the graphs' pool, so the cache is emptied on both sides; that also waits for the device.
-  void run_aside(const std::function<void()>& work) override {
-    const c10::cuda::CUDAStreamGuard guard(stream_);
-    settle();
-    work();
-    settle();
-  }
-
-  // Thread-local, because the loader's threads and NCCL's watchdog go on calling CUDA meanwhile.
-  void begin() override {
-    graph_ = std::make_shared<at::cuda::CUDAGraph>();
-    graph_->capture_begin(pool_, cudaStreamCaptureModeThreadLocal);
-  }
-
-  std::function<void()> end() override {
-    graph_->capture_end();
-    return [graph = std::move(graph_)] { graph->replay(); };
-  }
-
- private:
-  static void settle() {
-    c10::cuda::device_synchronize();
-    c10::cuda::CUDACachingAllocator::emptyCache();
-  }
-
-  c10::cuda::CUDAStream stream_;
-  decltype(at::cuda::graph_pool_handle()) pool_ = at::cuda::graph_pool_handle();
-  std::shared_ptr<at::cuda::CUDAGraph> graph_;
+struct GraphRecorder::Cuda {
+  c10::cuda::CUDAStream stream;
+  decltype(at::cuda::graph_pool_handle()) pool = at::cuda::graph_pool_handle();
+  std::shared_ptr<at::cuda::CUDAGraph> graph;
 };
 
-}  // namespace
+GraphRecorder::GraphRecorder(c10::Device device)
+    : cuda_(new Cuda{c10::cuda::getStreamFromPool(false, device.index())}) {}
+
+// The default stream can't be captured. Memory that is cached for one stream is no use to the other, or to
+// the graphs' pool, so the cache is emptied on both sides; that also waits for the device.
+void GraphRecorder::run_aside(const std::function<void()>& work) {
+  const auto empty_cache = [] {
+    c10::cuda::device_synchronize();
+    c10::cuda::CUDACachingAllocator::emptyCache();
+  };
+  const c10::cuda::CUDAStreamGuard guard(cuda_->stream);
+  empty_cache();
+  work();
+  empty_cache();
+}
+
+// Thread-local, because the loader's threads and NCCL's watchdog go on calling CUDA meanwhile.
+void GraphRecorder::begin() {
+  cuda_->graph = std::make_shared<at::cuda::CUDAGraph>();
+  cuda_->graph->capture_begin(cuda_->pool, cudaStreamCaptureModeThreadLocal);
+}
+
+std::function<void()> GraphRecorder::end() {
+  cuda_->graph->capture_end();
+  return [graph = std::move(cuda_->graph)] { graph->replay(); };
+}
+
+#else
+
+struct GraphRecorder::Cuda {};
+
+GraphRecorder::GraphRecorder(c10::Device /*device*/) { TORCH_CHECK(false, "this build has no CUDA graphs"); }
+void GraphRecorder::run_aside(const std::function<void()>& /*work*/) {}
+void GraphRecorder::begin() {}
+std::function<void()> GraphRecorder::end() { return {}; }
+
 #endif
 
-std::unique_ptr<GraphRecorder> make_graph_recorder([[maybe_unused]] c10::Device device) {
-#ifdef TOPGAN_WITH_CUDA
-  if (device.is_cuda()) return std::make_unique<CudaGraphRecorder>(device.index());
-#endif
-  return nullptr;
-}
+GraphRecorder::~GraphRecorder() = default;
 
 }  // namespace topgan::ops

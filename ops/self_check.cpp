@@ -3,7 +3,7 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "base/errors.h"
+#include "base/text.h"
 #include "ops/adam.h"
 #include "ops/augment_parameters.h"
 #include "ops/autograd.h"
@@ -152,20 +152,6 @@ Tensors run_probe(const Probe& probe, Implementation chosen, at::Device device, 
   return probe.results(inputs);
 }
 
-// The probes take a few megabytes, so a card that has no room for them is held by others.
-void refuse_unavailable_card(const std::exception& error, at::Device device) {
-  constexpr const char* kRemedy =
-      "See what runs on it with nvidia-smi, or choose another card with CUDA_VISIBLE_DEVICES.";
-  if (describe_out_of_memory(error, device)) {
-    throw UserError("{} is full: it has too little free memory to start on. {}", device_name(device),
-                    kRemedy);
-  }
-  if (std::string_view(error.what()).find("busy or unavailable") != std::string_view::npos) {
-    throw UserError("{} is busy or unavailable. In Exclusive_Process mode, a card takes only one process. {}",
-                    device_name(device), kRemedy);
-  }
-}
-
 // What is wrong, or nothing.
 std::string fault_of(const Probe& probe, const Tensors& expected, at::Device device,
                      at::ScalarType type) try {
@@ -187,13 +173,7 @@ std::string fault_of(const Probe& probe, const Tensors& expected, at::Device dev
 
 std::vector<std::string> check_kernels(c10::Device device, c10::ScalarType half) {
   // Some probes include LibTorch's matrix products, whose rounding to TF32 would look like a fault.
-  at::Context& libtorch = at::globalContext();
-  const auto restore = c10::make_scope_exit(
-      [&, products = libtorch.allowTF32CuBLAS(), convolutions = libtorch.allowTF32CuDNN()] {
-        libtorch.setAllowTF32CuBLAS(products);
-        libtorch.setAllowTF32CuDNN(convolutions);
-      });
-  allow_tf32(false);
+  const WithoutTf32 exact;
   std::vector<std::string> faults;
   for (const Probe& probe : probes()) {
     const Tensors expected = run_probe(probe, Implementation::kReference, at::kCPU, at::kFloat);

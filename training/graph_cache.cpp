@@ -25,7 +25,7 @@ void GraphCache::run(Kind kind, const std::function<void()>& work) {
 
 void GraphCache::all_reduce(const at::Tensor& tensor) {
   if (recording_ == nullptr) return communicator_.all_reduce(tensor);
-  // One process has nothing to add, but Gloo would still copy through the host, which no graph can record.
+  // One process has nothing to add, and so needs no break between two graphs.
   if (communicator_.size() == 1) return;
   recording_->push_back(recorder_->end());
   recording_->emplace_back([this, tensor] { communicator_.all_reduce(tensor); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "data/batch.h"
 #include "launch/communicator.h"
@@ -9,7 +10,7 @@
 
 namespace topgan::training {
 
-// Runs a phase's passes from recorded graphs, or without a recorder simply runs them.
+// Runs a phase's passes from recorded graphs, or without graphs simply runs them.
 class GraphCache {
  public:
   // Work of one kind makes the same launches every time. The number is LossTerm::variant.
@@ -17,7 +18,7 @@ class GraphCache {
 
   explicit GraphCache(launch::Communicator& communicator) : communicator_(communicator) {}
 
-  void start_using(std::unique_ptr<ops::GraphRecorder> recorder) { recorder_ = std::move(recorder); }
+  void use_graphs_on(c10::Device gpu) { recorder_.emplace(gpu); }
 
   // Recording starts after the first iteration that runs every phase. In those plain runs the libraries
   // choose their algorithms and allocate, for which there might be no memory beside the graphs. So a resumed
@@ -36,7 +37,7 @@ class GraphCache {
   using Segments = std::vector<std::function<void()>>;
 
   launch::Communicator& communicator_;
-  std::unique_ptr<ops::GraphRecorder> recorder_;
+  std::optional<ops::GraphRecorder> recorder_;
   bool is_warming_up_ = false;
   bool is_warm_ = false;
   std::map<Kind, Segments> recordings_;

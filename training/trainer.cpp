@@ -181,8 +181,8 @@ Trainer::Trainer(const Hyperparameters& hparams, const networks::Compute& comput
 
 Trainer::~Trainer() = default;
 
-void Trainer::replay_with(std::unique_ptr<ops::GraphRecorder> recorder) {
-  replica_->graphs.start_using(std::move(recorder));
+void Trainer::use_cuda_graphs() {
+  replica_->graphs.use_graphs_on(replica_->generator->compute().device);
   for (const Step& step : replica_->steps) step.optimiser.stop_overlapping();
 }
 

@@ -5,7 +5,6 @@
 #include "data/batch.h"
 #include "launch/communicator.h"
 #include "networks/generator.h"
-#include "ops/graph_recorder.h"
 #include "training/hyperparameters.h"
 #include "training/loop_context.h"
 #include "training/optimiser.h"
@@ -28,8 +27,8 @@ class Trainer {
   ~Trainer();
 
   // After the next iteration that runs every step, each step's passes are recorded once and then replayed.
-  // That needs the fast ops.
-  void replay_with(std::unique_ptr<ops::GraphRecorder> recorder);
+  // That needs a GPU and the fast ops.
+  void use_cuda_graphs();
 
   // The steps that are due, the EMA and the ADA controller. Reads nothing back from the device.
   void iterate(const data::RealBatch& reals);

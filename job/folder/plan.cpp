@@ -15,6 +15,11 @@ std::string Plan::continue_command(const std::filesystem::path& run) const {
                      starter.empty() ? "" : fmt::format("  # under {}, as before", starter));
 }
 
+void Plan::check_gpu_memory(int processes) const {
+  if (gpu.bytes > 0)
+    job::check_gpu_memory(hyperparameters(processes), processes, gpu_computation_of(*settings.flags()), gpu);
+}
+
 // MessagePack, unlike JSON, carries paths that are not UTF-8.
 std::string pack(const Plan& plan) {
   nlohmann::json json = {{"settings", plan.settings},
@@ -29,7 +34,7 @@ std::string pack(const Plan& plan) {
                          {"environment", plan.environment},
                          {"command", plan.command},
                          {"starter", plan.starter},
-                         {"gpu_bytes", plan.gpu_bytes}};
+                         {"gpu", {plan.gpu.bytes, plan.gpu.backbone_bytes, plan.gpu.backbone_width}}};
   if (plan.deadline) json["deadline"] = *plan.deadline;
   std::string bytes;
   nlohmann::json::to_msgpack(json, bytes);
@@ -49,7 +54,7 @@ Plan unpack_plan(const std::string& bytes) {
             .environment = json.at("environment").get<std::string>(),
             .command = json.at("command").get<std::string>(),
             .starter = json.at("starter").get<std::string>(),
-            .gpu_bytes = json.at("gpu_bytes").get<double>()};
+            .gpu = {json.at("gpu").at(0), json.at("gpu").at(1), json.at("gpu").at(2)}};
   from_json(json.at("context"), plan.context);
   if (json.contains("deadline")) plan.deadline = json["deadline"].get<double>();
   return plan;

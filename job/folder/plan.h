@@ -31,11 +31,13 @@ struct Plan {
   std::string environment;         // This start's entry for environment.json.
   std::string command;             // As typed, but fit for any working folder.
   std::string starter;             // torchrun or srun, if one of them started the job.
-  double gpu_bytes = 0;            // Of one process's card, or 0 on a CPU.
+  GpuRoom gpu;
 
   training::Hyperparameters hyperparameters(int processes) const {
-    return hyperparameters_of(settings, processes, gpu_bytes);
+    return hyperparameters_of(settings, processes, gpu);
   }
+  // Throws UserError if the run would not fit.
+  void check_gpu_memory(int processes) const;
   // Continues the run that is in this folder by now, and no other.
   std::string continue_command(const std::filesystem::path& run) const;
 };

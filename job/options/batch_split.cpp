@@ -77,4 +77,11 @@ std::string less_memory_advice(const BatchSplit& split) {
   return fmt::format("Add {} --mbstd-group={} to work in smaller micro-batches.", micro_batch, group);
 }
 
+std::string host_memory_advice(const BatchSplit& split, bool on_gpu) {
+  if (!on_gpu) return less_memory_advice(split);
+  return "Give the job more of the machine's own memory (under SLURM, --mem). Fewer --workers and a metric "
+         "with "
+         "fewer samples need less of it.";
+}
+
 }  // namespace topgan::job

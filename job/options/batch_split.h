@@ -27,4 +27,7 @@ void check_split(const BatchSplit& split);
 // What to tell a user whose memory has run out.
 std::string less_memory_advice(const BatchSplit& split);
 
+// The same for the host's memory, where a run on GPUs keeps no micro-batch.
+std::string host_memory_advice(const BatchSplit& split, bool on_gpu);
+
 }  // namespace topgan::job

@@ -1,7 +1,6 @@
 #include "job/options/hyperparameters.h"
 
 #include "job/options/batch_split.h"
-#include "job/options/gpu_memory.h"
 #include "job/options/presets.h"
 #include "networks/precision.h"
 
@@ -13,7 +12,7 @@ constexpr double kFineTuningAdaKimg = 100;
 
 }  // namespace
 
-training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, double gpu_bytes) {
+training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, const GpuRoom& gpu) {
   const RunConfig config = *settings.flags();
   const Preset preset = choose_preset(config, settings.architecture.image, processes);
   training::Hyperparameters hparams{
@@ -40,10 +39,7 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
   // A preset's batch is sized for its own number of GPUs; fewer make up for it in micro-batches.
   const int64_t share = hparams.batch / processes;
   int64_t fitting = settings.given->batch.has_value() ? share : preset.batch_gpu;
-  if (gpu_bytes > 0 && settings.fits_gpu_memory) {
-    const c10::ScalarType half = networks::type_of_precision(precision(config, /*on_gpu=*/true));
-    fitting = images_that_fit(hparams, {half, config.implementation}, gpu_bytes);
-  }
+  if (gpu.bytes > 0) fitting = images_that_fit(hparams, gpu_computation_of(config), gpu);
   hparams.batch_gpu = config.batch_gpu.value_or(largest_micro_batch(share, hparams.mbstd_group, fitting));
   check_split(split_of(hparams, processes));
 
@@ -58,6 +54,11 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
     hparams.ada->kimg = config.ada_kimg.value_or(hparams.ada->kimg);
   }
   return hparams;
+}
+
+GpuComputation gpu_computation_of(const RunConfig& config) {
+  return {networks::type_of_precision(precision(config, /*on_gpu=*/true)), config.implementation,
+          config.cuda_graphs && config.implementation == ops::Implementation::kFast};
 }
 
 data::DataOptions data_options_of(const RunConfig& config) {

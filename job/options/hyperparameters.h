@@ -3,6 +3,7 @@
 
 #include "data/training_set.h"
 #include "job/options/batch_split.h"
+#include "job/options/gpu_memory.h"
 #include "job/options/settings.h"
 #include "training/hyperparameters.h"
 #include "training/loop_context.h"
@@ -10,9 +11,11 @@
 
 namespace topgan::job {
 
-// `gpu_bytes` is the memory of one process's card, or 0 on a CPU.
 // Throws UserError if the batch can't be cut as the flags ask.
-training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, double gpu_bytes = 0);
+training::Hyperparameters hyperparameters_of(const Settings& settings, int processes,
+                                             const GpuRoom& gpu = {});
+
+GpuComputation gpu_computation_of(const RunConfig& config);
 
 inline BatchSplit split_of(const training::Hyperparameters& hparams, int processes) {
   return {hparams.batch, processes, hparams.batch_gpu, hparams.mbstd_group};

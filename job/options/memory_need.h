@@ -13,7 +13,6 @@ struct MemoryCircumstances {
 
 // Throws UserError if the run needs more of the host's memory than there is, by a count that leaves out all
 // but its largest tensors. The system would otherwise grant it, and kill the run after minutes of swapping.
-// A GPU refuses at once by itself.
 void check_memory(const training::Hyperparameters& hparams, const MemoryCircumstances& circumstances);
 
 }  // namespace topgan::job

@@ -179,7 +179,6 @@ void to_json(nlohmann::json& json, const Settings& settings) {
   json = {{"job", flags_to_json(settings.job)},         {"options", flags_to_json(settings.given)},
           {"derived", flags_to_json(settings.derived)}, {"architecture", settings.architecture},
           {"fine_tuning", settings.fine_tuning},        {"data_fingerprint", settings.data_fingerprint}};
-  if (settings.fits_gpu_memory) json["fits_gpu_memory"] = true;
   if (!settings.backbone_checksum.empty()) json["backbone_checksum"] = settings.backbone_checksum;
   if (settings.has_seeded_grid) json["has_seeded_grid"] = true;
   if (settings.data_version > 1) json["data_version"] = settings.data_version;
@@ -192,17 +191,13 @@ void from_json(const nlohmann::json& json, Settings& settings) {
   json.at("architecture").get_to(settings.architecture);
   json.at("fine_tuning").get_to(settings.fine_tuning);
   json.at("data_fingerprint").get_to(settings.data_fingerprint);
-  settings.fits_gpu_memory = json.value("fits_gpu_memory", false);
   settings.backbone_checksum = json.value("backbone_checksum", "");
   settings.has_seeded_grid = json.value("has_seeded_grid", false);
   settings.data_version = json.value("data_version", 1);
 }
 
 Settings new_settings(const TrainFlags& typed, const std::optional<networks::Architecture>& fine_tuned) {
-  Settings settings{.job = job_of(typed),
-                    .fine_tuning = fine_tuned.has_value(),
-                    .fits_gpu_memory = true,
-                    .has_seeded_grid = true};
+  Settings settings{.job = job_of(typed), .fine_tuning = fine_tuned.has_value(), .has_seeded_grid = true};
   if (!typed->data) settings.given = demo_flags();
   if (fine_tuned) {
     settings.architecture = *fine_tuned;

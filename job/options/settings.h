@@ -21,7 +21,6 @@ struct Settings {
   std::string data_fingerprint;
   std::string backbone_checksum;  // Of the frozen network of --vision-aided, which no snapshot holds.
   int64_t data_version = data::kDataVersion;
-  bool fits_gpu_memory = false;  // Without --batch-gpu. Runs of the first release go by their preset instead.
   bool has_seeded_grid = false;  // Cell i shows seed i. Earlier runs keep the latents that they began with.
 
   // The given flags over the derived ones.

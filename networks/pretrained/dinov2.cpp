@@ -105,6 +105,7 @@ std::vector<at::Tensor> Dinov2::patch_tokens(const at::Tensor& images, const std
 int64_t Dinov2::depth() const { return parts_->spec.depth; }
 
 int64_t Dinov2::width() const { return parts_->spec.width; }
+double Dinov2::weight_bytes() const { return parts_->transformer.weight_bytes(); }
 int64_t Dinov2::patch_side() const { return parts_->spec.patch; }
 
 std::string Dinov2::identity() const { return family().identity(parts_->folder); }

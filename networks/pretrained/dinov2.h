@@ -32,7 +32,8 @@ class Dinov2 {
 
   int64_t depth() const;
   int64_t width() const;
-  int64_t patch_side() const;  // In pixels.
+  double weight_bytes() const;  // On the device.
+  int64_t patch_side() const;   // In pixels.
 
   // A digest of all that decides the features.
   std::string identity() const;

@@ -108,6 +108,15 @@ std::vector<at::Tensor> Transformer::patch_tokens(const at::Tensor& images,
   return chosen;
 }
 
+double Transformer::weight_bytes() const {
+  size_t bytes = projection_.weight.nbytes() + positions_.nbytes();
+  for (const Layer& layer : layers_) {
+    for (const Affine* affine : {&layer.query_key_value, &layer.attention_out, &layer.mlp_in, &layer.mlp_out})
+      bytes += affine->weight.nbytes() + affine->bias.nbytes();
+  }
+  return static_cast<double>(bytes);
+}
+
 // As a 1×1 convolution over channels-last tokens, since that kernel outruns LibTorch's matrix product on a
 // CPU.
 at::Tensor Transformer::linear(const at::Tensor& tokens, const Affine& affine) {

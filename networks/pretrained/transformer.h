@@ -29,6 +29,8 @@ class Transformer {
   // [N, patches, width] for each of the layers, which count from 1.
   std::vector<at::Tensor> patch_tokens(const at::Tensor& images, const std::vector<int64_t>& layers) const;
 
+  double weight_bytes() const;
+
  private:
   struct Affine {
     at::Tensor weight, bias;

@@ -1,5 +1,4 @@
-// How the CUDA kernels divide an image among blocks. It is plain C++, so that the stand-in device can count
-// by it.
+// How the CUDA kernels divide an image among blocks.
 #pragma once
 
 #include "ops/backend/blur_bias_act.h"

@@ -18,7 +18,24 @@ if(TOPGAN_WITH_CUDA)
   set_tests_properties(MachineCode.IsWideAndShort PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 # The check and the pack work from build/ only.
-if(PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
-  add_test(NAME GpuPack.RunsWithoutTheCheckout COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/pack_test.py)
-  set_tests_properties(GpuPack.RunsWithoutTheCheckout PROPERTIES LABELS slow TIMEOUT 1800)
+if(NOT PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
+  return()
 endif()
+
+function(topgan_add_check_on_mock name)
+  if(TOPGAN_MOCK_GPU_OBSTACLE)
+    add_test(NAME ${name} COMMAND sh -c "exit 3")
+  else()
+    add_test(NAME ${name} COMMAND ${ARGN})
+  endif()
+  # Status 3 is also that of a part that lacks the reference data.
+  set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 1800 SKIP_RETURN_CODE 3
+    ENVIRONMENT "TOPGAN_GPU_REPORT=/dev/null;TOPGAN_PART_SECONDS=1700")
+endfunction()
+
+topgan_add_check_on_mock(GpuPack.RunsWithoutTheCheckout python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/pack_test.py)
+# The pack's test runs the steps of `quick`.
+foreach(part conformance processes nccl graphs scores)
+  topgan_add_check_on_mock(GpuCheckOnMock.${part} ${PROJECT_BINARY_DIR}/mock-gpu/mock-gpu
+                           ${CMAKE_CURRENT_SOURCE_DIR}/check ${part})
+endforeach()

@@ -56,18 +56,18 @@ class CheckTest(unittest.TestCase):
         for finding, expected in (("", 0), ("exit 1", 1)):
             sanitizer = {"bin/compute-sanitizer": f"{PASSES}\n{finding}"}
             self.assertEqual(self.check(["memcheck"], sanitizer)[0], expected)
-        self.assertEqual(self.check(["memcheck"], {}, TOPGAN_TEST_DEVICE="cpu")[0], 3)
 
     def test_a_caveat_stands_beside_its_verdict(self) -> None:
         status, report = self.check(["nccl"], {"tests/gpu_tests": f"echo 'Caveat: weak'\n{PASSES}"})
         self.assertEqual(status, 0)
         self.assertIn("nccl: passed (weak)", report)
 
-    def test_only_a_rehearsal_is_shrunk_and_it_says_so(self) -> None:
-        for device in ("cpu", "cuda"):
-            report = self.check(["profile"], {}, TOPGAN_TEST_DEVICE=device)[1]
-            for words in ("--small", "profile: passed (shrunk", "a rehearsal on the CPU"):
-                self.assertEqual(words in report, device == "cpu", words)
+    def test_a_mock_passes_for_no_real_card(self) -> None:
+        for card, expected in (("Mock GPU", 3), ("NVIDIA H100", 0)):
+            status, report = self.check(["quick"], {"bin/nvidia-smi": f"echo 'GPU 0: {card}'"})
+            self.assertEqual(status, expected)
+            for words in ("profile: NOT RUN (a mock", "These were mock GPUs"):
+                self.assertEqual(words in report, card == "Mock GPU", words)
 
     def test_a_part_out_of_time_fails(self) -> None:
         status, report = self.check(["resume"], {"tests/gpu_tests": "exec sleep 60"}, TOPGAN_PART_SECONDS="1")

@@ -1,4 +1,4 @@
-// One iteration of all four phases on the device that $TOPGAN_TEST_DEVICE names, against the CPU's reference.
+// One iteration of all four phases on a GPU, against the CPU's reference.
 #include <c10/util/ScopeExit.h>
 
 #include "base/text.h"
@@ -62,7 +62,7 @@ Updates iterate_once(const networks::Compute& compute, ops::Implementation imple
   bool agrees = true;
   std::string findings;
   for (const auto& [network, got] :
-       iterate_once({test_device(), at::kFloat, half}, ops::Implementation::kFast)) {
+       iterate_once({at::Device(at::kCUDA, 0), at::kFloat, half}, ops::Implementation::kFast)) {
     const Update& wanted = expected.at(network);
     const auto error =
         ((got.gradient_sizes - wanted.gradient_sizes).norm() / wanted.gradient_sizes.norm()).item<double>();
@@ -83,16 +83,15 @@ TEST(Iteration, UpdatesAsTheCpuDoes) {
 }
 
 TEST(Iteration, WithAFilterOnePixelOffDoesNot) {
-  const at::DeviceType type = test_device().type();
-  static const ops::Backend& sound = ops::backend_for(type);
+  static const ops::Backend& sound = ops::backend_for(at::kCUDA);
   ops::Backend faulty = sound;
   faulty.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
     ops::Upfirdn2d shifted = args;
     ++shifted.horizontal.pad;
     sound.upfirdn2d(shifted, stream);
   };
-  ops::override_backend(type, &faulty);
-  const auto restore = c10::make_scope_exit([&] { ops::override_backend(type, nullptr); });
+  ops::override_backend(at::kCUDA, &faulty);
+  const auto restore = c10::make_scope_exit([] { ops::override_backend(at::kCUDA, nullptr); });
   for (const at::ScalarType half : {at::kFloat, at::kHalf}) EXPECT_FALSE(updates_as_the_cpu(half)) << half;
 }
 

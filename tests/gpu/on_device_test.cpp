@@ -1,4 +1,4 @@
-// The real `train` on the device that $TOPGAN_TEST_DEVICE names.
+// The real `train` on a GPU.
 #include <unistd.h>
 
 #include <atomic>
@@ -88,17 +88,11 @@ class OnDevice : public TrainTest {
   // `train` itself goes on through a rare overflow. Here, a single one fails.
   void expect_to_stay_finite_in_float16(int64_t resolution, int64_t channel_base, int64_t batch,
                                         int64_t iterations) {
-    if (is_rehearsal) {
-      resolution /= 16;
-      channel_base /= 64;
-      iterations = 32;
-      caveat(fmt::format("shrunk to {} px, narrow networks and {} iterations", resolution, iterations));
-    }
     const fs::path folder = trained_on_demo_set(
         batch * iterations,
         {"--gpus=1", "--precision=fp16", fmt::format("--resolution={}", resolution),
-         fmt::format("--cbase={}", channel_base), is_rehearsal ? "--cmax=16" : "--cmax=512",
-         fmt::format("--batch={}", batch), "--lrate=0.002", "--gamma=2", "--initstrength=0.5",
+         fmt::format("--cbase={}", channel_base), "--cmax=512", fmt::format("--batch={}", batch),
+         "--lrate=0.002", "--gamma=2", "--initstrength=0.5",
          fmt::format("--tick={}", static_cast<double>(16 * batch) / 1000), "--metrics=none"});
     EXPECT_THAT(logged(folder, "Gradients/non_finite"),
                 ::testing::AllOf(::testing::SizeIs(::testing::Ge(iterations / 16)), ::testing::Each(0)));
@@ -117,14 +111,12 @@ class OnDevice : public TrainTest {
     return {};
   }
 
-  const bool is_rehearsal = test_device().is_cpu();
-  const launch::Hardware hardware = launch::find_hardware(!is_rehearsal);
+  const launch::Hardware hardware = launch::find_hardware();
 
  private:
   static Command on_device(Command command) {
     command.arguments[0] = command_path("train");
-    std::ranges::replace(command.arguments, std::string("--device=cpu"),
-                         "--device=" + c10::DeviceTypeName(test_device().type(), true));
+    std::ranges::replace(command.arguments, std::string("--device=cpu"), std::string("--device=cuda"));
     return command;
   }
 
@@ -137,7 +129,6 @@ class OnDevice : public TrainTest {
 };
 
 TEST_F(OnDevice, NcclTrainsAsOneProcessDoes) {
-  if (is_rehearsal) GTEST_SKIP() << "NCCL needs a GPU";
   if (hardware.gpus == 1) caveat("a weak check: with one GPU, NCCL starts but exchanges nothing");
   expect_to_train_as_one_process({"--backend=nccl", fmt::format("--gpus={}", std::min(hardware.gpus, 2))});
 }
@@ -148,7 +139,6 @@ TEST_F(OnDevice, ProcessesTrainAsOneDoes) {
 }
 
 TEST_F(OnDevice, GraphsChangeNoBit) {
-  if (is_rehearsal) caveat("a CPU records no graphs");
   for (Words flags : {Words{}, Words{"--backend=gloo"}, two_processes()}) {
     flags.emplace_back("--kimg=0.4");  // Of the 50 iterations, R1 runs in every 16th.
     const fs::path plain = trained(flags);

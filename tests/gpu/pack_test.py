@@ -1,8 +1,9 @@
-"""Packs the build, and rehearses the pack on the CPU as a GPU host would run it."""
+"""Packs the build, and runs the pack on mock GPUs as a GPU host would."""
 
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -39,6 +40,7 @@ class PackTest(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory(suffix=" a host")
         cls.addClassCleanup(scratch.cleanup)
         cls.folder = Path(scratch.name)
+        shutil.copytree(ROOT / "build/mock-gpu", cls.folder / "mock", symlinks=True)
         subprocess.run([ROOT / "tests/gpu/pack", cls.folder / "check.pyz"], check=True)
         with (
             zipfile.ZipFile(cls.folder / "check.pyz") as pack,
@@ -46,14 +48,13 @@ class PackTest(unittest.TestCase):
         ):
             archive.extractall(cls.folder / "tree")
 
-    def rehearse(
+    def run_pack(
         self, *parts: str, pack: str = "check.pyz", packages: Path = TORCH.parent
     ) -> tuple[int, str]:
         return run(
-            [*WITHOUT_THE_CHECKOUT, sys.executable, "-S", pack, *parts],
+            [*WITHOUT_THE_CHECKOUT, "mock/mock-gpu", sys.executable, "-S", pack, *parts],
             self.folder,
             PYTHONPATH=str(packages),
-            TOPGAN_TEST_DEVICE="cpu",
             TOPGAN_PART_SECONDS="900",
         )
 
@@ -77,32 +78,42 @@ class PackTest(unittest.TestCase):
         return "changed.pyz"
 
     def test_passes_and_reports(self) -> None:
-        status, output = self.rehearse("iteration", "resume", "profile", "fp16-256", "fp16-1024", "processes")
+        status, output = self.run_pack("kernels", "iteration", "resume")
         self.assertEqual(status, 0, output)
         self.assertIn(output, (self.folder / "gpu-report.txt").read_text())
-        self.assertIn("fp16-1024: passed (shrunk to 64 px", output)
+        self.assertIn("These were mock GPUs", output)
+
+    def test_unpacks_programs_that_run_by_themselves(self) -> None:
+        self.assertEqual(self.run_pack("--unpack", "kept")[0], 0)
+        command = [*WITHOUT_THE_CHECKOUT, "kept/build/bin/train", "--device=cpu", "--kimg=0.016", "--cmax=4"]
+        status, output = run(command, self.folder)
+        self.assertEqual(status, 0, output)
+        self.assertIn("Finished at 0.016 kimg", output)
+        self.assertEqual(self.run_pack("--unpack", "kept")[0], 2)
+
+        bench = ["kept/build/bin/bench", "--device=cpu", "--small", "--benchmark_filter=^gpu256.*/fast"]
+        status, output = run([*WITHOUT_THE_CHECKOUT, *bench, "--profile"], self.folder)
+        self.assertEqual(status, 0, output)
         # Time that was counted for an operator and again for its caller would exceed the clock's.
         [(counted, elapsed)] = re.findall(r"100.0% +([\d.]+) .* all, in ([\d.]+) ms", output)
         self.assertLessEqual(float(counted), float(elapsed) + 0.1)
         self.assertRegex(output, r"\d% .* aten::")
 
-    def test_unpacks_programs_that_run_by_themselves(self) -> None:
-        self.assertEqual(self.rehearse("--unpack", "kept")[0], 0)
-        command = [*WITHOUT_THE_CHECKOUT, "kept/build/bin/train", "--device=cpu", "--kimg=0.016", "--cmax=4"]
-        status, output = run(command, self.folder)
-        self.assertEqual(status, 0, output)
-        self.assertIn("Finished at 0.016 kimg", output)
-        self.assertEqual(self.rehearse("--unpack", "kept")[0], 2)
-
     def test_says_what_could_not_run(self) -> None:
-        status, output = self.rehearse("nccl")
+        status, output = self.run_pack("profile")
         self.assertEqual(status, 3, output)
-        self.assertIn("nccl: NOT RUN (NCCL needs a GPU)", output)
+        self.assertIn("profile: NOT RUN (a mock GPU", output)
+
+    def test_passes_a_train_that_stays_finite_in_float16(self) -> None:
+        script = b'#!/bin/sh\nexec "$0.real" "$@" --device=cpu --resolution=16 --cbase=256 --cmax=16\n'
+        status, output = self.run_pack("fp16-256", "fp16-1024", pack=self.with_another_train(lambda _: script))
+        self.assertEqual(status, 0, output)
 
     def test_fails_a_train_that_goes_wrong(self) -> None:
         script = b"""#!/bin/sh
+set -- "$@" --device=cpu
 case "$*" in
-  *--resolution=16*) exec "$0.real" "$@" --gamma=1e12 ;;
+  *--resolution=256*) exec "$0.real" "$@" --resolution=16 --cbase=256 --cmax=16 --gamma=1e12 ;;
   *--resume*) exec "$0.real" "$@" --lrate=0.003 ;;
   *--gpus=2*) exec "$0.real" "$@" --seed=1 ;;
   *--cbase*) exec "$0.real" "$@" ;;
@@ -110,7 +121,7 @@ case "$*" in
 esac
 """
         parts = ("fp16-256", "resume", "processes", "learning")
-        status, output = self.rehearse(*parts, pack=self.with_another_train(lambda _: script))
+        status, output = self.run_pack(*parts, pack=self.with_another_train(lambda _: script))
         self.assertEqual(status, 1, output)
         for part in parts:
             self.assertIn(f"{part}: FAILED", output)
@@ -121,17 +132,17 @@ esac
         from_the_future = self.with_another_train(
             lambda real: real.replace(b"GLIBC_2.2.5\0", b"GLIBC_9.9.9\0")
         )
-        status, output = self.rehearse("resume", pack=from_the_future)
+        status, output = self.run_pack("resume", pack=from_the_future)
         self.assertEqual(status, 2, output)
         self.assertIn("lacks GLIBC_9.9.9. Pack again", output)
 
     def test_refuses_another_pytorch_or_none(self) -> None:
         packages = self.folder / "packages"
-        self.assertRegex(self.rehearse(packages=packages)[1], "has no PyTorch")
+        self.assertRegex(self.run_pack(packages=packages)[1], "has no PyTorch")
         (packages / "torch").mkdir(parents=True)
         (packages / "torch/__init__.py").touch()
         (packages / "torch/version.py").write_text("__version__ = '2.9.1+cu128'\n")
-        status, output = self.rehearse(packages=packages)
+        status, output = self.run_pack(packages=packages)
         self.assertEqual(status, 2)
         self.assertRegex(output, r"has 2\.9\.1\+cu128.*TORCH_ROOT")
 

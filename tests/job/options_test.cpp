@@ -114,9 +114,9 @@ TEST(Tf32, IsForNewRunsInHalfPrecisionOnCardsThatHaveIt) {
   EXPECT_FALSE(uses_it(on_gpu("", true, on_gpu("--allow-tf32=false"))));
 }
 
-TEST(MicroBatches, FitTheCardExceptInRunsOfTheFirstRelease) {
+TEST(MicroBatches, FitTheCard) {
   const auto chosen = [](const Settings& settings, double gigabytes, int processes = 1) {
-    return hyperparameters_of(settings, processes, gigabytes * 1e9).batch_gpu;
+    return hyperparameters_of(settings, processes, {gigabytes * 1e9}).batch_gpu;
   };
   const Settings settings = on_gpu("--cfg=paper1024");
   EXPECT_EQ(chosen(settings, 85), 16);  // With 32, a tensor would have 2³¹ elements.
@@ -129,14 +129,31 @@ TEST(MicroBatches, FitTheCardExceptInRunsOfTheFirstRelease) {
   EXPECT_EQ(chosen(on_gpu("--batch=32"), 12), 4);
   EXPECT_EQ(chosen(on_gpu("--batch=32 --batch-gpu=16"), 12), 16);
   EXPECT_EQ(chosen(on_gpu("", true, settings), 42), 16);
+}
 
-  const auto as_released = [](const Settings& recent) {
-    nlohmann::json json = recent;
-    json.erase("fits_gpu_memory");
-    return on_gpu("", true, json.get<Settings>());
+TEST(MicroBatches, LeaveRoomForTheFrozenNetwork) {
+  const Settings settings = on_gpu("--cfg=paper1024 --vision-aided=1");
+  EXPECT_EQ(hyperparameters_of(settings, 1, {18e9}).batch_gpu, 8);
+  EXPECT_EQ(hyperparameters_of(settings, 1, {.bytes = 18e9, .backbone_bytes = 4.5e9}).batch_gpu, 4);
+}
+
+TEST(MicroBatches, ThatDoNotFitAreRefusedWithAdviceThatDoes) {
+  const auto refusal = [](const std::string& flags, double gigabytes) -> std::string {
+    const Settings settings = on_gpu("--cfg=paper1024 " + flags);
+    const GpuRoom room{gigabytes * 1e9};
+    try {
+      check_gpu_memory(hyperparameters_of(settings, 1, room), 1, gpu_computation_of(*settings.flags()), room);
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
   };
-  EXPECT_EQ(chosen(as_released(settings), 85), 4);
-  EXPECT_EQ(chosen(as_released(on_gpu("--batch=32")), 12), 32);
+  EXPECT_EQ(refusal("", 8.4), "");
+  EXPECT_THAT(refusal("--cuda-graphs=1", 8.4), HasSubstr("Without --cuda-graphs"));
+  EXPECT_THAT(refusal("--batch-gpu=32", 16), HasSubstr("has 16.0 GB. Add --batch-gpu=8 to"));
+  EXPECT_THAT(refusal("", 7), HasSubstr("Add --batch-gpu=2 --mbstd-group=2 "));
+  EXPECT_EQ(refusal("--batch-gpu=2 --mbstd-group=2", 7), "");
+  EXPECT_THAT(refusal("", 4), HasSubstr("a larger GPU"));
 }
 
 auto split_of(const training::Hyperparameters& hparams) {

@@ -11,6 +11,8 @@ endfunction()
 set_source_files_properties(${TOPGAN_CUDA_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -Wno-unknown-pragmas)
 
 topgan_add_emulator(topgan_emulator)
+# For the mock GPUs' library, which must not share it with a program that has a copy of its own.
+set_target_properties(topgan_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
 # The same under sanitizers, which catch an access out of bounds, and a misaligned one, on which a GPU would fault.
 # Stacks are left unchecked, because the sanitizer can't follow the fibers.

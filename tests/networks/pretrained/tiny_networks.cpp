@@ -8,26 +8,33 @@
 
 namespace topgan::testing {
 
-void write_tiny_dinov2(const std::filesystem::path& folder, uint64_t seed) {
-  constexpr int64_t kWidth = 16;
+namespace {
+
+struct Dinov2Shape {
+  int64_t width, depth, heads, patch, grid, resized, cropped;
+};
+
+void write_dinov2(const std::filesystem::path& folder, const Dinov2Shape& size, uint64_t seed) {
+  const int64_t width = size.width;
   at::manual_seed(seed);
   std::map<std::string, at::Tensor> tensors = {
-      {"embeddings.cls_token", at::randn({1, 1, kWidth})},
-      {"embeddings.position_embeddings", at::randn({1, 26, kWidth})}};
+      {"embeddings.cls_token", at::randn({1, 1, width})},
+      {"embeddings.position_embeddings", at::randn({1, 1 + size.grid * size.grid, width})}};
   const auto add_affine = [&](const std::string& name, at::IntArrayRef shape) {
     tensors[name + ".weight"] = shape.size() == 1 ? at::rand(shape) + 0.5 : at::randn(shape) / 4;
     tensors[name + ".bias"] = at::randn({shape[0]}) / 4;
   };
-  add_affine("embeddings.patch_embeddings.projection", {kWidth, 3, 4, 4});
-  add_affine("layernorm", {kWidth});
-  for (const std::string layer : {"encoder.layer.0.", "encoder.layer.1.", "encoder.layer.2."}) {
+  add_affine("embeddings.patch_embeddings.projection", {width, 3, size.patch, size.patch});
+  add_affine("layernorm", {width});
+  for (int64_t index = 0; index < size.depth; ++index) {
+    const std::string layer = fmt::format("encoder.layer.{}.", index);
     for (const char* name : {"attention.query", "attention.key", "attention.value", "output.dense"})
-      add_affine(layer + "attention." + name, {kWidth, kWidth});
-    add_affine(layer + "mlp.fc1", {4 * kWidth, kWidth});
-    add_affine(layer + "mlp.fc2", {kWidth, 4 * kWidth});
+      add_affine(layer + "attention." + name, {width, width});
+    add_affine(layer + "mlp.fc1", {4 * width, width});
+    add_affine(layer + "mlp.fc2", {width, 4 * width});
     for (const char* number : {"1", "2"}) {
-      add_affine(layer + "norm" + number, {kWidth});
-      tensors[layer + "layer_scale" + number + ".lambda1"] = at::rand({kWidth});
+      add_affine(layer + "norm" + number, {width});
+      tensors[layer + "layer_scale" + number + ".lambda1"] = at::rand({width});
     }
   }
   io::ArrayFile file;
@@ -35,10 +42,22 @@ void write_tiny_dinov2(const std::filesystem::path& folder, uint64_t seed) {
   io::make_folders(folder);
   io::write_safetensors(folder / "model.safetensors", file);
   io::write_file(folder / "config.json",
-                 R"({"model_type": "dinov2", "hidden_size": 16, "num_hidden_layers": 3,
-      "num_attention_heads": 2, "patch_size": 4, "image_size": 20, "layer_norm_eps": 1e-6})");
-  io::write_file(folder / "preprocessor_config.json", R"({"size": {"shortest_edge": 18},
-      "crop_size": {"height": 16, "width": 16}, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]})");
+                 fmt::format(R"({{"model_type": "dinov2", "hidden_size": {}, "num_hidden_layers": {},
+      "num_attention_heads": {}, "patch_size": {}, "image_size": {}, "layer_norm_eps": 1e-6}})",
+                             width, size.depth, size.heads, size.patch, size.patch * size.grid));
+  io::write_file(folder / "preprocessor_config.json", fmt::format(R"({{"size": {{"shortest_edge": {0}}},
+      "crop_size": {{"height": {1}, "width": {1}}}, "image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]}})",
+                                                                  size.resized, size.cropped));
+}
+
+}  // namespace
+
+void write_tiny_dinov2(const std::filesystem::path& folder, uint64_t seed) {
+  write_dinov2(folder, {16, 3, 2, 4, 5, 18, 16}, seed);
+}
+
+void write_random_dinov2_small(const std::filesystem::path& folder) {
+  write_dinov2(folder, {384, 12, 6, 14, 37, 256, 224}, 0);
 }
 
 void write_tiny_resnet(const std::filesystem::path& folder) {

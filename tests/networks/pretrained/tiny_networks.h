@@ -9,6 +9,9 @@ namespace topgan::testing {
 // A folder for --dinov2: 3 layers of width 16, with patches of 4 pixels and a crop of 16.
 void write_tiny_dinov2(const std::filesystem::path& folder, uint64_t seed = 0);
 
+// The same at the size of DINOv2-small.
+void write_random_dinov2_small(const std::filesystem::path& folder);
+
 // A folder for --resnet: the design of ResNet-18, with 8 channels throughout.
 void write_tiny_resnet(const std::filesystem::path& folder);
 

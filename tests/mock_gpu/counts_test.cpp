@@ -18,7 +18,7 @@ void expect_within_budget(const std::string& name, double gigabytes, double laun
     return static_cast<double>(total(counts)) / kCycle;
   };
   EXPECT_LE(per_iteration(cycle.bytes) / 1e9, gigabytes);
-  EXPECT_LE(per_iteration(cycle.operations), launches);
+  EXPECT_LE(per_iteration(cycle.launches), launches);
   EXPECT_THAT(cycle.waits, ::testing::IsEmpty());
   // No convolution has escaped the count.
   EXPECT_NEAR(per_iteration(cycle.flops) / 1e9, workload.gflop, 0.01 * workload.gflop);

@@ -1,26 +1,24 @@
-// Whole runs on the stand-in accelerator: the loader, the loop, logs, grids, snapshots and --resume.
+// Whole runs on a mock GPU, within this process so that faults can be planted: the loader, the loop, logs,
+// grids, snapshots and --resume.
+#include <torch/csrc/jit/api/module.h>
+
 #include "base/errors.h"
-#include "bench/stand_in/kernel_scope.h"
 #include "inference/sampler.h"
 #include "io/files.h"
 #include "job/options/flags_json.h"
 #include "job/options/train_flags.h"
 #include "job/planner.h"
 #include "job/worker.h"
+#include "ops/dispatch.h"
 #include "ops/self_check.h"
+#include "tests/mock_gpu/on_mock.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/support/tensors.h"
-#include "tests/tools/train_fixture.h"
 #include "tools/cli/command.h"
 
 namespace topgan::testing {
 namespace {
 
-using bench::Activity;
-using bench::KernelScope;
-using bench::stand_in;
-using bench::take_activity;
-using bench::total;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::HasSubstr;
@@ -28,10 +26,24 @@ using ::testing::Key;
 using ::testing::Not;
 using ::testing::ThrowsMessage;
 
-class RunOnStandIn : public TrainTest {
+// Serves the GPU by other kernels.
+class KernelScope {
+ public:
+  explicit KernelScope(const ops::Backend& kernels) { ops::override_backend(at::kCUDA, &kernels); }
+  ~KernelScope() { ops::override_backend(at::kCUDA, nullptr); }
+  KernelScope(const KernelScope&) = delete;
+  KernelScope& operator=(const KernelScope&) = delete;
+};
+
+// Call it first outside a KernelScope.
+const ops::Backend& sound_kernels() {
+  static const ops::Backend& kernels = ops::backend_for(kGpu);
+  return kernels;
+}
+
+class RunOnMockGpu : public TrainTest {
  protected:
-  // Does in this process what `train` has a worker do.
-  Activity carry_out(const Words& more) const {
+  job::Plan plan_for(const Words& more) const {
     Words words = {"--data=" + (scratch / "data").string(),
                    "--outdir=" + (scratch / "runs").string(),
                    "--cbase=64",
@@ -50,19 +62,23 @@ class RunOnStandIn : public TrainTest {
     job::Console console;
     const job::TrainFlags typed(tools::parse_arguments(command, words));
     job::Planner planner(typed, job::complete_flags(typed), placement, "train", console);
-    const job::Plan plan = planner.prepare(false).value();
+    return planner.prepare(false).value();
+  }
 
+  // Does in this process what `train` has a worker do.
+  Activity carry_out(const Words& more) const { return carry_out_plan(plan_for(more)); }
+
+  static Activity carry_out_plan(const job::Plan& plan) {
     launch::SingleProcess alone;
     take_activity();
-    EXPECT_EQ(job::carry_out(plan, alone, stand_in()), 0);
+    EXPECT_EQ(job::carry_out(plan, alone, kGpu), 0);
     return take_activity();
   }
 
-  KernelScope kernels;
-  launch::Placement placement;
+  launch::Placement placement{.gpus = 1};
 };
 
-TEST_F(RunOnStandIn, ContinuesFromASnapshotBitForBit) {
+TEST_F(RunOnMockGpu, ContinuesFromASnapshotBitForBit) {
   carry_out({"--tick=0.024", "--kimg=0.064"});
   carry_out({"--tick=0.024", "--kimg=0.024"});
   carry_out({"--tick=0.024", "--kimg=0.064", "--resume=" + last_snapshot(run_folder(1)).string()});
@@ -70,39 +86,39 @@ TEST_F(RunOnStandIn, ContinuesFromASnapshotBitForBit) {
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(0)), last_snapshot(run_folder(2))));
 }
 
-TEST_F(RunOnStandIn, GoesOnWithTheReferenceWhenAKernelIsWrong) {
+TEST_F(RunOnMockGpu, GoesOnWithTheReferenceWhenAKernelIsWrong) {
   const ImplementationScope restored(ops::Implementation::kFast);
   carry_out({"--kimg=0.016"});
   EXPECT_EQ(ops::implementation(), ops::Implementation::kFast);
   carry_out({"--kimg=0.016", "--ops=reference"});
 
-  ops::Backend faulty = ops::backend_for(at::kCPU);
+  ops::Backend faulty = sound_kernels();
   faulty.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
     ops::Upfirdn2d shifted = args;
     shifted.horizontal.pad += args.type == ops::Type::kFloat16 ? 1 : 0;
-    ops::backend_for(at::kCPU).upfirdn2d(shifted, stream);
+    sound_kernels().upfirdn2d(shifted, stream);
   };
   const KernelScope planted(faulty);
   ops::set_implementation(ops::Implementation::kFast);
   carry_out({"--kimg=0.016"});
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"),
-              HasSubstr(fmt::format("on {}, the kernel upfirdn2d in Half is off", stand_in().str())));
+              HasSubstr("(cuda:0), the kernel upfirdn2d in Half is off"));
   EXPECT_TRUE(have_same_state(last_snapshot(run_folder(1)), last_snapshot(run_folder(2))));
   EXPECT_THAT(io::read_file(run_folder(0) / "log.txt"), HasSubstr("\nKernels:      fast (cuda) on "));
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"), HasSubstr("\nKernels:      reference ("));
 
   // So do the tools.
   ops::set_implementation(ops::Implementation::kFast);
-  inference::prepare_device({.device = stand_in(), .half = at::kHalf});
+  inference::prepare_device({.device = kGpu, .half = at::kHalf});
   EXPECT_EQ(ops::implementation(), ops::Implementation::kReference);
 }
 
-TEST_F(RunOnStandIn, UsesTf32ButChecksTheKernelsWithoutIt) {
+TEST_F(RunOnMockGpu, UsesTf32ButChecksTheKernelsWithoutIt) {
   placement = {.gpus = 1, .gpu = {.memory_bytes = 8e9, .has_tf32 = true}};
   EXPECT_THAT(carry_out({"--kimg=0.008"}).flops, Contains(Key("tf32")));
   EXPECT_THAT(io::read_file(run_folder(0) / "log.txt"), HasSubstr("fp16, with TF32 in the float32 layers\n"));
 
-  EXPECT_THAT(ops::check_kernels(stand_in(), at::kHalf), ::testing::IsEmpty());
+  EXPECT_THAT(ops::check_kernels(kGpu, at::kHalf), ::testing::IsEmpty());
   EXPECT_THAT(take_activity().flops, AllOf(Contains(Key("float32")), Not(Contains(Key("tf32")))));
   EXPECT_TRUE(at::globalContext().allowTF32CuBLAS() && at::globalContext().allowTF32CuDNN());
 
@@ -110,27 +126,28 @@ TEST_F(RunOnStandIn, UsesTf32ButChecksTheKernelsWithoutIt) {
   EXPECT_THAT(io::read_file(run_folder(1) / "log.txt"), HasSubstr("fp16, without TF32\n"));
 }
 
-TEST_F(RunOnStandIn, FitsTheCardAgainWhenItFallsBackToTheReference) {
+TEST_F(RunOnMockGpu, FitsTheCardAgainWhenItFallsBackToTheReference) {
   const ImplementationScope restored(ops::Implementation::kFast);
-  ops::Backend faulty = ops::backend_for(at::kCPU);
+  ops::Backend faulty = sound_kernels();
   faulty.warp = [](const ops::Warp& /*args*/, ops::Stream /*stream*/) {
     throw std::runtime_error("planted");
   };
   const KernelScope planted(faulty);
-  placement = {.gpus = 1, .gpu = {.memory_bytes = 1.501e9}};
-  carry_out({"--kimg=0.008", "--resolution=8"});
-  EXPECT_THAT(io::read_file(run_folder() / "log.txt"),
-              AllOf(HasSubstr("in micro-batches of 8"), HasSubstr("micro-batch size is now 4")));
+  // The smallest card on which the fast ops take the whole batch at once.
+  job::Plan plan = plan_for({"--kimg=0.008", "--batch=128"});
+  for (plan.gpu.bytes = 2.5e9; plan.hyperparameters(1).batch_gpu < 128;) plan.gpu.bytes += 1e5;
+  carry_out_plan(plan);
+  EXPECT_THAT(io::read_file(run_folder() / "log.txt"), HasSubstr("micro-batch size is now 16"));
 }
 
 // Kernels whose FIR fails with this message, on images that have `samples` samples.
 ops::Backend failing_kernels(const char* message, int64_t samples) {
   static std::pair<const char*, int64_t> failure;
   failure = {message, samples};
-  ops::Backend kernels = ops::backend_for(at::kCPU);
+  ops::Backend kernels = sound_kernels();
   kernels.upfirdn2d = [](const ops::Upfirdn2d& args, ops::Stream stream) {
     TORCH_CHECK(args.samples != failure.second, failure.first);
-    ops::backend_for(at::kCPU).upfirdn2d(args, stream);
+    sound_kernels().upfirdn2d(args, stream);
   };
   return kernels;
 }
@@ -138,7 +155,7 @@ ops::Backend failing_kernels(const char* message, int64_t samples) {
 constexpr int64_t kSelfCheckSamples = 2;
 constexpr int64_t kTrainingSamples = 8;
 
-TEST_F(RunOnStandIn, BlamesNoKernelForAFullOrBusyCard) {
+TEST_F(RunOnMockGpu, BlamesNoKernelForAFullOrBusyCard) {
   for (const auto& [message, diagnosis] :
        {std::pair("CUDA error: out of memory", " is full"),
         {"a CUDA kernel did not start: out of memory", " is full"},
@@ -147,12 +164,12 @@ TEST_F(RunOnStandIn, BlamesNoKernelForAFullOrBusyCard) {
     const KernelScope planted(failing);
     const auto refuses = ThrowsMessage<UserError>(AllOf(HasSubstr(diagnosis), HasSubstr("nvidia-smi")));
     EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); }, refuses);
-    EXPECT_THAT([] { inference::prepare_device({.device = stand_in()}); }, refuses);
+    EXPECT_THAT([] { inference::prepare_device({.device = kGpu}); }, refuses);
     EXPECT_EQ(ops::implementation(), ops::Implementation::kFast);
   }
 }
 
-TEST_F(RunOnStandIn, AdvisesSmallerMicroBatchesWhenALibraryFindsNoMemory) {
+TEST_F(RunOnMockGpu, AdvisesSmallerMicroBatchesWhenALibraryFindsNoMemory) {
   for (const auto& [message, diagnosis] :
        {std::pair("CUDA out of memory. Tried to allocate 2.00 GiB.", "0 ran out of memory"),
         {"FIND was unable to find an engine to execute this computation", "unable to find an engine"},
@@ -163,12 +180,18 @@ TEST_F(RunOnStandIn, AdvisesSmallerMicroBatchesWhenALibraryFindsNoMemory) {
     EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); },
                 ThrowsMessage<UserError>(AllOf(HasSubstr(diagnosis), HasSubstr("--batch-gpu=4"))));
   }
+  {
+    const ops::Backend failing = failing_kernels("can't allocate memory: 8 bytes", kTrainingSamples);
+    const KernelScope planted(failing);
+    EXPECT_THAT([&] { carry_out({"--kimg=0.008"}); },
+                ThrowsMessage<UserError>(AllOf(HasSubstr("on the host"), Not(HasSubstr("--batch-gpu")))));
+  }
   const ops::Backend failing = failing_kernels("CUDA error: misaligned address", kTrainingSamples);
   const KernelScope planted(failing);
   EXPECT_THROW(carry_out({"--kimg=0.008"}), c10::Error);
 }
 
-TEST_F(RunOnStandIn, KeepsNcclFromNvlsInADeterministicRunAndItsContinuation) {
+TEST_F(RunOnMockGpu, KeepsNcclFromNvlsInADeterministicRunAndItsContinuation) {
   constexpr const char* kVariable = "NCCL_NVLS_ENABLE";
   unsetenv(kVariable);
   carry_out({"--kimg=0.008"});
@@ -182,7 +205,7 @@ TEST_F(RunOnStandIn, KeepsNcclFromNvlsInADeterministicRunAndItsContinuation) {
   EXPECT_THAT(io::read_file(run_folder(2) / "log.txt"), HasSubstr("overrides NCCL_NVLS_ENABLE=1"));
 }
 
-TEST_F(RunOnStandIn, ComputesEveryKindOfScore) {
+TEST_F(RunOnMockGpu, ComputesEveryKindOfScore) {
   write_tiny_dinov2(scratch / "dinov2");
   write_tiny_detector(scratch / "detector.pt");
   const std::string names = "fd_pixels_70,fd_dinov2_70,kid20,pr70,is70,ppl_zfull_10";
@@ -194,12 +217,33 @@ TEST_F(RunOnStandIn, ComputesEveryKindOfScore) {
   }
 }
 
-// The longer run has one whole period of the regularisers more, within the same tick.
-TEST_F(RunOnStandIn, WaitsForTheDeviceOnlyAtTicksAndSaves) {
-  const Activity shorter = carry_out({"--tick=1", "--kimg=0.016"});
-  const Activity longer = carry_out({"--tick=1", "--kimg=0.144"});
+// A score must not depend on whether `train` or `calc_metrics` has put the reals' features in the cache.
+TEST_F(RunOnMockGpu, ScoresWithoutTf32) {
+  placement.gpu = {.memory_bytes = 8e9, .has_tf32 = true};
+  torch::jit::Module detector("Linear");
+  detector.register_attribute("training", c10::BoolType::get(), false);
+  detector.register_parameter("weight", at::randn({16, 192}), false);
+  detector.register_parameter("bias", at::randn({16}), false);
+  detector.define(R"(
+def forward(self, img, return_features: bool = False):
+    return torch.addmm(self.bias, img.flatten(1).float(), self.weight.t())
+)");
+  detector.save(scratch / "detector.pt");
+  Activity plain = carry_out({"--kimg=0.016"});
+  Activity scored =
+      carry_out({"--kimg=0.016", "--metrics=kid20", "--detector=" + (scratch / "detector.pt").string(),
+                 "--cache-dir=" + (scratch / "cache").string()});
+  EXPECT_GT(scored.flops["float32"], plain.flops["float32"]);
+  EXPECT_EQ(scored.flops["tf32"], plain.flops["tf32"]);
+}
+
+// The longer run has one whole period of the regularisers more, within the same tick. Timing cuDNN's
+// algorithms would wait too, in the first iteration.
+TEST_F(RunOnMockGpu, WaitsForTheDeviceOnlyAtTicksAndSaves) {
+  const Activity shorter = carry_out({"--tick=1", "--kimg=0.016", "--nobench"});
+  const Activity longer = carry_out({"--tick=1", "--kimg=0.144", "--nobench"});
   EXPECT_GT(total(shorter.waits), 0);
-  EXPECT_GT(total(longer.operations), total(shorter.operations));
+  EXPECT_GT(total(longer.launches), total(shorter.launches));
   EXPECT_EQ(longer.waits, shorter.waits);
 }
 

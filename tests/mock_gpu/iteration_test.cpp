@@ -1,12 +1,11 @@
-// Whole training iterations on the stand-in accelerator.
+// Whole training iterations on a mock GPU.
 #include <gmock/gmock.h>
 
-#include "bench/stand_in/kernel_scope.h"
 #include "networks/pretrained/dinov2.h"
 #include "ops/upfirdn2d.h"
+#include "tests/mock_gpu/on_mock.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/ops/derivatives.h"
-#include "tests/ops/emulator/emulator.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 #include "tests/training/small_run.h"
@@ -14,14 +13,10 @@
 namespace topgan::testing {
 namespace {
 
-using bench::Activity;
-using bench::KernelScope;
-using bench::make_stand_in_recorder;
-using bench::stand_in;
-using bench::take_activity;
-using bench::total;
 using ::testing::IsEmpty;
 using training::Hyperparameters;
+
+constexpr bool kWithGraphs = true;
 
 struct Trained {
   networks::NamedTensors state;  // On the CPU.
@@ -29,21 +24,24 @@ struct Trained {
 };
 
 Trained train(const Hyperparameters& hparams, const networks::Compute& compute, int iterations,
-              launch::Communicator&& processes = launch::SingleProcess(),
-              std::unique_ptr<ops::GraphRecorder> recorder = nullptr) {
+              launch::Communicator&& processes = launch::SingleProcess(), bool has_graphs = false) {
   const ScratchFolder folder;
   if (hparams.is_vision_aided) write_tiny_dinov2(folder.path());
   training::Trainer trainer(hparams, compute, processes, small_labels(),
                             hparams.is_vision_aided
                                 ? std::make_shared<const networks::Dinov2>(folder.path(), compute.device)
                                 : nullptr);
-  if (recorder) trainer.replay_with(std::move(recorder));
+  if (has_graphs) trainer.use_cuda_graphs();
   training::LoopContext& context = prepare_context(trainer, hparams);
   std::vector<data::RealBatch> batches;
   for (int i = 0; i < iterations; ++i) batches.push_back(small_reals(hparams, processes, i, compute.device));
 
   take_activity();
-  for (const data::RealBatch& reals : batches) trainer.iterate(reals);
+  for (const data::RealBatch& reals : batches) {
+    // Recording waits for the device, so with graphs only the last iteration counts.
+    if (has_graphs) take_activity();
+    trainer.iterate(reals);
+  }
   Trained trained{.activity = take_activity()};
   for (const auto& [name, tensor] : trainer.state_dict().tensors) trained.state[name] = tensor.detach().cpu();
   trained.state["statistics"] = context.tick_statistics.cpu();
@@ -52,7 +50,7 @@ Trained train(const Hyperparameters& hparams, const networks::Compute& compute, 
 }
 
 void expect_the_cpus_result_without_a_wait(const Hyperparameters& hparams, int iterations) {
-  const Trained got = train(hparams, {stand_in(), at::kDouble, at::kDouble}, iterations);
+  const Trained got = train(hparams, {kGpu, at::kDouble, at::kDouble}, iterations);
   // The reference ops upload their filters and read the warp's margins back.
   if (ops::implementation() == ops::Implementation::kFast) {
     EXPECT_THAT(got.activity.waits, IsEmpty());
@@ -63,43 +61,34 @@ void expect_the_cpus_result_without_a_wait(const Hyperparameters& hparams, int i
   }
 }
 
-TEST(Iterations, GiveTheCpusResultAndNeverWaitForTheDevice) {
-  const KernelScope kernels;
+TEST(IterationsOnMockGpu, GiveTheCpusResultAndNeverWaitForTheDevice) {
   on_both_paths([] {
     expect_the_cpus_result_without_a_wait(small_hyperparameters(4, 4, 2), 4);
     expect_the_cpus_result_without_a_wait(small_hyperparameters(4, 2, 2), 4);
   });
 }
 
-TEST(Iterations, DoSoThroughTheCudaKernelsToo) {
-  const KernelScope kernels(ops::emulated::kBackend);
-  expect_the_cpus_result_without_a_wait(small_hyperparameters(2, 2, 2), 1);
-}
-
-TEST(Iterations, DoSoOnRectanglesWithAlpha) {
-  const KernelScope kernels(ops::emulated::kBackend);
+TEST(IterationsOnMockGpu, DoSoOnRectanglesWithAlpha) {
   Hyperparameters hparams = small_hyperparameters(2, 2, 2);
   hparams.architecture.image = image_spec_of({10, 6}, 4, 3);
   expect_the_cpus_result_without_a_wait(hparams, 1);
 }
 
-TEST(Iterations, WithASecondDiscriminatorNeverWaitAndCanBeReplayed) {
-  const KernelScope kernels;
+TEST(IterationsOnMockGpu, WithASecondDiscriminatorNeverWaitAndCanBeReplayed) {
   Hyperparameters hparams = small_hyperparameters(4, 4, 2);
   hparams.is_vision_aided = true;
-  const Trained plain = train(hparams, {stand_in()}, 4);
+  const Trained plain = train(hparams, {kGpu}, 4);
   EXPECT_THAT(plain.activity.waits, IsEmpty());
-  const Trained replayed = train(hparams, {stand_in()}, 4, launch::SingleProcess(), make_stand_in_recorder());
+  const Trained replayed = train(hparams, {kGpu}, 4, launch::SingleProcess(), kWithGraphs);
   for (const auto& [name, tensor] : plain.state) EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
   const char* moments = "D_vision_adam.head1.projection.weight";
-  EXPECT_TRUE(is_close(train(hparams, {stand_in()}, 1).state.at(moments),
-                       train(hparams, {}, 1).state.at(moments), 0.01));
+  EXPECT_TRUE(
+      is_close(train(hparams, {kGpu}, 1).state.at(moments), train(hparams, {}, 1).state.at(moments), 0.01));
 }
 
-TEST(Iterations, StayFiniteInHalfPrecision) {
-  const KernelScope kernels;
+TEST(IterationsOnMockGpu, StayFiniteInHalfPrecision) {
   for (const at::ScalarType half : {at::kHalf, at::kBFloat16}) {
-    const Trained trained = train(small_hyperparameters(4, 4, 2), {stand_in(), at::kFloat, half}, 4);
+    const Trained trained = train(small_hyperparameters(4, 4, 2), {kGpu, at::kFloat, half}, 4);
     EXPECT_THAT(trained.activity.waits, IsEmpty());
     for (const auto& [name, tensor] : trained.state)
       EXPECT_TRUE(tensor.isfinite().all().item<bool>()) << name;
@@ -117,23 +106,22 @@ class FirstOfTwo : public launch::SingleProcess {
 
 // In these iterations the reals, the draws, k, the strength and pl_mean all change after the phases were
 // recorded.
-TEST(Iterations, ReplayedFromGraphsGiveTheSameBits) {
-  const KernelScope kernels;
-  const networks::Compute compute{stand_in(), at::kFloat, at::kHalf};
+TEST(IterationsOnMockGpu, ReplayedFromGraphsGiveTheSameBits) {
+  const networks::Compute compute{kGpu, at::kFloat, at::kHalf};
   const auto expect_same = [](const Trained& replayed, const Trained& plain) {
     EXPECT_THAT(replayed.activity.waits, IsEmpty());
+    EXPECT_GE(replayed.activity.launches.at("a graph"), 4);
     for (const auto& [name, tensor] : plain.state) EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
   };
   Hyperparameters hparams = small_hyperparameters(8, 8, 2);
   hparams.topk.gamma = 0.9;
-  expect_same(train(hparams, compute, 7, launch::SingleProcess(), make_stand_in_recorder()),
-              train(hparams, compute, 7));
+  expect_same(train(hparams, compute, 7, launch::SingleProcess(), kWithGraphs), train(hparams, compute, 7));
   hparams.batch_gpu = 4;
-  expect_same(train(hparams, compute, 7, FirstOfTwo(), make_stand_in_recorder()),
+  expect_same(train(hparams, compute, 7, FirstOfTwo(), kWithGraphs),
               train(hparams, compute, 7, FirstOfTwo()));
 }
 
-// As Gloo does with a GPU's tensor, even for one process.
+// As a GPU's tensor goes over Gloo, even for one process.
 class AloneThroughTheHost : public launch::SingleProcess {
  public:
   std::function<void()> all_reduce_async(const at::Tensor& tensor) override {
@@ -141,69 +129,47 @@ class AloneThroughTheHost : public launch::SingleProcess {
   }
 };
 
-TEST(Iterations, AreRecordedForOneProcessOverGloo) {
-  const KernelScope kernels;
+TEST(IterationsOnMockGpu, AreRecordedForOneProcessOverGloo) {
   const Hyperparameters hparams = small_hyperparameters(4, 4, 2);
-  const Trained replayed = train(hparams, {stand_in()}, 3, AloneThroughTheHost(), make_stand_in_recorder());
-  for (const auto& [name, tensor] : train(hparams, {stand_in()}, 3).state)
+  const Trained replayed = train(hparams, {kGpu}, 3, AloneThroughTheHost(), kWithGraphs);
+  for (const auto& [name, tensor] : train(hparams, {kGpu}, 3).state)
     EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
 }
 
-// Notes each run of a phase's passes by its number of launches, or by 0 if it is not being recorded.
-class NotingRecorder final : public ops::GraphRecorder {
- public:
-  explicit NotingRecorder(std::vector<int64_t>& notes) : notes_(notes) {}
-
-  void run_aside(const std::function<void()>& work) override {
-    notes_.push_back(0);
-    recorder_->run_aside(work);
-  }
-  void begin() override {
-    take_activity();
-    recorder_->begin();
-  }
-  std::function<void()> end() override {
-    notes_.back() = total(take_activity().operations);
-    return recorder_->end();
-  }
-
- private:
-  std::vector<int64_t>& notes_;
-  std::unique_ptr<ops::GraphRecorder> recorder_ = make_stand_in_recorder();
-};
-
 // A plain run after the first recording could not use the graphs' memory, and would need as much again.
-TEST(Iterations, AreRecordedInOneOrderWhereverARunResumes) {
-  const KernelScope kernels;
+TEST(IterationsOnMockGpu, AreRecordedInOneOrderWhereverARunResumes) {
   Hyperparameters hparams = small_hyperparameters(2, 2, 2);
   hparams.d_reg_interval = 4;
   hparams.topk = {};
-  const auto from_the_first_recording = [&](int64_t first_iteration) {
-    std::vector<int64_t> notes;
+  const auto launches_by_graph = [&](int64_t first_iteration) {
     launch::SingleProcess alone;
-    training::Trainer trainer(hparams, {stand_in()}, alone, small_labels());
-    trainer.replay_with(std::make_unique<NotingRecorder>(notes));
+    training::Trainer trainer(hparams, {kGpu}, alone, small_labels());
+    trainer.use_cuda_graphs();
     training::LoopContext& context = prepare_context(trainer, hparams);
     context.iteration = first_iteration;
-    while (context.iteration <= (first_iteration == 0 ? 4 : 8))
-      trainer.iterate(small_reals(hparams, alone, 0, stand_in()));
-    return std::vector(std::ranges::find_if(notes, [](int64_t launches) { return launches > 0; }),
-                       notes.end());
+    std::vector<int64_t> graphs;
+    while (context.iteration <= (first_iteration == 0 ? 4 : 8)) {
+      trainer.iterate(small_reals(hparams, alone, 0, kGpu));
+      Activity activity = take_activity();
+      graphs.insert(graphs.end(), activity.graphs.begin(), activity.graphs.end());
+      EXPECT_TRUE(graphs.empty() || !activity.launches.contains("aten::convolution")) << context.iteration;
+    }
+    return graphs;
   };
-  const std::vector<int64_t> afresh = from_the_first_recording(0);
+  const std::vector<int64_t> afresh = launches_by_graph(0);
   EXPECT_THAT(afresh, ::testing::AllOf(::testing::SizeIs(4), ::testing::Each(::testing::Gt(0))));
-  for (const int64_t iteration : {1, 3}) EXPECT_EQ(from_the_first_recording(iteration), afresh) << iteration;
+  for (const int64_t iteration : {1, 3}) EXPECT_EQ(launches_by_graph(iteration), afresh) << iteration;
 }
 
 // The filter and its adjoint are one convolution each, whatever the number of channels.
-TEST(ReferenceFir, ComputesNoGradientOfItsFilter) {
+TEST(ReferenceFirOnMockGpu, ComputesNoGradientOfItsFilter) {
   const ImplementationScope scope(ops::Implementation::kReference);
-  const at::Tensor x = at::randn({2, 8, 6, 6}).to(stand_in());
+  const at::Tensor x = at::randn({2, 8, 6, 6}).to(kGpu);
   take_activity();
   derivatives([](const Tensors& in) { return ops::upsample2d(in[0], ops::Filter({1, 3, 3, 1})); }, {x},
               at::ones({2, 8, 12, 12}, x.options()));
-  Activity::Counts operations = take_activity().operations;
-  EXPECT_EQ(operations["aten::convolution"] + operations["aten::convolution_backward"], 4);
+  Activity::Counts launches = take_activity().launches;
+  EXPECT_EQ(launches["aten::convolution"] + launches["aten::convolution_backward"], 4);
 }
 
 }  // namespace

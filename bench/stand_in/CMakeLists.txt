@@ -1,4 +1,0 @@
-add_library(topgan_stand_in STATIC host_memory.cpp kernel_scope.cpp operator_costs.cpp stand_in.cpp)
-target_link_libraries(topgan_stand_in PUBLIC topgan_ops)
-topgan_use_libtorch(topgan_stand_in)
-topgan_compile_together(topgan_stand_in)
