@@ -128,6 +128,7 @@ void submit_op(void (*emulated)(const Args&, ops::Stream), const void* argument,
     const std::scoped_lock lock(global<Emulator>().in_use);
     emulated(args, nullptr);
   };
+  if (has_lost_values) operands.task.run = nullptr;  // The emulator is slow, and its inputs mean nothing now.
   submit(stream, std::move(operands.task));
 }
 

@@ -63,7 +63,10 @@ std::atomic<size_t>& limit() {
 }  // namespace
 
 size_t value_limit() { return limit(); }
-size_t exchange_value_limit(size_t bytes) { return limit().exchange(bytes); }
+size_t exchange_value_limit(size_t bytes) {
+  has_lost_values = false;
+  return limit().exchange(bytes);
+}
 
 size_t free_memory() {
   const Lock lock = lock_device();

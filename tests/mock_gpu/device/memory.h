@@ -1,6 +1,7 @@
 // The memory of the process's card, and pinned memory of the host.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,6 +23,9 @@ inline char* bytes_of(const void* address) {
 size_t value_limit();
 size_t exchange_value_limit(size_t bytes);
 inline bool has_all_values() { return value_limit() == SIZE_MAX; }
+
+// Whether some work has been skipped since the limit was set.
+inline std::atomic<bool> has_lost_values = false;
 
 size_t free_memory();
 bool take_memory(size_t bytes);  // False if the card has no room.

@@ -143,7 +143,9 @@ void submit(cudaStream_t handle, Task task) {
   for (const auto& [address, bytes, writes] : task.accesses) {
     if (!is_in_segment(address, bytes))
       violation(text("illegal address: ", task.name, " is not on the card"));
-    if (bytes > value_limit() && !task.ignores_value_limit) task.run = nullptr;
+    if (bytes <= value_limit() || task.ignores_value_limit) continue;
+    task.run = nullptr;
+    has_lost_values = true;
   }
   if (try_to_capture(handle, task)) return;
 
