@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "data/data_order.h"
+#include "data/share.h"
 #include "io/prefetcher.h"
 
 namespace topgan::data {
@@ -62,7 +63,7 @@ class BatchLoader::Pipeline {
   Pipeline(const TrainingSet& set, const LoaderOptions& options)
       : set_(set),
         options_(options),
-        share_(options.batch / options.processes),
+        share_(share_of(options.batch, options.group, options.rank, options.processes)),
         order_(set.size(), options.seed),
         labels_(set.labels(options.device)) {
     const int64_t workers = std::max<int64_t>(options.workers, 1);
@@ -86,16 +87,16 @@ class BatchLoader::Pipeline {
   RawBatch allocate() const {
     const ImageSpec& image = set_.image_spec();
     const auto host = at::TensorOptions().pinned_memory(options_.device.is_cuda());
-    return {
-        at::empty({share_, image.size().height, image.size().width, image.channels}, host.dtype(at::kByte)),
-        at::empty({share_}, host.dtype(at::kLong))};
+    return {at::empty({share_.count, image.size().height, image.size().width, image.channels},
+                      host.dtype(at::kByte)),
+            at::empty({share_.count}, host.dtype(at::kLong))};
   }
 
   RawBatch* fill(int64_t batch) {
     RawBatch& buffer = buffers_[batch % buffers_.size()];
-    const int64_t first = options_.images_seen + (batch * options_.batch) + (options_.rank * share_);
+    const int64_t first = options_.images_seen + (batch * options_.batch) + share_.first;
     auto* pixels = buffer.pixels.data_ptr<uint8_t>();
-    for (int64_t i = 0; i < share_; ++i) {
+    for (int64_t i = 0; i < share_.count; ++i) {
       const int64_t item = order_.item_at(first + i);
       buffer.items.data_ptr<int64_t>()[i] = item;
       const io::Image image = set_.read(item);
@@ -106,7 +107,7 @@ class BatchLoader::Pipeline {
 
   const TrainingSet& set_;
   LoaderOptions options_;
-  int64_t share_;
+  Share share_;
   DataOrder order_;
   LabelTable labels_;
   std::optional<Uploader> uploader_;

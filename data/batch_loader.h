@@ -11,6 +11,7 @@ struct LoaderOptions {
   uint64_t seed = 0;
   int64_t images_seen = 0;  // Where in the data order the first batch begins.
   int64_t batch = 0;        // Over all processes.
+  int64_t group = 1;        // A process takes whole ones.
   int64_t rank = 0;
   int64_t processes = 1;
   int64_t workers = 3;  // Threads that read ahead; at least one is used.

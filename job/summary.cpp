@@ -45,8 +45,11 @@ std::string describe_precision(const TrainFlags& flags, const launch::Placement&
 }
 
 std::string describe_batch(const training::Hyperparameters& hparams, int processes) {
-  return fmt::format("{}, or {} per process, in micro-batches of {}, with minibatch-stddev groups of {}",
-                     hparams.batch, hparams.batch / processes, hparams.batch_gpu, hparams.mbstd_group);
+  const int64_t most = split_of(hparams, processes).largest_share();
+  const bool is_even = most * processes == hparams.batch;
+  return fmt::format("{}, or {}{} per process, in micro-batches of {}, with minibatch-stddev groups of {}",
+                     hparams.batch, is_even ? "" : fmt::format("{} or ", most - hparams.mbstd_group), most,
+                     hparams.batch_gpu, hparams.mbstd_group);
 }
 
 std::string describe_learning_rates(const training::Hyperparameters& hparams) {
@@ -87,7 +90,8 @@ std::string describe_saving(const Plan& plan) {
 }
 
 std::string describe_repeating(const Settings& settings, bool on_gpu) {
-  const bool batch_follows_gpus = !settings.given->batch && settings.given->preset == "auto";
+  const bool batch_follows_gpus = !settings.given->batch && settings.given.is_given(&RunConfig::preset) &&
+                                  settings.given->preset == "auto";
   return fmt::format(
       "{}{}{}",
       batch_follows_gpus ? "a new run with another --gpus needs "

@@ -129,6 +129,7 @@ int train(const Plan& plan, training::Hyperparameters& hparams, const TrainFlags
   data::BatchLoader loader(set, {.seed = hparams.seed,
                                  .images_seen = context.images_seen,
                                  .batch = hparams.batch,
+                                 .group = hparams.mbstd_group,
                                  .rank = communicator.rank(),
                                  .processes = communicator.size(),
                                  .workers = config.loader_threads,

@@ -22,8 +22,8 @@ struct Hyperparameters {
   uint64_t seed = 0;
 
   int64_t batch = 0;        // Over all processes.
-  int64_t batch_gpu = 0;    // The size of a micro-batch. It divides a process's share of the batch.
-  int64_t mbstd_group = 4;  // It divides batch_gpu.
+  int64_t batch_gpu = 0;    // The size of a micro-batch. A process's last may be smaller.
+  int64_t mbstd_group = 4;  // It divides both.
 
   double g_learning_rate = 0.0025;
   double d_learning_rate = 0.0025;

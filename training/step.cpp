@@ -1,5 +1,6 @@
 #include "training/step.h"
 
+#include "data/share.h"
 #include "training/losses/adversarial.h"
 #include "training/losses/lecam.h"
 #include "training/losses/path_length.h"
@@ -10,8 +11,8 @@ namespace topgan::training {
 
 void Step::backward(const data::RealBatch& reals, const StatisticsAccumulator& statistics,
                     const launch::Communicator& communicator, GraphCache& graphs) const {
-  const int64_t begin = batch * communicator.rank() / communicator.size();
-  const int64_t end = batch * (communicator.rank() + 1) / communicator.size();
+  const auto [begin, count] = data::share_of(batch, group, communicator.rank(), communicator.size());
+  const int64_t end = begin + count;
   LossInputs inputs{
       .passes = passes,
       .statistics = statistics,
@@ -32,11 +33,11 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
   std::vector<Step> steps;
   const auto train_g = [&](Phase phase, std::unique_ptr<LossTerm> loss) -> Step& {
     return steps.emplace_back(Step{phase, std::move(loss), passes, g_optimiser, context.generator_updates,
-                                   hparams.batch, hparams.batch_gpu});
+                                   hparams.batch, hparams.batch_gpu, hparams.mbstd_group});
   };
   const auto train_d = [&](Phase phase, std::unique_ptr<LossTerm> loss) -> Step& {
     return steps.emplace_back(Step{phase, std::move(loss), passes, d_optimiser, context.discriminator_updates,
-                                   hparams.batch, hparams.batch_gpu});
+                                   hparams.batch, hparams.batch_gpu, hparams.mbstd_group});
   };
 
   auto g_loss = std::make_unique<GeneratorLoss>(hparams.loss, hparams.topk.selection, hparams.batch,
@@ -52,6 +53,7 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
     // It takes about twice the memory per sample.
     step.batch = std::max<int64_t>(1, hparams.batch / 2);
     step.micro_batch_size = (hparams.batch_gpu + 1) / 2;
+    step.group = 1;
   }
 
   auto d_loss = std::make_unique<DiscriminatorLoss>(hparams.loss);
@@ -71,6 +73,7 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
                      .updates = context.vision_updates,
                      .batch = hparams.batch,
                      .micro_batch_size = hparams.batch_gpu,
+                     .group = hparams.mbstd_group,
                      .updates_w_avg = false});
   }
   return steps;

@@ -20,6 +20,7 @@ struct Step {
   int64_t& updates;  // The optimiser's count, in the LoopContext.
   int64_t batch;     // Over all processes.
   int64_t micro_batch_size;
+  int64_t group = 1;          // Samples that stay together, in one process and one micro-batch.
   int64_t interval = 1;       // In iterations.
   bool updates_w_avg = true;  // From the fakes that it generates.
 

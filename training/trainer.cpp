@@ -79,9 +79,11 @@ struct Trainer::Replica {
         make_steps(hparams, discriminator.passes, g_optimiser, discriminator.optimiser, context,
                    vision_aided ? std::optional<VisionAided>({vision_aided->passes, vision_aided->optimiser})
                                 : std::nullopt);
-    TORCH_CHECK(hparams.batch_gpu > 0 && hparams.batch % (hparams.batch_gpu * communicator.size()) == 0,
-                "a batch of ", hparams.batch, " can't be cut into micro-batches of ", hparams.batch_gpu,
-                " on ", communicator.size(), " processes");
+    const int64_t group = hparams.mbstd_group;
+    TORCH_CHECK(hparams.batch_gpu > 0 && hparams.batch_gpu % group == 0 && hparams.batch % group == 0 &&
+                    hparams.batch / group >= communicator.size(),
+                "a batch of ", hparams.batch, " in groups of ", group, " can't be cut into micro-batches of ",
+                hparams.batch_gpu, " on ", communicator.size(), " processes");
     // Losses are means over the global batch. With many micro-batches, their gradients would underflow
     // float16 sooner than the means over a micro-batch that the networks were designed for.
     if (compute.half != at::kHalf) return;

@@ -12,16 +12,22 @@ struct BatchSplit {
   int64_t processes;
   int64_t batch_gpu;
   int64_t mbstd_group;
+
+  // Processes take whole groups, so some may get one fewer than this.
+  int64_t largest_share() const {
+    const int64_t round = processes * mbstd_group;
+    return (batch + round - 1) / round * mbstd_group;
+  }
 };
 
 // The largest divisor of `number` up to `limit`.
 int64_t largest_divisor(int64_t number, int64_t limit);
 
-// The largest micro-batch up to `limit` that holds whole groups, or the smallest such micro-batch if all are
-// larger. If the share holds no whole number of groups, there is none, and the result fails the check.
-int64_t largest_micro_batch(int64_t share, int64_t mbstd_group, int64_t limit);
+// The largest micro-batch up to the split's that divides the largest share, or else one group.
+int64_t largest_micro_batch(const BatchSplit& split);
 
-// Throws UserError, with flags that work together, unless each part divides the one above it.
+// Throws UserError, with flags that work together, unless the batch and a micro-batch are whole groups, and
+// each process gets one.
 void check_split(const BatchSplit& split);
 
 // What to tell a user whose memory has run out.

@@ -14,7 +14,7 @@ constexpr double kFineTuningAdaKimg = 100;
 
 training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, const GpuRoom& gpu) {
   const RunConfig config = *settings.flags();
-  const Preset preset = choose_preset(config, settings.architecture.image, processes);
+  const Preset preset = choose_preset(settings.flags(), settings.architecture.image, processes);
   training::Hyperparameters hparams{
       .architecture = settings.architecture,
       .seed = static_cast<uint64_t>(config.seed),
@@ -37,10 +37,11 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
       .ema_rampup = settings.fine_tuning && !preset.always_ramps_up ? std::nullopt : preset.ema_rampup};
 
   // A preset's batch is sized for its own number of GPUs; fewer make up for it in micro-batches.
-  const int64_t share = hparams.batch / processes;
-  int64_t fitting = settings.given->batch.has_value() ? share : preset.batch_gpu;
-  if (gpu.bytes > 0) fitting = images_that_fit(hparams, gpu_computation_of(config), gpu);
-  hparams.batch_gpu = config.batch_gpu.value_or(largest_micro_batch(share, hparams.mbstd_group, fitting));
+  BatchSplit split = split_of(hparams, processes);
+  const int64_t share = split.largest_share();
+  split.batch_gpu = settings.given->batch.has_value() ? share : preset.batch_gpu;
+  if (gpu.bytes > 0) split.batch_gpu = images_that_fit(hparams, gpu_computation_of(config), gpu);
+  hparams.batch_gpu = std::min(config.batch_gpu.value_or(largest_micro_batch(split)), share);
   check_split(split_of(hparams, processes));
 
   if (preset.is_cifar_tuned) hparams.pl_weight = hparams.style_mixing_prob = 0;

@@ -32,7 +32,7 @@ void check_memory(const training::Hyperparameters& hparams, const MemoryCircumst
   const ConvolutionSizes g = count_convolutions(hparams.architecture.generator.blocks, image);
   const ConvolutionSizes d = count_convolutions(hparams.architecture.discriminator.blocks, image);
   BatchSplit split = split_of(hparams, circumstances.processes);
-  const int64_t share = split.batch / split.processes;
+  const int64_t share = split.largest_share();
   const double local = circumstances.local_processes;
 
   // Weights, gradients and Adam's moments; with a GPU, the weights on their way to a snapshot.

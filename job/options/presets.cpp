@@ -53,6 +53,14 @@ Preset auto_preset(const RunConfig& config, const ImageSpec& image, int64_t proc
           .ema_rampup = 0.05};
 }
 
+// Eight groups of four serve up to eight processes.
+Preset default_preset(RunConfig config, const ImageSpec& image) {
+  constexpr int64_t kBatch = 32;
+  const int64_t group = config.mbstd_group.value_or(1);
+  config.batch = config.batch.value_or(std::max<int64_t>(kBatch / group, 1) * group);
+  return auto_preset(config, image, 1);
+}
+
 // Measured at 32 pixels, in docs/small-data.md. Gamma grows with the picture as auto's does.
 Preset small_data_preset(RunConfig config, const ImageSpec& image) {
   constexpr int64_t kLargestSideAtHighRate = 64;
@@ -75,7 +83,9 @@ std::vector<std::string_view> preset_names() {
   return names;
 }
 
-Preset choose_preset(const RunConfig& config, const ImageSpec& image, int processes) {
+Preset choose_preset(const TrainFlags& flags, const ImageSpec& image, int processes) {
+  const RunConfig& config = *flags;
+  if (!flags.is_given(&RunConfig::preset)) return default_preset(config, image);
   if (config.preset == kSmallDataPreset) return small_data_preset(config, image);
   const auto found = std::ranges::find(kPresets, config.preset, &Preset::name);
   if (found == kPresets.end()) return auto_preset(config, image, processes);

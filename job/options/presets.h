@@ -29,9 +29,9 @@ inline constexpr std::string_view kSmallDataPreset = "small-data";
 
 std::vector<std::string_view> preset_names();
 
-// The preset that the flags name. `auto` is worked out from the size and --batch, or without that
-// from the number of processes.
-Preset choose_preset(const RunConfig& config, const ImageSpec& image, int processes);
+// The preset that the flags name. `auto` is worked out from the size and the batch. Only where --cfg names it
+// does the batch follow the number of processes.
+Preset choose_preset(const TrainFlags& flags, const ImageSpec& image, int processes);
 
 // What a preset sets beyond those. Typed flags override them.
 TrainFlags preset_flags(const TrainFlags& typed);

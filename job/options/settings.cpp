@@ -239,7 +239,7 @@ Settings continued_settings(const TrainFlags& typed, const Settings& earlier) {
 
 void settle(Settings& settings, const Circumstances& circumstances) {
   check_augmentation(settings.given);
-  const Preset preset = choose_preset(*settings.flags(), circumstances.image, circumstances.processes);
+  const Preset preset = choose_preset(settings.flags(), circumstances.image, circumstances.processes);
   derive_flags(settings, preset);
   derive_tf32(settings, circumstances);
 

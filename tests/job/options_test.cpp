@@ -179,7 +179,7 @@ TEST(Options, WhatIsFarBeyondTheMemoryIsRefusedWithAdviceThatFits) {
 }
 
 TEST(Options, AutoFollowsTheResolutionAndTheProcesses) {
-  const training::Hyperparameters small = hparams("", 256, 2);
+  const training::Hyperparameters small = hparams("--cfg=auto", 256, 2);
   EXPECT_EQ(split_of(small), std::tuple(32, 16, 4));
   EXPECT_DOUBLE_EQ(small.r1_gamma, 0.4096);
   EXPECT_EQ(small.ema_kimg, 10);
@@ -188,15 +188,30 @@ TEST(Options, AutoFollowsTheResolutionAndTheProcesses) {
   EXPECT_EQ(small.architecture.generator.mapping.layers, 2);
   EXPECT_EQ(small.architecture.discriminator.blocks.channel_base, 16384);
 
-  const training::Hyperparameters large = hparams("", 1024, 8);
+  const training::Hyperparameters large = hparams("--cfg=auto", 1024, 8);
   EXPECT_EQ(split_of(large), std::tuple(32, 4, 4));
   EXPECT_EQ(large.g_learning_rate, 0.002);
   EXPECT_EQ(large.architecture.generator.blocks.channel_base, 32768);
 
-  EXPECT_EQ(split_of(hparams("", 32, 3)), std::tuple(60, 20, 4));
+  EXPECT_EQ(split_of(hparams("--cfg=auto", 32, 3)), std::tuple(60, 20, 4));
   for (int64_t resolution = 4; resolution <= 8192; resolution *= 2) {
-    for (int processes = 1; processes <= 40; ++processes) EXPECT_NO_THROW(hparams("", resolution, processes));
+    for (int processes = 1; processes <= 40; ++processes)
+      EXPECT_NO_THROW(hparams("--cfg=auto", resolution, processes));
   }
+}
+
+TEST(Options, WithoutAPresetTheProcessesChangeNoSetting) {
+  for (int64_t resolution = 4; resolution <= 8192; resolution *= 2) {
+    const Settings alone = settled("", resolution, 1);
+    EXPECT_EQ(alone.flags()->batch, 32);
+    EXPECT_EQ(alone.flags()->mbstd_group, 4);
+    for (int processes = 2; processes <= 8; ++processes) {
+      EXPECT_EQ(nlohmann::json(settled("", resolution, processes)), nlohmann::json(alone));
+      EXPECT_NO_THROW(hyperparameters_of(alone, processes));
+    }
+  }
+  EXPECT_EQ(split_of(hparams("", 32, 3)), std::tuple(32, 12, 4));
+  EXPECT_THAT([] { hparams("", 256, 9); }, ::testing::ThrowsMessage<UserError>(HasSubstr("\n  --batch=36 ")));
 }
 
 TEST(Options, WithABatchTheProcessesChangeOnlyTheMicroBatch) {

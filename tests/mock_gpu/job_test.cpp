@@ -23,12 +23,12 @@ class JobOnMockGpus : public TrainTest {
 
   // With a rate that moves no weight, Adam's moments are a sum of all the run's squared gradients.
   void expect_the_cpus_gradients(const Words& more, const std::string& connection) {
-    Words flags = {"--precision=fp32", "--lrate=1e-20"};
-    ASSERT_TRUE(ended(run(headline({flags[0], flags[1], "--gpus=1", "--outdir=cpu"})), 0));
+    Words flags = {"--precision=fp32", "--lrate=1e-20", batch, fmt::format("--gpus={}", cards)};
+    ASSERT_TRUE(ended(run(headline({flags[0], flags[1], batch, "--gpus=1", "--outdir=cpu"})), 0));
     flags.insert(flags.end(), more.begin(), more.end());
-    outcome = run(on_mock(headline(flags)));
+    outcome = run(on_mock(headline(flags), {{"MOCKGPU_COUNT", fmt::to_string(cards)}}));
     ASSERT_TRUE(ended(outcome, 0, {"on a GPU each, over " + connection, "fast (cuda)"}));
-    EXPECT_THAT(summarised(outcome, "card"), UnorderedElementsAre(0, 1));
+    EXPECT_THAT(summarised(outcome, "card"), ::testing::SizeIs(cards));
     EXPECT_THAT(logged(run_folder(), "Loss/scores/dropped", "num"), ::testing::Contains(::testing::Gt(0)));
 
     const io::ArrayFile got = io::read_safetensors(last_snapshot(run_folder()));
@@ -46,11 +46,11 @@ class JobOnMockGpus : public TrainTest {
 
   // As srun --gpus-per-task=1 starts them. Returns the outcomes by rank.
   std::array<Outcome, 2> with_a_card_for_each_task(const Command& command, Variables variables,
-                                                   const std::array<const char*, 2>& cards = {"0",
-                                                                                              "1"}) const {
+                                                   const std::array<const char*, 2>& visible = {"0",
+                                                                                                "1"}) const {
     const int port = free_port();
     const auto task = [&](int rank) {
-      variables["CUDA_VISIBLE_DEVICES"] = cards.at(rank);
+      variables["CUDA_VISIBLE_DEVICES"] = visible.at(rank);
       return under_srun(on_mock(command, variables),
                         {.port = port, .rank = rank, .nodes = 1, .tasks_per_node = 2});
     };
@@ -59,6 +59,8 @@ class JobOnMockGpus : public TrainTest {
     return {first.wait(), second.wait()};
   }
 
+  std::string batch = "--batch=8";
+  int cards = 2;
   Outcome outcome;
 };
 
@@ -70,6 +72,13 @@ TEST_F(JobOnMockGpus, HasTheCpusGradients) {
 TEST_F(JobOnMockGpus, HasTheCpusGradientsWithGraphs) {
   expect_the_cpus_gradients({"--cuda-graphs"}, "NCCL");
   EXPECT_THAT(summarised(outcome, "graphs"), UnorderedElementsAre(::testing::Ge(4), ::testing::Ge(4)));
+}
+
+// The three get 4, 8 and 8 images, each with its own pictures from the loader.
+TEST_F(JobOnMockGpus, HasTheCpusGradientsInUnevenShares) {
+  batch = "--batch=20";
+  cards = 3;
+  expect_the_cpus_gradients({"--batch-gpu=4", "--cuda-graphs"}, "NCCL");
 }
 
 // The mock ends a process that opens a context on another's card.
@@ -123,12 +132,12 @@ TEST_F(JobOnMockGpus, RefusesATaskThatSeesNoCard) {
 // The first card would take its whole share of 1,024 images at once, and the second could not.
 TEST_F(JobOnMockGpus, FitsTheSmallestCardEvenIfRankZeroCannotSeeIt) {
   const Command job = train({"--resolution=64", "--cbase=4096", "--cmax=64", "--batch=2048", "--kimg=0.001"});
-  const Variables cards = {{"MOCKGPU_MIB", "81000,5000"}, {"MOCKGPU_VALUE_LIMIT", "500000"}};
-  const auto [first, second] = with_a_card_for_each_task(job, cards);
+  const Variables sizes = {{"MOCKGPU_MIB", "81000,5000"}, {"MOCKGPU_VALUE_LIMIT", "500000"}};
+  const auto [first, second] = with_a_card_for_each_task(job, sizes);
   EXPECT_TRUE(ended(first, 0, {"1024 per process, in micro-batches of 256"}));
   EXPECT_TRUE(ended(second, 0));
 
-  Command launched = on_mock(job, cards);
+  Command launched = on_mock(job, sizes);
   launched.arguments.insert(launched.arguments.end(), {"--gpus=2", "--dry-run"});
   EXPECT_TRUE(ended(run(launched), 0, {"in micro-batches of 256"}));
 }

@@ -175,7 +175,7 @@ TEST_F(AutoResumeTest, OutlastsASnapshotWithoutATrainingStateOrWithADamagedKey) 
 }
 
 TEST_F(AutoResumeTest, FindsItsJobAfterTheDataTheProcessesAndTheLengthHaveChanged) {
-  // Without --batch, so that it is derived from the number of processes.
+  // Without --batch, so that it is derived.
   const auto job = [&](const Words& flags) {
     Command command = train({"--auto-resume", "--topk=0.9"}, flags);
     std::erase(command.arguments, "--batch=8");
@@ -185,7 +185,7 @@ TEST_F(AutoResumeTest, FindsItsJobAfterTheDataTheProcessesAndTheLengthHaveChange
   const auto derived = snapshot_metadata(last_snapshot(run_folder()), "training_options")["derived"];
   EXPECT_EQ(derived["batch"], 32);
 
-  EXPECT_TRUE(ended(job({"--gpus=3"}), 2, {"32 cannot be divided among 3", "use --resume=runs/00000-"}));
+  EXPECT_TRUE(ended(job({"--gpus=9"}), 2, {"32 is too small for 9", "use --resume=runs/00000-"}));
 
   fs::rename(scratch / "data", scratch / "moved");
   ASSERT_TRUE(ended(job({"--data=moved", "--gpus=2", "--kimg=0.096"}), 0, {"Continuing from"}));

@@ -76,8 +76,7 @@ TEST_F(TrainTest, BadInputIsRefusedBeforeAnyFolderExists) {
   fs::create_directory(scratch / "empty");
 
   const std::vector<std::pair<Words, Words>> cases = {
-      {{"--batch=30", "--gpus=4"},
-       {"30 cannot be divided among 4", "--batch=24 --batch-gpu=6 --mbstd-group=3"}},
+      {{"--gpus=4"}, {"8 is too small for 4 processes", "--batch=16 --batch-gpu=4 --mbstd-group=4"}},
       {{"--batch-gpu=2"}, {"--batch=8 --batch-gpu=2 --mbstd-group=2"}},
       {{"--topk=0"}, {"--topk takes a number above 0 and up to 1"}},
       {{"--topk=1.5"}, {"--topk takes"}},
@@ -128,8 +127,10 @@ TEST_F(TrainTest, TheStartSaysWhatIsIdleOrRiskyAndWhatRepeats) {
        "strength may pass 1", "the same with any --gpus"}));
   const Outcome plain =
       run(bare_train({"-n", "--data=data", "--topk=0.97", "--topk-min=0.7", "--metrics=none"}));
-  EXPECT_TRUE(ended(
-      plain, 0, {"another --gpus needs --batch=32", "next at 0.032 kimg, and at least every 15 minutes"}));
+  EXPECT_TRUE(
+      ended(plain, 0, {"the same with any --gpus", "next at 0.032 kimg, and at least every 15 minutes"}));
+  EXPECT_TRUE(ended(run(bare_train({"-n", "--data=data", "--cfg=auto", "--metrics=none"})), 0,
+                    {"another --gpus needs --batch=32"}));
   EXPECT_EQ(occurrences(plain.output, "Warning"), 0) << plain.output;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/share.h"
 #include "ops/random.h"
 #include "training/trainer.h"
 
@@ -42,8 +43,8 @@ inline training::LoopContext& prepare_context(training::Trainer& trainer,
 inline data::RealBatch small_reals(const training::Hyperparameters& hparams,
                                    const launch::Communicator& communicator, int64_t iteration,
                                    at::Device device = at::kCPU) {
-  const int64_t count = hparams.batch / communicator.size();
-  const int64_t first = count * communicator.rank();
+  const auto [first, count] =
+      data::share_of(hparams.batch, hparams.mbstd_group, communicator.rank(), communicator.size());
   const ImageSpec& image = hparams.architecture.image;
   const at::Tensor values =
       ops::keyed_random(ops::Distribution::kUniform, 1, at::scalar_tensor(iteration, at::kLong), first,

@@ -75,6 +75,14 @@ TEST(Processes, NeitherTheirNumberNorAccumulationChangesTheUpdate) {
   }
 }
 
+// The shares are 2, 4 and 4 in one micro-batch each, and then 4 and 6, of which only the second needs two.
+TEST(Processes, MayShareTheGroupsUnevenly) {
+  const ImageSpec image{8, 3};
+  const json alone = train_replicas(1, 10, 10, 2, TopkSelection::kTop, image, true);
+  for (const int processes : {3, 2})
+    expect_same_training(train_replicas(processes, 10, 4, 2, TopkSelection::kTop, image, true), alone);
+}
+
 TEST(Processes, AgreeOnTheSamplesOfTopksControls) {
   for (const TopkSelection selection : {TopkSelection::kBottom, TopkSelection::kRandom})
     expect_same_training(train_replicas(2, 8, 2, 2, selection), train_replicas(1, 8, 8, 2, selection));
