@@ -12,7 +12,7 @@ namespace topgan::metrics {
 namespace {
 
 // Part of the cache's paths. Raise it when the same pictures and network would give other statistics.
-constexpr auto kCacheVersion = "features-1";
+constexpr auto kCacheVersion = "features-2";
 
 std::filesystem::path cached_path(const StatsCache& cache, const PictureSeries& pictures,
                                   const Extractor& extractor, const StatsSpec& spec) {

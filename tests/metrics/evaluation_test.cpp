@@ -114,7 +114,7 @@ TEST_F(Evaluating, RealFeaturesAreCachedByContent) {
   EXPECT_EQ(scores(names, {.path = scratch / "copy"}), first);
   EXPECT_EQ(reals_read, 0);
 
-  for (const auto& file : std::filesystem::directory_iterator(scratch / "cache/features-1")) {
+  for (const auto& file : std::filesystem::directory_iterator(scratch / "cache/features-2")) {
     std::string bytes = io::read_file(file);
     bytes.back() ^= 1;
     io::write_file(file, bytes);

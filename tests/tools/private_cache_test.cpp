@@ -28,7 +28,7 @@ TEST_F(PrivateCache, OnlyItsOwnerCanReadPicturesArchivesAndFeatures) {
   command.arguments.insert(command.arguments.begin(), {"sh", "-c", R"(umask 0; exec "$@")", "sh"});
   ASSERT_TRUE(ended(run(command), 0));
   const fs::path cache = scratch / "cache/topgan";
-  for (const char* folder : {"pictures-1/8x3", "pictures-1/archives", "pictures-1/surveys", "features-1"})
+  for (const char* folder : {"pictures-1/8x3", "pictures-1/archives", "pictures-1/surveys", "features-2"})
     EXPECT_THAT(names_in(cache / folder), ::testing::Not(::testing::IsEmpty())) << folder;
   EXPECT_THAT(open_to_others(cache), ::testing::IsEmpty());
 
