@@ -86,8 +86,8 @@ def train(**flags: object) -> Run:
     """
     if flags.get("dry_run"):
         raise TypeError("A dry run makes no run to return. Use the command: topgan train --dry-run")
-    if flags.get("data", "") is None and not any(map(flags.get, ("resume", "continue_", "config"))):
-        raise TypeError("data is None. Give the path of your pictures, or leave it out to train the demo.")
+    if flags.get("data", "") is None:  # The command refuses the other empty values.
+        raise TypeError("data is None. Give the path of your pictures, or leave data out.")
     with tempfile.TemporaryDirectory(prefix="topgan-") as scratch:
         answer = Path(scratch, "folder")
 

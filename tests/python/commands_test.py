@@ -114,8 +114,9 @@ class Commands(InScratchFolder):
             self.assertRaisesRegex(topgan.InstallationError, "Install the wheel", topgan.train)
 
     def test_data_that_names_nothing_does_not_train_the_demo(self) -> None:
-        self.assertRaisesRegex(TypeError, "data is None", topgan.train, data=None, kimg=0.001)
-        for data in ("", []):
+        for more in ({}, {"resume": "noresume"}, {"config": "settings.json"}):
+            self.assertRaisesRegex(TypeError, "data is None", topgan.train, data=None, kimg=0.001, **more)
+        for data in ("", b"", [], [""], (), {}, set(), range(0), iter([])):
             self.assertRaisesRegex(topgan.CommandError, "--data needs", topgan.train, data=data, kimg=0.001)
         self.assertEqual(os.listdir(), [])
 
