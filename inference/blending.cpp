@@ -65,6 +65,12 @@ networks::Model blend(const networks::Model& lower, const networks::Model& highe
     for (const auto& [name, tensor] : taken)
       blended.tensors[name] = share == 1 ? tensor : replaced.at(name).lerp(tensor, share);
   }
+  // Training starts from G, and would otherwise lose the blend.
+  for (auto& [name, tensor] : blended.tensors) {
+    if (!name.starts_with("G.")) continue;
+    if (const auto average = blended.tensors.find("G_ema" + name.substr(1)); average != blended.tensors.end())
+      tensor = average->second;
+  }
   return blended;
 }
 

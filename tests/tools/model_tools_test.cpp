@@ -55,8 +55,10 @@ TEST_F(ToolTest, BlendingTakesTheBlocksAboveTheSplitFromTheHigherModel) {
   EXPECT_FALSE(blended.metadata.contains("context"));
   ASSERT_EQ(blended.tensors.size(), high.tensors.size());
   for (const auto& [name, tensor] : blended.tensors) {
-    const bool is_high = name.starts_with("G_ema.synthesis.b32.") || name.starts_with("G_ema.synthesis.b64.");
-    EXPECT_TRUE(tensor.equal((is_high ? high : low).tensors.at(name))) << name;
+    // G too, since fine-tuning starts from it.
+    const std::string part = name.substr(name.find('.'));
+    const bool is_high = part.starts_with(".synthesis.b32.") || part.starts_with(".synthesis.b64.");
+    EXPECT_TRUE(tensor.equal((is_high ? high : low).tensors.at("G_ema" + part))) << name;
   }
   flags.emplace_back("--output_path=./high");
   EXPECT_TRUE(ended(tool("blend_models", flags), 2, {"would replace it"}));
