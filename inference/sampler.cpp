@@ -112,10 +112,12 @@ at::Tensor Sampler::latents(const std::vector<Sample>& samples) const {
       stacked.dim() == 2
           ? generator_.broadcast(generator_.map(stacked, labels.empty() ? label_ : at::stack(labels)))
           : stacked;
-  const auto cutoff = space() == Space::kW ? std::optional(kTruncatedInW) : std::nullopt;
+  const bool is_by_label = label_.defined() && sampling_.center == TruncationCenter::kClass;
+  const int64_t layers = space() == Space::kW ? std::min(kTruncatedInW, ws.size(1)) : ws.size(1);
   for (int64_t i = 0; i < ws.size(0); ++i) {
-    // The rows may differ, so each is broadcast by itself, and kept for its own layer.
-    if (samples[i].psi != 1) ws[i].copy_(generator_.broadcast(ws[i], samples[i].psi, cutoff).diagonal().t());
+    if (samples[i].psi == 1) continue;
+    const at::Tensor rows = ws[i].narrow(0, 0, layers);
+    rows.copy_(at::lerp(is_by_label ? label_means_.of(labels[i]) : generator_.w_avg(), rows, samples[i].psi));
   }
   return ws;
 }

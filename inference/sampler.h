@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "inference/canvas.h"
+#include "inference/truncation.h"
 #include "io/image.h"
 #include "io/progress.h"
 #include "networks/generator.h"
@@ -38,6 +39,7 @@ struct StyleDonor {
 struct Sampling {
   double psi = 1;  // Truncation.
   Label label;     // An unconditional model ignores it.
+  TruncationCenter center = TruncationCenter::kClass;
   NoiseMode noise = NoiseMode::kConstant;
   Space space = Space::kZ;
   std::optional<Canvas> canvas;  // For another size than the model's own.
@@ -75,7 +77,7 @@ struct NamedSequence : Sequence {
 void check_layers(const std::vector<uint32_t>& layers, const networks::Generator& generator,
                   std::string_view flag);
 
-// Turns seeds and latents into pictures: bytes [N, H, W, C] on the host.
+// Turns seeds and latents into pictures: bytes [N, H, W, C] on the host. For one thread at a time.
 class Sampler {
  public:
   // The generator must outlive this object, and this object every Sequence made with it. Throws UserError if
@@ -119,6 +121,7 @@ class Sampler {
   Sampling sampling_;
   at::Tensor label_;  // [1, label_dim], or undefined.
   networks::FeatureResizer resize_;
+  mutable LabelMeans label_means_{generator_};
 };
 
 }  // namespace topgan::inference

@@ -60,6 +60,7 @@ void write_png(const std::filesystem::path& path, const Picture& picture) {
 struct Model::State {
   std::unique_ptr<const networks::Generator> generator;
   std::vector<std::string> class_names;
+  inference::TruncationCenter center;
 };
 
 Model::Model(const std::string& source, const std::string& device) {
@@ -67,7 +68,8 @@ Model::Model(const std::string& source, const std::string& device) {
   Messages notes;
   const networks::Model model = networks::open_model(job::snapshot_to_use(source, notes));
   std::ranges::for_each(model.warnings, print_message);
-  state_ = std::make_shared<const State>(State{networks::load_generator(model, compute), model.class_names});
+  state_ = std::make_shared<const State>(
+      State{networks::load_generator(model, compute), model.class_names, inference::default_center(model)});
 }
 
 int Model::resolution() const { return static_cast<int>(state_->generator->resolution()); }
@@ -85,8 +87,12 @@ int Model::classes() const { return static_cast<int>(state_->generator->label_di
 std::vector<Picture> Model::generate(const std::vector<uint32_t>& seeds, const Sampling& sampling) const {
   if (!std::isfinite(sampling.truncation))
     throw UserError("The truncation must be a finite number, such as 0.7.");
-  const inference::Sampler sampler(*state_->generator,
-                                   {.psi = sampling.truncation, .label = label_of(sampling)});
+  using enum inference::TruncationCenter;
+  inference::TruncationCenter center = state_->center;
+  if (sampling.truncation_center)
+    center = *sampling.truncation_center == TruncationCenter::kClass ? kClass : kGlobal;
+  const inference::Sampler sampler(
+      *state_->generator, {.psi = sampling.truncation, .label = label_of(sampling), .center = center});
   std::vector<Picture> pictures;
   while (pictures.size() < seeds.size()) {
     const auto rest = std::span(seeds).subspan(pictures.size());

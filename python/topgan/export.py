@@ -37,6 +37,11 @@ def make_parser() -> argparse.ArgumentParser:
     add("--overwrite", action="store_true", help="Replace the output if it exists already")
     add("--format", choices=SUFFIXES, help="By default, what --output ends in: .onnx, .pkl or .pt")
     add("--space", choices=("z", "w"), help="For ONNX: with w, the synthesis network alone (default: z)")
+    add(
+        "--trunc-center",
+        choices=("class", "global"),
+        help="For ONNX: what truncation pulls towards (default: as in generate)",
+    )
     add("--checkout", metavar="DIR", help="For a pickle: your checkout of StyleGAN2-ADA (default: here)")
     add("--cache-dir", metavar="DIR", help="Where downloads are kept (default: ~/.cache/topgan)")
     return parser
@@ -53,8 +58,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     options.format = options.format or by_suffix.get(options.output.suffix.lower())
     if options.format is None:
         raise ValueError(f"Give --format: {', '.join(SUFFIXES)}.")
-    for flag, owner in (("space", "onnx"), ("checkout", "pickle")):
-        if getattr(options, flag) is not None and options.format != owner:
+    for flag, owner in (("space", "onnx"), ("trunc-center", "onnx"), ("checkout", "pickle")):
+        if getattr(options, flag.replace("-", "_")) is not None and options.format != owner:
             raise ValueError(f"--{flag} goes with --format={owner}. Leave it out.")
     check_output(options)
     return options
@@ -91,6 +96,7 @@ def export_onnx(options: argparse.Namespace) -> int:
     from .onnx_export import write_onnx
 
     generator = load(options.network, cache_dir=options.cache_dir)
+    generator.mapping.trunc_center = options.trunc_center or generator.mapping.trunc_center
     with unfinished_file(options.output) as unfinished:
         description = write_onnx(generator, unfinished, options.space or "z")
         unfinished.rename(options.output)

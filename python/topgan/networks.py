@@ -25,9 +25,11 @@ from torch.nn import functional
 NEWEST_FORMAT_VERSION = 2
 MOST_MAPPING_LAYERS = 1000
 MOST_PIXELS = 250_000_000
+LATENT_PAIRS = 128  # For the mean w of a label. They must be those of inference/truncation.cpp.
 SQRT_HALF = math.sqrt(0.5)
 
 NoiseMode = Literal["random", "const", "none"]
+TruncationCenter = Literal["class", "global"]
 
 
 class LimitError(ValueError):
@@ -203,11 +205,29 @@ class Mapping(nn.Module):
 
 class GeneratorMapping(Mapping):
     w_avg: Tensor
+    trunc_center: TruncationCenter = "class"
 
     def __init__(self, spec: MappingSpec, z_dim: int, c_dim: int, w_dim: int, num_ws: int) -> None:
         super().__init__(spec, z_dim, c_dim, w_dim)
         self.num_ws = num_ws
         self.register_buffer("w_avg", torch.empty(w_dim))
+
+    def center(self, c: Tensor | None) -> Tensor:
+        """What truncation pulls towards, [N or 1, w_dim]: the mean w for each label, or else w_avg."""
+        if self.trunc_center not in ("class", "global"):
+            raise ValueError(f'trunc_center is "class" or "global", and not {self.trunc_center!r}.')
+        if c is None or self.c_dim == 0 or self.trunc_center == "global":
+            return self.w_avg[None]
+        # Equal labels share the work, but unique() has no derivative.
+        if c.requires_grad:
+            labels, rows = c, torch.arange(len(c))
+        else:
+            labels, rows = torch.unique(c, dim=0, return_inverse=True)
+        half = latents([0], LATENT_PAIRS * self.z_dim).reshape(LATENT_PAIRS, self.z_dim)
+        z = torch.cat([half, -half]).to(self.w_avg)
+        each_label = labels[:, None].expand(-1, len(z), -1).flatten(0, 1)
+        w = super().forward(z.repeat(labels.shape[0], 1), each_label)
+        return w.reshape(-1, len(z), self.w_dim).mean(1)[rows.long()]  # The ONNX exporter needs the cast.
 
     def forward(
         self,
@@ -217,13 +237,14 @@ class GeneratorMapping(Mapping):
         truncation_cutoff: int | None = None,
         skip_w_avg_update: bool = True,
     ) -> Tensor:
-        """z [N, z_dim] to ws [N, num_ws, w_dim], with the rows below the cutoff drawn towards w_avg."""
+        """z [N, z_dim] to ws [N, num_ws, w_dim], with the rows below the cutoff drawn towards center(c)."""
         if z is None or z.shape[1:] != (self.z_dim,):
             raise ValueError(f"z must have the shape [N, {self.z_dim}].")
         ws = super().forward(z.to(self.w_avg), c).unsqueeze(1).repeat(1, self.num_ws, 1)
         if not isinstance(truncation_psi, Tensor) and truncation_psi == 1:
             return ws
-        truncated = self.w_avg + truncation_psi * (ws - self.w_avg)
+        center = self.center(c)[:, None]
+        truncated = center + truncation_psi * (ws - center)
         if truncation_cutoff is None:
             return truncated
         return torch.cat([truncated[:, :truncation_cutoff], ws[:, truncation_cutoff:]], 1)
@@ -484,6 +505,8 @@ def empty_network(network: str, metadata: dict[str, str]) -> Generator | Discrim
             module.b4.mbstd_group_size = flags.get("mbstd-group", module.b4.mbstd_group_size)
         else:
             module = Generator(image, architecture.get("generator", {}))
+            # A model from another trainer keeps that trainer's rule, so that its seeds keep their pictures.
+            module.mapping.trunc_center = "global" if "origin" in metadata else "class"
     module.class_names = json.loads(metadata.get("class_names", "[]"))
     return module
 

@@ -9,6 +9,7 @@
 #include "networks/checkpoint/model_file.h"
 #include "networks/checkpoint/tensor_bytes.h"
 #include "networks/factory/factory.h"
+#include "tests/inference/random_model.h"
 #include "tests/support/files.h"
 
 namespace topgan::inference {
@@ -48,6 +49,43 @@ TEST(Sampler, RandomNoiseDependsOnTheSeedAlone) {
   EXPECT_FALSE(at::equal(last_picture(NoiseMode::kConstant, {5}), last_picture(NoiseMode::kNone, {5})));
 }
 
+class Truncation : public ::testing::Test {
+ protected:
+  at::Tensor w_of(const Sampling& sampling) const {
+    const Sampler sampler(*generator, sampling);
+    return sampler.latents({sampler.sample(3)})[0][0];
+  }
+
+  const std::unique_ptr<networks::Generator> generator = networks::load_generator(
+      testing::random_model(testing::narrow_architecture({.resolution = 8, .label_dim = 2})), {});
+};
+
+TEST_F(Truncation, PullsTowardsTheMeanOfAnyLabel) {
+  for (const std::vector<float>& label : {std::vector<float>{1, 0}, {0, 1}, {0.3, 0.7}, {-2, 5}}) {
+    const Sampler plain(*generator, {.label = label});
+    const at::Tensor many = plain.map(at::randn({20'000, 16}, at::detail::createCPUGenerator(1)));
+    const auto spread = many.std(0).norm().item<double>();
+    const at::Tensor center = w_of({.psi = 0, .label = label});
+    EXPECT_LT((center - many.mean(0)).norm().item<double>(), 0.1 * spread);
+    EXPECT_GT((generator->w_avg() - many.mean(0)).norm().item<double>(), 0.5 * spread);
+    EXPECT_TRUE(w_of({.psi = 0.5, .label = label}).allclose((center + w_of({.label = label})) / 2, 0, 1e-5));
+    EXPECT_TRUE(
+        w_of({.psi = 0, .label = label, .center = TruncationCenter::kGlobal}).equal(generator->w_avg()));
+  }
+}
+
+TEST_F(Truncation, FollowsEachSamplesLabelWithoutAJump) {
+  constexpr int64_t kSteps = 100;
+  const Sampler sampler(*generator, {.psi = 0, .label = 0});
+  std::vector<Sample> path(kSteps + 1, sampler.sample(3));
+  for (int64_t i = 0; i <= kSteps; ++i)
+    path[i].label = sampler.label(0).lerp(sampler.label(1), static_cast<double>(i) / kSteps);
+  const at::Tensor w = sampler.latents(path).select(1, 0);
+  EXPECT_TRUE(w[0].equal(w_of({.psi = 0, .label = 0})));
+  EXPECT_TRUE(w[kSteps].equal(w_of({.psi = 0, .label = 1})));
+  EXPECT_LT(w.diff(1, 0).norm(2, 1).max().item<double>(), 0.03 * (w[kSteps] - w[0]).norm().item<double>());
+}
+
 using SeedsConformance = testing::ConformanceTest;
 
 TEST_F(SeedsConformance, GiveNumPysNormals) {
@@ -64,9 +102,9 @@ TEST_F(SeedsConformance, GiveThePicturesOfThePythonTool) {
   const std::filesystem::path folder = testing::shared_path("reference/pkl");
   int compared = 0;
   for (const auto& entry : nlohmann::json::parse(io::read_file(folder / "cases.json"))) {
-    const auto generator =
-        networks::load_generator(networks::open_model(folder / entry["network"].get<std::string>()), {});
-    Sampling sampling{.psi = entry["trunc"]};
+    const networks::Model model = networks::open_model(folder / entry["network"].get<std::string>());
+    const auto generator = networks::load_generator(model, {});
+    Sampling sampling{.psi = entry["trunc"], .center = default_center(model)};
     if (!entry["class"].is_null()) sampling.label = entry["class"].get<int64_t>();
     const at::Tensor pictures =
         Sampler(*generator, sampling).pictures(entry["seeds"].get<std::vector<uint32_t>>());

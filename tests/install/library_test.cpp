@@ -45,6 +45,17 @@ TEST(Library, TellsTheShapeAndTakesALabelVector) {
   EXPECT_NE(pixels({.label_vector = {0.5, 0.5, 0}}), pixels({.label = 1}));
 }
 
+TEST(Library, TruncatesTowardsTheClass) {
+  const Model model(testing::source_path("tests/tools/release_90fd202/conditional/snapshot.safetensors"),
+                    "cpu");
+  const auto center = [&](int label, std::optional<TruncationCenter> kind) {
+    return model.generate({1}, {.truncation = 0, .label = label, .truncation_center = kind}).front().pixels;
+  };
+  EXPECT_NE(center(0, {}), center(1, {}));
+  EXPECT_EQ(center(1, {}), center(1, TruncationCenter::kClass));
+  EXPECT_EQ(center(0, TruncationCenter::kGlobal), center(1, TruncationCenter::kGlobal));
+}
+
 TEST(Library, ThrowsMessagesForMistakes) {
   const testing::ScratchFolder scratch;
   expect_refusal([] { train({{"bacth", "4"}}); }, "Did you mean --batch?");

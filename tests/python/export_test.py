@@ -57,6 +57,18 @@ class Export(InScratchFolder):
             pictures = topgan.generate("rectangle.safetensors", seeds, trunc=psi, class_=1)
             self.assert_within_one_level(session.run(["images"], inputs)[0], pictures)
 
+    def test_onnx_truncates_each_row_towards_the_chosen_center(self) -> None:
+        model, classes = "rectangle.safetensors", [2, 0, 2, 1]
+        inputs = {
+            "z": topgan.latents(range(4), 16).numpy(),
+            "c": np.eye(3, dtype="f")[classes],
+            "truncation_psi": np.array(0.3, "f"),
+        }
+        for center in ("class", "global"):
+            session = self.session_of(f"--network={model}", f"--trunc-center={center}", "--overwrite")
+            pictures = topgan.generate(model, range(4), trunc=0.3, classes=classes, trunc_center=center)
+            self.assert_within_one_level(session.run(["images"], inputs)[0], pictures)
+
     def test_onnx_of_the_synthesis_alone(self) -> None:
         session = self.session_of("--network=clamped.safetensors", "--space=w")
         for seeds in ([3], range(5)):

@@ -34,6 +34,23 @@ class Networks(InScratchFolder):
                 images = generator(topgan.latents(seeds, generator.z_dim), label, 0.7, noise_mode="const")
                 self.assert_within_one_level(images, topgan.generate(model, seeds, trunc=0.7, class_=last))
 
+    def test_truncation_has_the_center_of_generate(self) -> None:
+        model = "rectangle.safetensors"
+        generator = topgan.load(model)
+        z = topgan.latents([1, 2, 3], generator.z_dim)
+        labels = torch.tensor([[0.2, 0.8, 0], [0, 0, 1], [0.2, 0.8, 0]])
+        for center in ("class", "global"):
+            generator.mapping.trunc_center = center
+            pictures = [
+                topgan.generate(model, seed, trunc=0.3, label=label, trunc_center=center)[0]
+                for seed, label in enumerate(labels, 1)
+            ]
+            for c in (labels, labels.clone().requires_grad_()):
+                self.assert_within_one_level(generator(z, c, 0.3, noise_mode="const").detach(), pictures)
+        with safe_open(model, "pt") as file:
+            save_file(load_file(model), "foreign.safetensors", file.metadata() | {"origin": "a trainer"})
+        self.assertEqual(load_snapshot("foreign.safetensors").mapping.trunc_center, "global")
+
     def test_logits_are_the_trainers(self) -> None:
         for model in MODELS:
             with self.subTest(model):
@@ -167,7 +184,7 @@ class NetworksConformance(InScratchFolder):
         }
         options = {"options": {"mbstd-group": epilogue.get("mbstd_group_size", 4)}}
         metadata = {"architecture": json.dumps(architecture), "training_options": json.dumps(options)}
-        save_file(tensors, "model.safetensors", {"format_version": "1", **metadata})
+        save_file(tensors, "model.safetensors", {"format_version": "1", "origin": "Python", **metadata})
         generator, discriminator = (load_snapshot("model.safetensors", name) for name in "GD")
         self.assertCountEqual(dict(generator.named_parameters()), settings["G_parameters"])
 

@@ -26,9 +26,9 @@ def levels(png: bytes) -> np.ndarray:
 
 
 class WithServer(InScratchFolder):
-    def start(self, network: object) -> None:
+    def start(self, network: object, *flags: str) -> None:
         command = ["topgan", "explore", f"--network={network}", "--port=0", "--device=cpu", "--threads=1"]
-        self.server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.server = subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, text=True)
         self.addCleanup(self.server.communicate)
         self.addCleanup(self.server.kill)
         address = re.search(r"localhost:(\d+)(/[0-9a-f]{32})/ ", self.server.stdout.readline())
@@ -67,6 +67,13 @@ class ExploreServer(WithServer):
             self.assertEqual(
                 (status, picture), (200, self.made_by(self.get(f"/command?{query}")[1].decode()))
             )
+
+    def test_truncates_towards_the_class_unless_told_otherwise(self) -> None:
+        query = "seeds=7&trunc=0&class="
+        self.assertNotEqual(self.get(f"/picture?{query}0"), self.get(f"/picture?{query}1"))
+        self.start("it's $(a) model.safetensors", "--trunc-center=global")
+        picture = self.made_by(self.get(f"/command?{query}0")[1].decode())
+        self.assertEqual(self.get(f"/picture?{query}1"), (200, picture))
 
     def test_answers_only_its_own_page_on_loopback(self) -> None:
         listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines()]

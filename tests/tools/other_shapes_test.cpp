@@ -1,4 +1,6 @@
 // The commands that take a model, on rectangles, transparency and labels.
+#include "inference/latent_file.h"
+#include "io/files.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/tool_fixture.h"
 
@@ -40,6 +42,52 @@ TEST_F(OtherShapes, AClassIsChosenByNumberNameOrVector) {
     EXPECT_EQ(picture("out/seed0007.png").sizes(), at::IntArrayRef({12, 20, 4}));
     EXPECT_TRUE(shows(picture("out/seed0007.png"), *generator, ws_for(label))) << flag;
   }
+}
+
+TEST_F(OtherShapes, EveryCommandTruncatesTowardsTheClassUnlessTheModelIsFromAnotherTrainer) {
+  using enum inference::TruncationCenter;
+  networks::Model foreign = networks::read_snapshot(scratch / "model");
+  foreign.metadata[networks::kOriginKey] = "another trainer";
+  networks::write_snapshot(scratch / "whole", foreign);
+  ASSERT_TRUE(
+      ended(tool("convert", {"--network=whole", "--dest=foreign.safetensors", "--generator-only"}), 0));
+  ASSERT_TRUE(ended(tool("closed_form_factorization", {"--network=model", "--out=factor.pt"}), 0));
+  const auto ws = [&](auto center) {
+    return ws_of(*generator, 7, {.psi = 0.3, .label = 2, .center = center});
+  };
+  for (const auto& [flags, center] : std::vector<std::pair<Words, inference::TruncationCenter>>{
+           {{"--network=model"}, kClass},
+           {{"--network=model", "--trunc-center=global"}, kGlobal},
+           {{"--network=foreign.safetensors"}, kGlobal},
+           {{"--network=foreign.safetensors", "--trunc-center=class"}, kClass}}) {
+    SCOPED_TRACE(join(flags, " "));
+    const auto truncated = [&, more = flags](const char* name, Words words) {
+      words.insert(words.end(), {"--outdir=out", "--device=cpu", "--seeds=7", "--class=2", "--trunc=0.3"});
+      words.insert(words.end(), more.begin(), more.end());
+      return ended(tool(name, words), 0);
+    };
+    ASSERT_TRUE(truncated("generate", {}));
+    EXPECT_TRUE(shows(picture("out/seed0007.png"), *generator, ws(center)));
+    EXPECT_FALSE(shows(picture("out/seed0007.png"), *generator, ws(center == kClass ? kGlobal : kClass)));
+    ASSERT_TRUE(truncated("style_mixing", {}));
+    EXPECT_TRUE(shows(picture("out/7-7.png"), *generator, ws(center)));
+    ASSERT_TRUE(truncated("apply_factor", {"factor.pt", "--index=0"}));
+    const at::Tensor unmoved = picture("out/seed-7_index-0_degree-5.png").narrow(0, 2, 12).narrow(1, 24, 20);
+    EXPECT_TRUE(shows(unmoved, *generator, ws(center)));
+  }
+}
+
+TEST_F(OtherShapes, ProjectedLatentsAreTruncatedTowardsAClassOnlyIfItIsGiven) {
+  io::write_file(scratch / "w.npz",
+                 inference::encode_latents(at::cat({ws_for({0, 0, 1}), ws_for({0, 1, 0})})));
+  Words flags = {"--projected-w=w.npz", "--process=interpolation-truncation", "--frames=1"};
+  ASSERT_TRUE(ended(generate(flags), 0));
+  EXPECT_TRUE(shows(picture("out/frames/frame0000.png"), *generator,
+                    generator->broadcast(generator->w_avg().unsqueeze(0))));
+  flags.emplace_back("--class=2");
+  ASSERT_TRUE(ended(generate(flags), 0));
+  EXPECT_TRUE(
+      shows(picture("out/frames/frame0000.png"), *generator, ws_of(*generator, 0, {.psi = 0, .label = 2})));
 }
 
 TEST_F(OtherShapes, ALabelThatDoesNotFitIsRefusedWithThoseThatDo) {

@@ -26,6 +26,7 @@ Command apply_factor_command() {
           {"space", Flag::Choice{{"w", "z"}}, "Which latent moves; in w only 8 layers are truncated", "w"},
           {"move-z", Flag::Switch{}, "Move z even with --space=w, for the pictures of the Python tool"},
           truncation_flag("0.7"),
+          center_flag(),
           {"video", Flag::Switch{}, "Also make a video for each seed and direction"},
           {"no-video", Flag::Switch{}, "Make none, as by default"},
           {"vid-increment", Flag::Real{.excludes_min = true}, "The move from frame to frame", "0.1"},
@@ -56,7 +57,8 @@ int apply_factor(const Flags& flags, const Operands& operands) {
   if (is_projected && (!in_w || flags.get<bool>("move-z")))
     throw UserError("Projected latents have no z to move. Leave out --space=z and --move-z.");
   if (is_projected)
-    warn_of_no_effect(flags, {"seeds", "trunc", "class", "class-name", "label"}, "with --projected-w");
+    warn_of_no_effect(flags, {"seeds", "trunc", "trunc-center", "class", "class-name", "label"},
+                      "with --projected-w");
   const std::vector<uint32_t> seeds = seeds_of(flags);
   const auto degree = flags.get<double>("degree");
   inference::Traversal traversal{
@@ -68,10 +70,11 @@ int apply_factor(const Flags& flags, const Operands& operands) {
   if (flags.get<std::string>("index") != "-1") traversal.indices = list_of(flags, "index");
   if (flags.get<bool>("video")) traversal.video_increment = flags.get<double>("vid-increment");
 
-  const auto [generator, label] = open_generator(flags, /*is_for_w=*/is_projected);
+  const auto [generator, label, center] = open_generator(flags, /*is_for_w=*/is_projected);
   traversal.directions = inference::read_factors(path_of_file_url(operands[0]), *generator);
   const inference::Sampler sampler(*generator, {.psi = flags.get<double>("trunc"),
                                                 .label = label,
+                                                .center = center,
                                                 .space = in_w ? inference::Space::kW : inference::Space::kZ});
   traversal.seeds = is_projected ? projected_of(flags, *generator) : sampler.sequence(seeds);
   traversal.seed_names = is_projected ? "proj" : inference::listed_in_name(seeds, "-");

@@ -23,6 +23,19 @@ inline Flag truncation_flag(const std::string& fallback) {
       .with_alias("truncation");
 }
 
+inline Flag center_flag() {
+  return {
+      "trunc-center", Flag::Choice{{"class", "global"}},
+      "Truncate towards the mean of the picture's class, or of all classes (default: class, but global for "
+      "a model from another trainer)"};
+}
+
+inline inference::TruncationCenter center_of(const Flags& flags, const networks::Model& model) {
+  const auto name = flags.find<std::string>("trunc-center");
+  if (!name) return inference::default_center(model);
+  return *name == "class" ? inference::TruncationCenter::kClass : inference::TruncationCenter::kGlobal;
+}
+
 inline Flag projected_flag(const std::string& help) {
   return Flag{"projected-w", Flag::Path{"FILE"}, help}.repeatable();
 }
@@ -114,6 +127,7 @@ inline inference::Label label_of(const Flags& flags, const networks::Model& mode
 struct LabelledGenerator {
   std::unique_ptr<networks::Generator> generator;
   inference::Label label;
+  inference::TruncationCenter center;
 };
 
 // In plain float32, so that a seed gives the same picture on every device.
@@ -129,7 +143,8 @@ inline networks::Compute prepare_compute(const Flags& flags) {
 inline LabelledGenerator open_generator(const Flags& flags, bool is_for_w = false) {
   const networks::Compute compute = prepare_compute(flags);
   const networks::Model model = open_model(flags);
-  return {networks::load_generator(model, compute), is_for_w ? int64_t{0} : label_of(flags, model)};
+  return {networks::load_generator(model, compute), is_for_w ? int64_t{0} : label_of(flags, model),
+          center_of(flags, model)};
 }
 
 }  // namespace topgan::tools

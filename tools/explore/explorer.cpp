@@ -93,7 +93,7 @@ struct Explorer::Work {
 };
 
 Explorer::Explorer(const Flags& flags, const networks::Compute& compute, RenderQueue& queue)
-    : shelf_(flags, compute), queue_(queue) {
+    : shelf_(flags, compute), queue_(queue), center_(flags.find<std::string>("trunc-center")) {
   const std::shared_ptr<LoadedModel> model = shelf_.open(shelf_.sources().at(shelf_.first_choice()));
   const networks::Generator& generator = model->generator();
   const std::filesystem::path named =
@@ -123,6 +123,7 @@ Response Explorer::answer(const Request& request) {
 
 Explorer::Order Explorer::order_of(const Request& request) const {
   Order order;
+  if (center_) order.flags.set("trunc-center", *center_);
   double kimg = shelf_.first_choice();
   for (const auto& [name, text] : request.query) {
     if (name == "snapshot") {

@@ -28,7 +28,8 @@ class Explorer {
 
   ModelShelf shelf_;
   RenderQueue& queue_;
-  nlohmann::json model_;  // What all of its snapshots have in common.
+  std::optional<std::string> center_;  // --trunc-center, which goes into every order.
+  nlohmann::json model_;               // What all of its snapshots have in common.
 };
 
 }  // namespace topgan::tools

@@ -13,6 +13,7 @@ Command explore_command() {
                     {"port", Flag::Integer{.max = UINT16_MAX},
                      "On 127.0.0.1; 0 takes any free one, as does a default that is taken", "8710"},
                     truncation_flag("0.7"),
+                    center_flag(),
                     launch::device_flag(),
                     launch::threads_flag(),
                     cache_dir_flag()}};

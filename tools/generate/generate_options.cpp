@@ -28,6 +28,7 @@ std::vector<Flag> make_flags() {
        "Cells of the run's training grid, counted row by row, in place of seeds"},
       {"grid", Flag::Size{}, "Columns and rows of one labelled sheet, or of one video of several paths"},
       truncation_flag("1"),
+      center_flag(),
       {"space", Flag::Choice{{"z", "w"}}, "Where latents are mixed; in w only 8 layers are truncated", "z"},
       noise_mode_flag(),
       noise_seed_flag(),
@@ -95,6 +96,12 @@ GenerateOptions::GenerateOptions(Flags given, const MessageSink& tell)
   warn(tell);
 }
 
+bool GenerateOptions::takes_label_for_projected() const {
+  const bool has_label =
+      std::ranges::any_of(kLabelFlags, [&](const char* name) { return flags.is_given(name); });
+  return flags.is_given("mix-seed") || (has_label && process == "interpolation-truncation");
+}
+
 void GenerateOptions::check() const {
   const int64_t paths = grid_cells();
   const char* each = grid ? " for each cell of --grid" : "";
@@ -121,8 +128,8 @@ void GenerateOptions::check() const {
 void GenerateOptions::warn(const MessageSink& tell) const {
   if (is_projected) {
     warn_of_no_effect(flags, {"seeds", "cells", "trunc", "classes"}, "with --projected-w", tell);
-    if (!flags.is_given("mix-seed"))
-      warn_of_no_effect(flags, {"class", "class-name", "label"}, "with --projected-w", tell);
+    if (!takes_label_for_projected())
+      warn_of_no_effect(flags, {"trunc-center", "class", "class-name", "label"}, "with --projected-w", tell);
   } else if (process.ends_with("truncation")) {
     warn_of_no_effect(flags, {"trunc"}, "where --start and --stop set the truncation", tell);
   }

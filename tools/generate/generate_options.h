@@ -18,6 +18,9 @@ struct GenerateOptions {
   bool is_loop() const { return process.starts_with("interpolation") && interpolation.ends_with("loop"); }
   int64_t grid_cells() const { return grid ? grid->pixels() : 1; }
 
+  // Whether projected latents need the label flags: for a seed to mix in, or as the centre of truncation.
+  bool takes_label_for_projected() const;
+
   // Of a video or a sheet.
   std::string file_name() const;
 

@@ -49,6 +49,7 @@ at::Tensor offset_of(const std::string& moves, const at::Tensor& directions) {
 inference::Sampling sampling_of(const GenerateOptions& options, LoadedModel& model, const MessageSink& tell) {
   const Flags& flags = options.flags;
   inference::Sampling sampling{.psi = options.is_projected ? 1 : flags.get<double>("trunc"),
+                               .center = center_of(flags, model.description()),
                                .noise = noise_mode_of(flags),
                                .space = options.is_projected || flags.get<std::string>("space") == "w"
                                             ? inference::Space::kW
@@ -56,9 +57,11 @@ inference::Sampling sampling_of(const GenerateOptions& options, LoadedModel& mod
                                .noise_seed = noise_seed_of(flags)};
   // Where each sample brings its label, any class will do.
   const bool has_own_labels =
-      options.is_projected ? !flags.is_given("mix-seed")
+      options.is_projected ? !options.takes_label_for_projected()
                            : !options.classes.empty() || takes_labels_of_cells(flags, model.description());
   sampling.label = has_own_labels ? int64_t{0} : label_of(flags, model.description(), tell);
+  // A projected latent does not tell its class.
+  if (options.is_projected && has_own_labels) sampling.center = inference::TruncationCenter::kGlobal;
   if (const auto size = flags.find<std::string>("size"))
     sampling.canvas = inference::parse_canvas(*size, flags.get<std::string>("scale-type"));
   if (const auto seed = flags.find<int64_t>("mix-seed")) {

@@ -87,8 +87,11 @@ int project(const Flags& flags) {
     for (const char* name : {"target.png", "proj.png"})
       refuse_replacing_input(target.outdir / name, target.file);
   }
-  const auto [generator, label] = open_generator(flags);
-  const inference::Sampler sampler(*generator, {.label = label});
+  const networks::Compute compute = prepare_compute(flags);
+  networks::Model model = open_model(flags);
+  const auto generator = networks::load_generator(model, compute);
+  model.tensors.clear();  // The search needs the memory.
+  const inference::Sampler sampler(*generator, {.label = label_of(flags, model)});
   for (const Target& target : targets)
     inference::read_target(target.file, sampler);  // A bad one shows at once.
   const inference::PerceptualFeatures features = open_features(flags, generator->compute().device);

@@ -19,6 +19,7 @@ Command style_mixing_command() {
               {"styles", Flag::Text{"LIST"},
                "The layers that come from the column's seed; the first are coarsest", "0-6"},
               truncation_flag("1"),
+              center_flag(),
               noise_mode_flag(),
               noise_seed_flag(),
           })};
@@ -48,13 +49,14 @@ int mix_styles(const Flags& flags) {
   const auto [rows, columns] = flags_of_axes(flags);
   const bool is_all_projected = rows == "projected-w" && columns == rows;
   if (is_all_projected)
-    warn_of_no_effect(flags, {"trunc", "class", "class-name", "label"}, "with --projected-w");
+    warn_of_no_effect(flags, {"trunc", "trunc-center", "class", "class-name", "label"}, "with --projected-w");
   std::vector<uint32_t> layers = list_of(flags, "styles");
-  const auto [generator, label] = open_generator(flags, /*is_for_w=*/is_all_projected);
+  const auto [generator, label, center] = open_generator(flags, /*is_for_w=*/is_all_projected);
   if (!flags.is_given("styles"))
     std::erase_if(layers, [num_ws = generator->num_ws()](int64_t layer) { return layer >= num_ws; });
   const inference::Sampler sampler(*generator, {.psi = flags.get<double>("trunc"),
                                                 .label = label,
+                                                .center = center,
                                                 .noise = noise_mode_of(flags),
                                                 .noise_seed = noise_seed_of(flags)});
   const auto samples_of = [&](const std::string& flag) {

@@ -40,10 +40,15 @@ struct Picture {
 
 void write_png(const std::filesystem::path& path, const Picture& picture);
 
+// What truncation pulls towards: the mean for the picture's label, or the mean over all labels.
+enum class TruncationCenter : uint8_t { kClass, kGlobal };
+
 struct Sampling {
   double truncation = 1;                 // Below 1, pictures are more typical.
   std::optional<int> label;              // The class, for a model that was trained on labels.
   std::vector<float> label_vector = {};  // In its place: a whole vector, or a mix of classes.
+  // By default kClass, but kGlobal for a model from another trainer.
+  std::optional<TruncationCenter> truncation_center = std::nullopt;
 };
 
 // A trained generator. Copies share its weights.
