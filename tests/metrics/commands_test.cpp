@@ -76,15 +76,23 @@ TEST_F(Scoring, CalcMetricsGivesWhatTrainDoesOnAnyNumberOfProcesses) {
 }
 
 TEST_F(Scoring, APictureFolderScoresAsTheNetworkThatMadeIt) {
-  ASSERT_TRUE(
-      ended(run(train({"--kimg=0.016", "--resolution=32", "--metrics=fd_pixels_40_full", "--batch=4"})), 0));
-  ASSERT_TRUE(ended(run({{TOPGAN_GENERATE, "--device=cpu", "--network", last_snapshot(run_folder()),
-                          "--seeds=0-39", "--outdir", scratch / "made"}}),
-                    0));
-  const Outcome outcome = run(calc_metrics({"--images=made", "--data=data", "--resolution=32"}));
-  EXPECT_TRUE(ended(outcome, 0, {"fd_pixels is defined on 2000 pictures, and --images has 40"}));
-  const double in_training = scores_in(run_folder(), "fd_pixels_40_full", "fd_pixels_40_full").at(0);
-  EXPECT_NEAR(results_of(outcome).at("fd_pixels").get<double>(), in_training, 1e-4 * in_training);
+  // For the data alone, 8x8 RGB would be chosen.
+  int folder = 0;
+  for (const Words& shape : {Words{"--resolution=32"},
+                             {"--resolution=4", "--channels=1"},
+                             {"--resolution=12x8", "--channels=4"}}) {
+    const fs::path made = scratch / fmt::format("made{}", folder);
+    ASSERT_TRUE(ended(run(train({"--kimg=0.016", "--metrics=fd_pixels_40_full", "--batch=4"}, shape)), 0));
+    ASSERT_TRUE(ended(run({{TOPGAN_GENERATE, "--device=cpu", "--network", run_folder(folder), "--seeds=0-39",
+                            "--outdir", made}}),
+                      0));
+    const Outcome outcome = run(calc_metrics({"--images", made, "--data=data", "--metrics=fd_pixels"}));
+    EXPECT_TRUE(ended(outcome, 0, {"fd_pixels is defined on 2000 pictures, and --images has 40"}));
+    const double in_training =
+        scores_in(run_folder(folder++), "fd_pixels_40_full", "fd_pixels_40_full").at(0);
+    EXPECT_NEAR(results_of(outcome).at("fd_pixels").get<double>(), in_training, 1e-4 * in_training)
+        << shape[0];
+  }
 }
 
 // Each 2×2 block averages to half of the one level or the other, so two means differ in all 256 features.

@@ -40,7 +40,7 @@ const Command& calc_metrics_command() {
           overwrite_flag(),
           {"mirror", Flag::Switch{}, "Count left-right mirror images as real (default: as in training)"},
           {"mirrory", Flag::Switch{}, "Count upside-down mirror images as real (default: as in training)"},
-          {"resolution", Flag::Size{}, "Fit both sets to this, with --images"},
+          {"resolution", Flag::Size{}, "Fit both sets to this, with --images (default: the size of those)"},
           data::channels_flag(),
           data::labels_flag(),
           data::label_column_flag(),

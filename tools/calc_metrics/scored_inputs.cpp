@@ -2,6 +2,8 @@
 
 #include "data/catalogue.h"
 #include "data/data_flags.h"
+#include "data/open_tree.h"
+#include "data/survey.h"
 #include "job/folder/saved_state.h"
 #include "job/options/hyperparameters.h"
 #include "job/options/metric_choice.h"
@@ -71,20 +73,50 @@ data::TrainingSet open_as_trained(data::DataOptions& options, const Flags& flags
   return data::TrainingSet(options = anew, progress);
 }
 
+// What most of the pictures have in common, if a model can have made them. There may be a sheet among them.
+std::optional<ImageSpec> spec_of_samples(const fs::path& path, const std::string& zip_encoding,
+                                         const io::Progress& progress) {
+  // The set is opened again to be scored, and tells of these then.
+  Messages notes;
+  data::Faults faults;
+  const auto tree = data::open_file_tree(path, {.zip_encoding = zip_encoding}, notes);
+  const data::Catalogue catalogue = data::make_catalogue(*tree, path, {}, faults);
+  data::Survey survey(*tree, catalogue, faults);
+  survey.examine(/*decode_prepared=*/false, progress);
+  const std::vector<size_t> usable = survey.usable();
+  std::map<std::array<int64_t, 3>, size_t> counts;
+  for (const size_t position : usable) {
+    const data::Finding& found = survey.finding(position);
+    const ImageSize size{found.width, found.height};
+    const int64_t channels = found.has_alpha != 0 ? 4 : found.channels;
+    if (2 * ++counts[{size.width, size.height, channels}] > usable.size() && is_trainable(size) &&
+        size.longer_side() <= kMaxTrainedSide)
+      return image_spec_of(size, channels);
+  }
+  return std::nullopt;
+}
+
 void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, const io::Progress& progress) {
   refuse_label_flags(flags);
   data::DataOptions options =
       with_flags({.size = flags.find_size("resolution"), .channels = data::channels_of(flags)}, flags);
+  if (needs_reals && !flags.is_given("data"))
+    throw UserError("--images needs real pictures to compare with. Give them with --data.");
+  const fs::path images = flags.get<std::string>("images");
+  const std::string zip_encoding = needs_reals ? "" : options.zip_encoding;  // Or else it is that of --data.
+  // The real pictures are fitted to samples as they would be to their model, so that both score alike.
+  if (const auto samples = spec_of_samples(images, zip_encoding, progress)) {
+    options.size = options.size.value_or(samples->size());
+    options.channels = options.channels.value_or(samples->channels);
+  }
   if (needs_reals) {
-    if (!flags.is_given("data"))
-      throw UserError("--images needs real pictures to compare with. Give them with --data.");
     const data::TrainingSet set = open_set(options, inputs, progress);
     inputs.reals = job::reals_of(set, options);
     options.size = set.image_spec().size();
     options.channels = set.image_spec().channels;
   }
-  options.path = flags.get<std::string>("images");
-  if (needs_reals) options.zip_encoding.clear();  // It is that of --data.
+  options.path = images;
+  options.zip_encoding = zip_encoding;
   const data::TrainingSet set = open_set(options, inputs, progress);
   inputs.image = set.image_spec();
   inputs.pictures = job::reals_of(set, options).plain;
