@@ -182,10 +182,6 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
   }
   const std::vector<metrics::Metric> chosen = metrics::parse_metrics(plan.metrics);
   add("Metrics:", describe_metrics(chosen, schedule_of(*flags)));
-  if (const auto deciding = metrics::deciding_metric(chosen)) {
-    if (auto text = metrics::weak_judge_note(deciding->name, set.image_spec().channels); !text.empty())
-      add("", text);
-  }
   append(lines, metrics::suggest_cheaper(chosen, set.whole(/*mirrored=*/false).size(), placement.gpus > 0));
   add("Saving:", describe_saving(plan));
   add("Repeating:", describe_repeating(plan.settings, placement.gpus > 0));

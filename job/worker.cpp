@@ -73,13 +73,12 @@ int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop
   const double kimg = training::kimg_of(context.images_seen);
   if (!stop) {
     console.say(fmt::format("Finished at {} kimg.\nSnapshot: {}", kimg, snapshot));
-    if (const auto marks = read_best_snapshots(folder.path()); !marks.empty()) {
+    if (const auto marks = read_best_snapshots(folder.path());
+        !marks.empty() && metrics::can_pick_best(marks.front().metric, channels)) {
       const BestSnapshot& best = marks.front();
       console.say(fmt::format("Best:     {}, with {} {:.5g}",
                               (folder.path() / best.snapshot).lexically_normal().string(), best.metric,
                               best.value));
-      if (const std::string text = metrics::weak_judge_note(best.metric, channels); !text.empty())
-        console.say("          " + text);
     }
     const std::filesystem::path grid = folder.grid_path(context.images_seen);
     if (exists(grid)) console.say("Pictures: " + grid.string());

@@ -136,24 +136,19 @@ std::vector<Metric> parse_metrics(std::string_view names) {
   return metrics;
 }
 
-// Precision or the Inception Score alone would reward a generator that has collapsed. The lowest memorisation
-// is that of one which has learnt nothing.
-std::optional<Metric> deciding_metric(const std::vector<Metric>& metrics) {
-  auto found = std::ranges::find_if(metrics, [](const Metric& metric) {
+// Precision or the Inception Score alone would reward a generator that has collapsed.
+std::optional<Metric> deciding_metric(std::vector<Metric> metrics, int64_t channels) {
+  std::erase_if(metrics, [&](const Metric& metric) { return !can_pick_best(metric.name, channels); });
+  if (metrics.empty()) return std::nullopt;
+  const auto distance = std::ranges::find_if(metrics, [](const Metric& metric) {
     return metric.score == Score::kFrechet || metric.score == Score::kKernel;
   });
-  if (found == metrics.end())
-    found = std::ranges::find_if(metrics,
-                                 [](const Metric& metric) { return metric.score != Score::kMemorisation; });
-  return found != metrics.end() ? std::optional(*found) : std::nullopt;
+  return distance != metrics.end() ? *distance : metrics.front();
 }
 
-std::string weak_judge_note(const std::string& metric, int64_t channels) {
-  if (channels == 1 || !metric.starts_with(kPixelMetric)) return "";
-  return fmt::format(
-      "{} is a weak judge of colour pictures, so look at the grids too. --metrics=kd_resnet_500 agrees "
-      "better with the eye.",
-      metric);
+std::string default_metric(bool on_gpu, int64_t channels) {
+  if (on_gpu) return "fid50k_full";
+  return can_pick_best(kPixelMetric, channels) ? kPixelMetric : "kd_resnet_500";
 }
 
 Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu) {
@@ -169,10 +164,9 @@ Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool
     const std::string cheaper =
         fmt::format("{}{}{}", metric.features == Features::kDinov2 ? "kd_dinov2_" : stem, thousands,
                     is_small ? "k_full" : "k");
-    lines.push_back(note(
-        "{} takes {} samples, which is {}. --metrics={} is far cheaper, and {} takes seconds.", metric.name,
-        metric.generated, is_small ? fmt::format("a lot for {} real pictures", reals) : "slow on a CPU",
-        cheaper, kPixelMetric));
+    lines.push_back(
+        note("{} takes {} samples, which is {}. --metrics={} is far cheaper.", metric.name, metric.generated,
+             is_small ? fmt::format("a lot for {} real pictures", reals) : "slow on a CPU", cheaper));
   }
   return lines;
 }

@@ -41,14 +41,19 @@ struct Metric {
 // Names with commas between, or "none", in any case. Throws UserError.
 std::vector<Metric> parse_metrics(std::string_view names);
 
-// The one that picks a run's best snapshot, if any can.
-std::optional<Metric> deciding_metric(const std::vector<Metric>& metrics);
-
-// What to tell of a best snapshot that this metric has picked; empty if it can be trusted.
-std::string weak_judge_note(const std::string& metric, int64_t channels);
-
 inline constexpr auto kPixelMetric = "fd_pixels";
-inline std::string default_metric(bool on_gpu) { return on_gpu ? "fid50k_full" : kPixelMetric; }
+
+// Whether the metric of this name may pick the best snapshot. Pixels can rank colour models backwards. The
+// lowest memorisation is that of a model which has learnt nothing.
+inline bool can_pick_best(std::string_view name, int64_t channels) {
+  return !name.starts_with("mem_") && (channels == 1 || !name.starts_with(kPixelMetric));
+}
+
+// The one that picks a run's best snapshot, if any can.
+std::optional<Metric> deciding_metric(std::vector<Metric> metrics, int64_t channels);
+
+// One that can pick the best.
+std::string default_metric(bool on_gpu, int64_t channels);
 
 // A line for each metric that would take longer than it is worth, with a cheaper one.
 Messages suggest_cheaper(const std::vector<Metric>& metrics, int64_t reals, bool on_gpu);

@@ -29,10 +29,10 @@ Scorer::Scorer(const Plan& plan, OutputFolder* folder, const TrainFlags& flags, 
   for (const Message& message : choice.notes) say(message);
   metrics_ = metrics::parse_metrics(choice.names);
   if (!metrics_.empty()) reals_ = reals_of(set, data_options_of(*flags));
+  deciding_ = metrics::deciding_metric(metrics_, set.image_spec().channels);
   if (communicator.rank() != 0) return;
   warn_if_failing([&] { rewind_scores(folder_->get(), training::kimg_of(plan.context.images_seen)); });
-  if (const auto deciding = metrics::deciding_metric(metrics_))
-    warn_if_failing([&] { mark_best(folder_->get(), *deciding, {}); });
+  if (deciding_) warn_if_failing([&] { mark_best(folder_->get(), *deciding_, {}); });
 }
 
 void Scorer::on_tick(const training::LoopContext& context, const training::TickReport& report) {
@@ -77,8 +77,7 @@ void Scorer::record(const metrics::Result& result, const training::LoopContext& 
   ScoreContext score_context{.processes = communicator_.size(), .kimg = kimg};
   if (std::error_code unsaved; is_regular_file(snapshot, unsaved))
     score_context.snapshot = snapshot.filename();
-  if (const auto deciding = metrics::deciding_metric(metrics_);
-      score_context.snapshot && deciding && metric.name == deciding->name) {
+  if (score_context.snapshot && deciding_ && metric.name == deciding_->name) {
     const ScoredSnapshot candidate{{*score_context.snapshot, keys[0], result.values[0], kimg},
                                    result.standard_error};
     warn_if_failing([&] { line += mark_best(folder, metric, candidate) ? "  best so far" : ""; });

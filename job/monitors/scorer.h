@@ -48,6 +48,7 @@ class Scorer final : public training::Monitor {
   training::Schedule schedule_;
   metrics::Sources sources_;
   std::vector<metrics::Metric> metrics_;
+  std::optional<metrics::Metric> deciding_;
   metrics::Reals reals_;
   bool is_due_ = false;
 };

@@ -42,7 +42,8 @@ MetricChoice confirm_metrics(const std::string& wanted, bool is_default,
     if (!is_default)
       rethrow_as(error, "{}\n--metrics={} needs no network.", error.what(), metrics::kPixelMetric);
     return {metrics::kPixelMetric,
-            {warning("{}\nScoring by {} instead.", error.what(), metrics::kPixelMetric)}};
+            {warning("{}\nScoring by {} instead. It picks no best snapshot for colour pictures.",
+                     error.what(), metrics::kPixelMetric)}};
   }
 }
 
@@ -51,6 +52,7 @@ MetricChoice choose_metrics(const std::optional<std::string>& names, const metri
                             const io::Progress& progress) {
   Messages notes;
   const auto check = [&](std::vector<metrics::Metric> wanted) {
+    if (!names) metrics::check_counts(wanted, circumstances.reals);  // So that a default gives way.
     std::erase_if(wanted, [&](const metrics::Metric& metric) {
       const auto source = metrics::pending_download(metric.features, sources);
       if (!source || circumstances.may_download) return false;
@@ -61,8 +63,9 @@ MetricChoice choose_metrics(const std::optional<std::string>& names, const metri
     append(notes, metrics::check_networks(wanted, sources, circumstances.image, circumstances.reals, announce,
                                           progress));
   };
-  MetricChoice choice =
-      confirm_metrics(names.value_or(metrics::default_metric(circumstances.on_gpu)), !names, check);
+  MetricChoice choice = confirm_metrics(
+      names.value_or(metrics::default_metric(circumstances.on_gpu, circumstances.image.channels)), !names,
+      check);
 
   metrics::check_counts(metrics::parse_metrics(choice.names), circumstances.reals);
   append(choice.notes, notes);

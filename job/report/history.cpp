@@ -10,6 +10,7 @@
 #include "io/files.h"
 #include "io/json.h"
 #include "job/report/file_names.h"
+#include "metrics/metric.h"
 
 namespace topgan::job {
 namespace {
@@ -161,6 +162,7 @@ void read_grid_layout(RunHistory& history) {
   try {
     const json settings = io::parse_json(io::read_file(history.folder / kSettingsName), "the options");
     const json& image = settings.at("architecture").at("image");
+    history.channels = image.value("channels", history.channels);
     ImageSpec spec{.resolution = image.at("resolution").get<int32_t>()};
     if (image.contains("base"))
       spec.base = {image["base"].at("width").get<int32_t>(), image["base"].at("height").get<int32_t>()};
@@ -192,10 +194,11 @@ RunHistory read_history(const fs::path& folder) {
                      .note = read_resume_note(folder),
                      .options = read_options(folder),
                      .newest_snapshot = find_newest_snapshot(canonical(folder))};
-  if (const auto marks = read_best_snapshots(folder);
-      !marks.empty() && !is_impossible(marks.front().metric, marks.front().value))
-    history.best = marks.front();
   read_grid_layout(history);
+  if (const auto marks = read_best_snapshots(folder);
+      !marks.empty() && !is_impossible(marks.front().metric, marks.front().value) &&
+      metrics::can_pick_best(marks.front().metric, history.channels))
+    history.best = marks.front();
   std::set<fs::path> visited;
   std::error_code missing;
   double last_kimg = kWholeRun;

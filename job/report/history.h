@@ -30,6 +30,7 @@ struct RunHistory {
   std::optional<BestSnapshot> best;
   std::filesystem::path newest_snapshot;
   std::filesystem::path reals;
+  int64_t channels = 3;
   std::optional<ImageSize> picture_size;  // Unknown for the Python trainer.
   bool has_labels = false;
   bool has_seeded_grid = false;

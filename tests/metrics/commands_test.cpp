@@ -143,7 +143,7 @@ TEST_F(Scoring, ChangesNoBitOfTheTrainingAndAFailingDetectorCostsOnlyItsScore) {
 }
 
 TEST_F(Scoring, TheBestSnapshotIsMarkedAndNeverPruned) {
-  const Words job = {"--auto-resume", "--snap=1", "--keep=1", "--metrics=fd_pixels_100"};
+  const Words job = {"--auto-resume", "--snap=1", "--keep=1", "--metrics=fd_pixels_100", "--channels=1"};
   const auto best = [&] { return ordered_json::parse(io::read_file(run_folder() / "best-snapshot.json")); };
   const auto scores = [&] { return scores_in(run_folder(), "fd_pixels_100", "fd_pixels_100"); };
   ASSERT_TRUE(ended(run(train(job, {"--kimg=0.08"})), 0, {"Best:"}));
@@ -173,7 +173,8 @@ TEST_F(Scoring, TheBestOutlastsOtherMetricsLostMarksAndNewFolders) {
   const auto best = [&](int folder) {
     return ordered_json::parse(io::read_file(run_folder(folder) / "best-snapshot.json"));
   };
-  ASSERT_TRUE(ended(run(train({"--auto-resume", "--snap=1", "--kimg=0.08", "--metrics=fd_pixels_50"})), 0));
+  ASSERT_TRUE(ended(
+      run(train({"--auto-resume", "--snap=1", "--kimg=0.08", "--metrics=fd_pixels_50", "--channels=1"})), 0));
 
   // By the log, the earliest snapshot is now unbeatable. The mark is gone, as after going back.
   const fs::path log = run_folder() / "metric-fd_pixels_50.jsonl";
@@ -186,7 +187,7 @@ TEST_F(Scoring, TheBestOutlastsOtherMetricsLostMarksAndNewFolders) {
   lines.at(0)["results"]["fd_pixels_50"] = 0;
   write_log(lines);
   fs::remove(run_folder() / "best-snapshot.json");
-  const Words pruning = {"--auto-resume", "--snap=1", "--keep=1"};
+  const Words pruning = {"--auto-resume", "--snap=1", "--keep=1", "--channels=1"};
   ASSERT_TRUE(ended(run(train(pruning, {"--kimg=0.104", "--metrics=fd_pixels_50"})), 0));
   EXPECT_EQ(best(0)["kimg"], 0.032);
 
@@ -282,14 +283,39 @@ TEST_F(Scoring, MemorisationHeedsTheSubsetAndReachesTheReport) {
   EXPECT_LE(neighbours.size(), 2);
 }
 
-TEST_F(Scoring, SaysWhenAScoreIsBiasedOrAWeakJudge) {
+TEST_F(Scoring, SaysWhenAScoreIsBiased) {
   const Outcome colour = run(train({"--kimg=0.016", "--metrics=fd_pixels_100"}));
   EXPECT_TRUE(ended(colour, 0, {"biased upwards by few samples: 24 pictures for 192 features"}));
-  EXPECT_EQ(occurrences(colour.output, "weak judge"), 2);
   const Outcome other =
       run(train({"--kimg=0.016", "--metrics=fd_resnet_20,kd_resnet_20", "--resnet=resnet"}));
-  EXPECT_EQ(other.status + occurrences(other.output, "weak judge") + occurrences(other.output, "biased"), 0)
-      << other.output;
+  EXPECT_EQ(other.status + occurrences(other.output, "biased"), 0) << other.output;
+}
+
+TEST_F(Scoring, ByDefaultTheResNetPicksTheBestOfAColourSetAndOfflineNothingDoes) {
+  const auto by_default = [&](const Words& flags) {
+    Command command = train({"--kimg=0.032"}, flags);
+    std::erase(command.arguments, "--metrics=none");
+    command.environment["HF_HUB_CACHE"] = scratch / "empty";
+    return run(command);
+  };
+  EXPECT_TRUE(ended(by_default({"--resnet=resnet"}), 0, {"Best:", "with kd_resnet_500"}));
+
+  const Outcome offline = by_default({});
+  ASSERT_TRUE(ended(offline, 0, {"Scoring by fd_pixels instead"}));
+  EXPECT_THAT(scores_in(run_folder(1), "fd_pixels", "fd_pixels"), SizeIs(1));
+  EXPECT_EQ(occurrences(offline.output, "Best:") + occurrences(offline.output, "best so far"), 0);
+  ASSERT_TRUE(
+      ended(run(calc_metrics({"--network", run_folder(1), "--all-snapshots", "--metrics=fd_pixels"})), 0));
+  EXPECT_THAT(names_in(run_folder(1), "best"), IsEmpty());
+
+  // An earlier release's mark by pixels neither chooses the model nor keeps another metric from choosing.
+  const ordered_json mark = {{"snapshot", snapshot_at(run_folder(1), 8).filename()},
+                             {"metric", "fd_pixels"},
+                             {"value", 0},
+                             {"kimg", 0.008}};
+  io::write_file(run_folder(1) / "best-snapshot.json", mark.dump());
+  EXPECT_TRUE(ended(run(calc_metrics({"--network", run_folder(1), "--all-snapshots"})), 0,
+                    {"000000.032.safetensors, the run's newest", "The best is", "with kd_resnet_500"}));
 }
 
 TEST_F(Scoring, AVisionAidedRunContinuesBitForBitAndOnlyWithItsBackbone) {

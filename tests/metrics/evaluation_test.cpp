@@ -158,12 +158,24 @@ TEST_F(Evaluating, AFailingNetworkCostsOnlyItsOwnScores) {
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("too many pictures")));
 }
 
+TEST_F(Evaluating, TheDefaultOnACpuCanPickTheBest) {
+  testing::write_tiny_resnet(scratch / "resnet");
+  const auto choose = [&](int64_t channels, int64_t reals) {
+    return job::choose_metrics({}, {.resnet = scratch / "resnet"},
+                               {.image = {.resolution = 8, .channels = channels}, .reals = reals},
+                               [](auto&) {}, {})
+        .names;
+  };
+  EXPECT_EQ(choose(3, 24), "kd_resnet_500");
+  EXPECT_EQ(choose(1, 24), "fd_pixels");
+  EXPECT_EQ(choose(3, 1), "fd_pixels") << "a kernel distance needs two pictures";
+}
+
 TEST_F(Evaluating, OnlyADefaultGivesWayToPixelsIfItsDetectorCannotBeHad) {
   const auto choose = [&](bool on_gpu, bool may_download = true) {
     return job::choose_metrics(flags.find<std::string>("metrics"), sources_of(flags),
                                {{.resolution = 8}, 24, on_gpu, may_download}, [](auto&) {}, {});
   };
-  EXPECT_EQ(choose(false).names, "fd_pixels");
   EXPECT_EQ(choose(true).names, "fid50k_full");
 
   setenv("no_proxy", "*", 1);

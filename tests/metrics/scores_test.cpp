@@ -179,10 +179,20 @@ TEST(Scores, StandardErrorsTellHowMuchTheyVaryOverDraws) {
 }
 
 TEST(Scores, TheFirstDistanceDecidesAndMemorisationNever) {
-  EXPECT_EQ(deciding_metric(parse_metrics("mem_pixels,pr_resnet_500,kd_resnet_500,fd_pixels")).value().name,
-            "kd_resnet_500");
-  EXPECT_EQ(deciding_metric(parse_metrics("mem_pixels,is5k")).value().name, "is5k");
-  EXPECT_FALSE(deciding_metric(parse_metrics("mem_pixels_100")));
+  EXPECT_EQ(
+      deciding_metric(parse_metrics("mem_pixels,pr_resnet_500,kd_resnet_500,fd_pixels"), 3).value().name,
+      "kd_resnet_500");
+  EXPECT_EQ(deciding_metric(parse_metrics("mem_pixels,is5k"), 3).value().name, "is5k");
+  EXPECT_FALSE(deciding_metric(parse_metrics("mem_pixels_100"), 1));
+}
+
+TEST(Scores, PixelsDecideOnlyForGreyPictures) {
+  const std::vector<Metric> both = parse_metrics("fd_pixels_100,kd_resnet_500");
+  EXPECT_EQ(deciding_metric(both, 1).value().name, "fd_pixels_100");
+  for (const int64_t channels : {3, 4}) {
+    EXPECT_EQ(deciding_metric(both, channels).value().name, "kd_resnet_500");
+    EXPECT_FALSE(deciding_metric(parse_metrics("fd_pixels"), channels));
+  }
 }
 
 }  // namespace

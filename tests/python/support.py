@@ -14,6 +14,8 @@ SHARED = Path(os.environ.get("TOPGAN_SHARED", ROOT.parent / "shared"))
 PICTURES = ROOT / "tests/tools/version1/data"
 TINY = {"data": PICTURES, "cbase": 64, "cmax": 8, "batch": 8, "device": "cpu", "threads": 1}
 
+os.environ["HF_HUB_OFFLINE"] = "1"  # Or the default metric would download its network.
+
 
 def python(*arguments: object, **variables: str) -> subprocess.CompletedProcess:
     command = [sys.executable, "-B", *map(str, arguments)]

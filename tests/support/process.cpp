@@ -53,7 +53,8 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& added) {
+std::vector<std::string> environment_with(std::map<std::string, std::string> added) {
+  added.emplace("HF_HUB_OFFLINE", "1");  // Or the default metric would download its network.
   std::vector<std::string> entries;
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;

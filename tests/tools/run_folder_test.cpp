@@ -249,16 +249,13 @@ TEST_F(RunFolderTest, ServesAsAModelAndRecordsEachStart) {
   fs::resize_file(snapshot_at(folder, 24), 1000);
   const io::Image newest = generate(folder);
   EXPECT_EQ(newest, generate(snapshot_at(folder, 16)));
-  const nlohmann::json best = {{"snapshot", snapshot_at(folder, 8).filename()},
-                               {"metric", "fd_pixels"},
-                               {"value", 1},
-                               {"kimg", 0.008}};
+  const nlohmann::json best = {
+      {"snapshot", snapshot_at(folder, 8).filename()}, {"metric", "kid5k"}, {"value", 1}, {"kimg", 0.008}};
   io::write_file(folder / "best-snapshot.json", best.dump());
   EXPECT_EQ(generate(folder), newest) << "it has no score";
   const auto score_newest = [&](double value) {
-    const nlohmann::json line = {
-        {"kimg", 0.016}, {"results", {{"fd_pixels", value}}}, {"standard_error", 0.1}};
-    io::write_file(folder / "metric-fd_pixels.jsonl", line.dump() + "\n");
+    const nlohmann::json line = {{"kimg", 0.016}, {"results", {{"kid5k", value}}}, {"standard_error", 0.1}};
+    io::write_file(folder / "metric-kid5k.jsonl", line.dump() + "\n");
   };
   score_newest(0.5);  // As calc_metrics does, which leaves the mark alone.
   EXPECT_EQ(generate(folder), newest);

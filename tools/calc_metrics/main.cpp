@@ -33,7 +33,8 @@ const Command& calc_metrics_command() {
           {"images", Flag::Path{"DIR"}, "A folder or zip of pictures to score, in place of a model"},
           {"data", Flag::Path{"PATH"}, "The real pictures (default: those that the model was trained on)"},
           {"metrics", Flag::Text{"NAMES"},
-           "Such as fid5k,kd_dinov2_2k (default: fid50k_full on a GPU, fd_pixels on a CPU)"},
+           "Such as fid5k,kd_dinov2_2k (default: fid50k_full on a GPU; on a CPU kd_resnet_500, or fd_pixels "
+           "for grey pictures)"},
           {"nearest", Flag::Path{"FILE"},
            "Where mem_pixels saves samples beside their nearest training pictures (default: in the run "
            "folder)"},
@@ -121,8 +122,10 @@ std::string pack_flags(const std::vector<Flags>& scorings) {
 // workers are to score.
 std::vector<Flags> prepare(Flags& flags, const launch::Placement& placement) {
   const bool on_gpu = placement.gpus > 0;
+  // The default depends on the pictures. For the checks before they are opened, any distance can stand for
+  // it.
   const auto wanted =
-      metrics::parse_metrics(flags.find<std::string>("metrics").value_or(metrics::default_metric(on_gpu)));
+      metrics::parse_metrics(flags.find<std::string>("metrics").value_or(metrics::kPixelMetric));
   if (wanted.empty()) throw UserError("--metrics names no metric. Leave it out for the default.");
   const auto path = std::ranges::find(wanted, metrics::Score::kPathLength, &metrics::Metric::score);
   if (path != wanted.end() && flags.is_given("images")) {

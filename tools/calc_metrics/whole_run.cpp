@@ -26,15 +26,15 @@ std::vector<Flags> unscored_snapshots(const Flags& flags, const std::vector<metr
 
 void update_best(const Flags& flags, const std::vector<metrics::Metric>& chosen, const MessageSink& tell) {
   const job::RunFolder folder(flags.get<std::string>("network"));
-  const std::vector<job::BestSnapshot> before = job::read_best_snapshots(folder.path());
+  const job::RunHistory before = job::read_history(folder.path());
   std::vector<metrics::Metric> eligible = chosen;
   std::erase_if(eligible, [&](const metrics::Metric& metric) {
-    return !before.empty() && metric.keys()[0] != before.front().metric;
+    return before.best && metric.keys()[0] != before.best->metric;
   });
-  const auto deciding = metrics::deciding_metric(eligible);
+  const auto deciding = metrics::deciding_metric(eligible, before.channels);
   if (!deciding) return;
   job::mark_best_anew(folder, *deciding);
-  if (const auto after = job::read_best_snapshots(folder.path()); !after.empty() && after != before) {
+  if (const auto after = job::read_best_snapshots(folder.path()); !after.empty() && after[0] != before.best) {
     tell(note("The best is {}, with {} {:.5g}.", after[0].snapshot, after[0].metric, after[0].value));
   }
 }

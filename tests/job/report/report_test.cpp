@@ -188,8 +188,8 @@ TEST_F(ReportInBrowser, ShowsARealRunAndACommandThatResumesIt) {
   table << "file_name,label\n";
   for (int i = 0; i < 24; ++i) table << i << ".png," << (i < 9 ? "cat" : "</script><b>") << "\n";
   table.close();
-  const Outcome outcome = run(train(
-      {"--kimg=0.056", "--topk=0.5", "--labels=labels.csv", "--metrics=fd_pixels", "--outdir=my runs"}));
+  const Outcome outcome = run(train({"--kimg=0.056", "--topk=0.5", "--labels=labels.csv",
+                                     "--metrics=fd_pixels", "--channels=1", "--outdir=my runs"}));
   ASSERT_TRUE(ended(outcome, 0, {"report.html"}));
   const fs::path folder = run_folder(0, "my runs");
   const json seen = browse(folder / "report.html");

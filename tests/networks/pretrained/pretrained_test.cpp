@@ -46,8 +46,10 @@ TEST(Dinov2Model, MatchesTransformersOnTheHubsWeights) {
     const std::string fetch =
         "import huggingface_hub as hub, sys; hub.hf_hub_download(sys.argv[1], 'config.json', "
         "force_download=True)";
-    ASSERT_NE(testing::run({{"python3", "-c", fetch, Dinov2::family().default_source}}).status, 0)
-        << "Python can reach the hub, but: " << error.what();
+    // Programs that tests start are offline by default, but this one must see what this process saw.
+    const testing::Command probe{{"python3", "-c", fetch, Dinov2::family().default_source},
+                                 {{"HF_HUB_OFFLINE", io::path_from_environment("HF_HUB_OFFLINE", "0")}}};
+    ASSERT_NE(testing::run(probe).status, 0) << "Python can reach the hub, but: " << error.what();
     GTEST_SKIP() << error.what();
   }
   // Python is offline, and given the name: it must find what was downloaded here.
