@@ -52,8 +52,9 @@ int mix_styles(const Flags& flags) {
     warn_of_no_effect(flags, {"trunc", "trunc-center", "class", "class-name", "label"}, "with --projected-w");
   std::vector<uint32_t> layers = list_of(flags, "styles");
   const auto [generator, label, center] = open_generator(flags, /*is_for_w=*/is_all_projected);
-  if (!flags.is_given("styles"))
-    std::erase_if(layers, [num_ws = generator->num_ws()](int64_t layer) { return layer >= num_ws; });
+  // The default would take every layer of a small model, and so mix nothing.
+  if (!flags.is_given("styles") && generator->num_ws() <= std::ssize(layers))
+    layers.resize(generator->num_ws() / 2);
   const inference::Sampler sampler(*generator, {.psi = flags.get<double>("trunc"),
                                                 .label = label,
                                                 .center = center,
