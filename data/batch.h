@@ -5,8 +5,7 @@
 
 namespace topgan::data {
 
-// One process's share of a batch of real images, on the device. Process r of N holds the global indices
-// from r · batch / N up to (r + 1) · batch / N.
+// One process's share of a batch of real images, on the device. `share_of` gives its global indices.
 struct RealBatch {
   at::Tensor images;  // [n, C, H, W], best channels-last: bytes, or reals in [−1, 1].
   at::Tensor labels;  // [n, label_dim], or undefined.

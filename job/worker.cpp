@@ -100,7 +100,11 @@ int say_farewell(OutputFolder& output, const std::optional<training::Stop>& stop
 void fit_reference_ops(Plan plan, const launch::Communicator& communicator,
                        training::Hyperparameters& hparams, Console& console) {
   plan.settings.given.set(&RunConfig::implementation, "reference");
-  plan.check_gpu_memory(communicator.size());
+  try {
+    plan.check_gpu_memory(communicator.size());
+  } catch (const Error& error) {
+    rethrow_as(error, "The reference ops need more memory than the fast ones. {}", error.what());
+  }
   const int64_t fitting = plan.hyperparameters(communicator.size()).batch_gpu;
   if (std::exchange(hparams.batch_gpu, fitting) != fitting && communicator.rank() == 0)
     console.say(note("To fit the GPU's memory, the micro-batch size is now {}.", fitting));

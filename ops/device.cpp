@@ -42,24 +42,23 @@ WithoutTf32::~WithoutTf32() {
 // memory.
 void open_gpu_for_training(c10::Device gpu) {
   constexpr int64_t kLeastFreeBytes = 64 << 20;
-  const auto allocate = [&] {
-    try {
-      at::empty({kLeastFreeBytes}, at::device(gpu).dtype(at::kByte));
-    } catch (const c10::Error& error) {
-      refuse_unavailable_card(error, gpu);
-      throw;
-    }
-  };
+  const auto allocate = [&] { at::empty({kLeastFreeBytes}, at::device(gpu).dtype(at::kByte)); };
   const std::string users_own = c10::CachingAllocator::getAllocatorSettings();
-  if (users_own.find("expandable_segments") != std::string::npos) return allocate();
-  const std::string setting = users_own + (users_own.empty() ? "" : ",") + "expandable_segments:";
+  if (users_own.find("expandable_segments") == std::string::npos) {
+    const std::string setting = users_own + (users_own.empty() ? "" : ",") + "expandable_segments:";
+    try {
+      c10::CachingAllocator::setAllocatorSettings(setting + "True");
+      return allocate();
+    } catch (const c10::Error&) {
+      // Some virtual GPUs, and some drivers under WSL, can't map memory.
+      c10::CachingAllocator::setAllocatorSettings(setting + "False");
+    }
+  }
   try {
-    c10::CachingAllocator::setAllocatorSettings(setting + "True");
     allocate();
-  } catch (const c10::Error&) {
-    // Some virtual GPUs, and some drivers under WSL, can't map memory.
-    c10::CachingAllocator::setAllocatorSettings(setting + "False");
-    allocate();
+  } catch (const c10::Error& error) {
+    refuse_unavailable_card(error, gpu);
+    throw;
   }
 }
 

@@ -17,7 +17,7 @@ std::string Plan::continue_command(const std::filesystem::path& run) const {
 
 void Plan::check_gpu_memory(int processes) const {
   if (gpu.bytes > 0)
-    job::check_gpu_memory(hyperparameters(processes), processes, gpu_computation_of(*settings.flags()), gpu);
+    job::check_gpu_memory(hyperparameters(processes), gpu_computation_of(*settings.flags(), processes), gpu);
 }
 
 // MessagePack, unlike JSON, carries paths that are not UTF-8.

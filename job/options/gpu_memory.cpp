@@ -62,21 +62,23 @@ double factor_of(const GpuComputation& computation) {
   return computation.implementation == ops::Implementation::kFast ? 1 : kReferenceFactor;
 }
 
-// Of a grid or a scoring, beside the networks.
-double evaluation_bytes(const networks::Architecture& architecture, const GpuComputation& computation) {
+// For a grid or a scoring.
+double drawing_bytes(const networks::Architecture& architecture, const GpuComputation& computation) {
   const ImageSpec& image = architecture.image;
   const auto images = static_cast<double>(metrics::generation_batch_size(image.resolution, c10::kCUDA));
-  return kScoringBytes + images * kDrawingCopies * factor_of(computation) *
-                             bytes_of(architecture.generator.blocks, image, computation.half).features;
+  return images * kDrawingCopies * factor_of(computation) *
+         bytes_of(architecture.generator.blocks, image, computation.half).features;
 }
 
-// Graphs keep their memory during a grid or a scoring. Without them, those take training's place.
+// Graphs keep their memory during a grid or a scoring. Without them, those take training's place,
+// and a metric's network is no reason to refuse a small run.
 double card_bytes_needed(const training::Hyperparameters& hparams, const GpuComputation& computation,
                          int64_t images, const GpuRoom& room) {
   const double training = peak_tensor_bytes(hparams, computation, images, room);
-  const double kept = computation.uses_graphs ? training : peak_tensor_bytes(hparams, computation, 0, room);
+  const double kept =
+      computation.uses_graphs ? training + kScoringBytes : peak_tensor_bytes(hparams, computation, 0, room);
   return kContextBytes + kCudnnBytes +
-         kHeadroom * std::max(training, kept + evaluation_bytes(hparams.architecture, computation));
+         kHeadroom * std::max(training, kept + drawing_bytes(hparams.architecture, computation));
 }
 
 }  // namespace
@@ -90,9 +92,11 @@ double peak_tensor_bytes(const training::Hyperparameters& hparams, const GpuComp
   const auto picture = static_cast<double>(image.channels * image.size().pixels() * sizeof(float));
   const double dense = std::pow(architecture.discriminator.blocks.channels(4), 2) *
                        static_cast<double>(image.base.pixels() * sizeof(float));
-  // A batch of bytes is in the loader's buffer, in the iteration's, and in that of the graphs.
-  double fixed = kCublasBytes + kWeightCopies * (g.weights + d.weights + dense) +
-                 3 * hparams.batch * picture / sizeof(float);
+  const int64_t share =
+      BatchSplit{hparams.batch, computation.processes, images, hparams.mbstd_group}.largest_share();
+  // A share of bytes is in the loader's buffer, in the iteration's, and in that of the graphs.
+  double fixed =
+      kCublasBytes + kWeightCopies * (g.weights + d.weights + dense) + 3 * share * picture / sizeof(float);
   double per_image =
       (kFeatureCopies * std::max(g.features, d.features) + kPictureCopies * picture) * factor_of(computation);
   if (hparams.is_vision_aided) {
@@ -105,15 +109,15 @@ double peak_tensor_bytes(const training::Hyperparameters& hparams, const GpuComp
 
 int64_t images_that_fit(const training::Hyperparameters& hparams, const GpuComputation& computation,
                         const GpuRoom& room) {
-  const GpuComputation with_graphs{computation.half, computation.implementation, true};
+  const GpuComputation with_graphs{computation.half, computation.implementation, true, computation.processes};
   const double fixed = card_bytes_needed(hparams, with_graphs, 0, room);
   const double per_pair = card_bytes_needed(hparams, with_graphs, 2, room) - fixed;
   const auto pairs = static_cast<int64_t>(std::max((room.bytes - fixed) / per_pair, 0.0));
   return std::min(2 * pairs, images_within_32_bits(hparams.architecture));
 }
 
-void check_gpu_memory(const training::Hyperparameters& hparams, int processes,
-                      const GpuComputation& computation, const GpuRoom& room) {
+void check_gpu_memory(const training::Hyperparameters& hparams, const GpuComputation& computation,
+                      const GpuRoom& room) {
   const auto needed = [&](int64_t images) { return card_bytes_needed(hparams, computation, images, room); };
   if (needed(hparams.batch_gpu) <= room.bytes) return;
 
@@ -121,12 +125,13 @@ void check_gpu_memory(const training::Hyperparameters& hparams, int processes,
   plain.uses_graphs = false;
   int64_t fitting = hparams.batch_gpu;
   while (fitting > 0 && needed(fitting) > room.bytes) --fitting;
-  std::string remedy = "Use smaller pictures, a smaller network (--cbase, --cmax) or a larger GPU.";
+  std::string remedy =
+      "Use smaller pictures, a smaller network (--cbase, --cmax), or a larger GPU for each process.";
   if (card_bytes_needed(hparams, plain, hparams.batch_gpu, room) <= room.bytes) {
     remedy = "Without --cuda-graphs, it fits.";
   } else if (fitting > 0) {
     // The advice is for half the split's size.
-    remedy = less_memory_advice({hparams.batch, processes, 2 * fitting, hparams.mbstd_group});
+    remedy = less_memory_advice({hparams.batch, computation.processes, 2 * fitting, hparams.mbstd_group});
   }
   throw UserError(
       "In micro-batches of {}, this run needs about {:.1f} GB of GPU memory, and each process has {:.1f} GB. "
@@ -137,8 +142,8 @@ void check_gpu_memory(const training::Hyperparameters& hparams, int processes,
 std::string gpu_memory_advice(const BatchSplit& split, double bytes_held_elsewhere) {
   if (bytes_held_elsewhere <= kContextBytes + kCudnnBytes) return less_memory_advice(split);
   return fmt::format(
-      "Other processes hold about {:.1f} GB of that card. See them with nvidia-smi, and end them or choose "
-      "another card with CUDA_VISIBLE_DEVICES. Otherwise: {}",
+      "Other processes or libraries hold about {:.1f} GB of that card. See what runs on it with nvidia-smi, "
+      "or choose another card with CUDA_VISIBLE_DEVICES. Otherwise: {}",
       bytes_held_elsewhere / 1e9, less_memory_advice(split));
 }
 

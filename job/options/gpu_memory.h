@@ -13,6 +13,7 @@ struct GpuComputation {
   c10::ScalarType half;  // Of the largest blocks.
   ops::Implementation implementation;
   bool uses_graphs = false;
+  int processes = 1;
 };
 
 // A card, and what a run keeps on it beside its own networks.
@@ -38,8 +39,8 @@ int64_t images_that_fit(const training::Hyperparameters& hparams, const GpuCompu
                         const GpuRoom& room);
 
 // Throws UserError, with flags that fit, if the card has no room for this micro-batch.
-void check_gpu_memory(const training::Hyperparameters& hparams, int processes,
-                      const GpuComputation& computation, const GpuRoom& room);
+void check_gpu_memory(const training::Hyperparameters& hparams, const GpuComputation& computation,
+                      const GpuRoom& room);
 
 // For a run that has filled its card all the same.
 std::string gpu_memory_advice(const BatchSplit& split, double bytes_held_elsewhere);

@@ -40,7 +40,7 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
   BatchSplit split = split_of(hparams, processes);
   const int64_t share = split.largest_share();
   split.batch_gpu = settings.given->batch.has_value() ? share : preset.batch_gpu;
-  if (gpu.bytes > 0) split.batch_gpu = images_that_fit(hparams, gpu_computation_of(config), gpu);
+  if (gpu.bytes > 0) split.batch_gpu = images_that_fit(hparams, gpu_computation_of(config, processes), gpu);
   hparams.batch_gpu = std::min(config.batch_gpu.value_or(largest_micro_batch(split)), share);
   check_split(split_of(hparams, processes));
 
@@ -57,9 +57,9 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
   return hparams;
 }
 
-GpuComputation gpu_computation_of(const RunConfig& config) {
+GpuComputation gpu_computation_of(const RunConfig& config, int processes) {
   return {networks::type_of_precision(precision(config, /*on_gpu=*/true)), config.implementation,
-          config.cuda_graphs && config.implementation == ops::Implementation::kFast};
+          config.cuda_graphs && config.implementation == ops::Implementation::kFast, processes};
 }
 
 data::DataOptions data_options_of(const RunConfig& config) {

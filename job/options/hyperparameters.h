@@ -15,7 +15,7 @@ namespace topgan::job {
 training::Hyperparameters hyperparameters_of(const Settings& settings, int processes,
                                              const GpuRoom& gpu = {});
 
-GpuComputation gpu_computation_of(const RunConfig& config);
+GpuComputation gpu_computation_of(const RunConfig& config, int processes);
 
 inline BatchSplit split_of(const training::Hyperparameters& hparams, int processes) {
   return {hparams.batch, processes, hparams.batch_gpu, hparams.mbstd_group};

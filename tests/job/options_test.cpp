@@ -142,7 +142,7 @@ TEST(MicroBatches, ThatDoNotFitAreRefusedWithAdviceThatDoes) {
     const Settings settings = on_gpu("--cfg=paper1024 " + flags);
     const GpuRoom room{gigabytes * 1e9};
     try {
-      check_gpu_memory(hyperparameters_of(settings, 1, room), 1, gpu_computation_of(*settings.flags()), room);
+      check_gpu_memory(hyperparameters_of(settings, 1, room), gpu_computation_of(*settings.flags(), 1), room);
       return "";
     } catch (const Error& error) {
       return error.what();

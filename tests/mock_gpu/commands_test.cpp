@@ -1,6 +1,9 @@
 // Every command that computes with a model, on a mock GPU and on the CPU.
 #include <topgan/topgan.h>
 
+#include <csignal>
+
+#include "inference/latent_file.h"
 #include "tests/mock_gpu/on_mock.h"
 #include "tests/networks/pretrained/tiny_networks.h"
 #include "tests/tools/tool_fixture.h"
@@ -10,8 +13,6 @@ namespace {
 
 class CommandsOnMockGpu : public ToolTest {
  protected:
-  CommandsOnMockGpu() { save_model(narrow_architecture({16, 3, 2})); }
-
   // With the variable by which NVIDIA's containers turn TF32 on for all programs.
   Command command(const std::string& name, Words words) const {
     words.insert(words.begin(), {fs::path(TOPGAN_COMMANDS) / name, "--device=cpu", "--threads=1"});
@@ -42,6 +43,8 @@ class CommandsOnMockGpu : public ToolTest {
     }
     EXPECT_GT(compared, 0);
   }
+
+  const std::unique_ptr<networks::Generator> generator = save_model(narrow_architecture({16, 3, 2}));
 };
 
 TEST_F(CommandsOnMockGpu, Generate) {
@@ -71,6 +74,10 @@ TEST_F(CommandsOnMockGpu, Projector) {
   for (const char* features : {"--dinov2=dinov2", "--detector=detector.pt"}) {
     expect_the_cpus_pictures("projector", {"--network=model", "--target=seed0001.png", "--class=1",
                                            "--num-steps=3", "--save-video=0", features});
+    const auto latents = [&](const char* folder) {
+      return inference::read_latents(scratch / folder / "projected_w.npz", *generator);
+    };
+    EXPECT_LE(distance(latents("gpu"), latents("cpu")), 1e-3) << features;
   }
 }
 
@@ -106,6 +113,8 @@ TEST_F(CommandsOnMockGpu, Explore) {
                          scratch.path()}),
                     0));
   EXPECT_LE(distance(picture("served.png"), picture("seed0007.png")), 1);
+  server.signal(SIGINT);
+  EXPECT_THAT(summarised(server.wait(), "float32 FLOP"), ::testing::SizeIs(1));
 }
 
 #ifdef TOPGAN_WITH_CURL

@@ -152,8 +152,15 @@ TEST_F(JobOnMockGpus, SaysThatACardIsFullWhateverTheOps) {
 
 TEST_F(JobOnMockGpus, NamesTheOtherProcessesOfACardThatFillsUp) {
   const Command job = train({"--resolution=32", "--cbase=4096", "--cmax=64", "--batch=1024"});
-  EXPECT_TRUE(ended(run(on_mock(job, {{"MOCKGPU_FREE_MIB", "400"}, {"MOCKGPU_VALUE_LIMIT", "500000"}})), 2,
-                    {"ran out of memory on cuda:0. Other processes hold about 84.5 GB", "--batch-gpu=512"}));
+  EXPECT_TRUE(ended(
+      run(on_mock(job, {{"MOCKGPU_FREE_MIB", "400"}, {"MOCKGPU_VALUE_LIMIT", "500000"}})), 2,
+      {"ran out of memory on cuda:0. Other processes or libraries hold about 84.5 GB", "--batch-gpu=512"}));
+}
+
+TEST_F(JobOnMockGpus, PlansTheDemoForOneSmallCard) {
+  EXPECT_TRUE(
+      ended(run(on_mock(bare_train({"--dry-run"}), {{"MOCKGPU_COUNT", "1"}, {"MOCKGPU_MIB", "4000"}})), 0,
+            {"2 processes that share 1 GPU"}));
 }
 
 TEST_F(JobOnMockGpus, TrainsOnACardThatCannotMapMemory) {

@@ -69,6 +69,23 @@ INSTANTIATE_TEST_SUITE_P(Paper, PresetsOnMockCardsSlow,
                            return fmt::format("{}On{}GB", tested.param.resolution, tested.param.gigabytes);
                          });
 
+// Colab's card, on which graphs once found no room. Training goes on after a scoring and a grid.
+TEST_F(MockCardsSlow, SuchAsTwoT4sTrainWithGraphsBetweenScorings) {
+  write_random_dinov2_small(scratch / "dinov2");
+  const Outcome outcome =
+      run(on_mock(bare_train({"--data=data", "--cfg=paper256", "--resolution=256", "--cuda-graphs",
+                              "--gpus=2", "--batch=128", "--kimg=2.3", "--tick=1", "--snap=1",
+                              "--metrics=kd_dinov2_32", "--dinov2=dinov2"}),
+                  {{"MOCKGPU_SM", "75"},
+                   {"MOCKGPU_MIB", "14913"},
+                   {"MOCKGPU_FREE_MIB", "14600"},
+                   {"MOCKGPU_VALUE_LIMIT", "500000"}}));
+  if (occurrences(outcome.output, "needs code for sm_75") > 0)
+    GTEST_SKIP() << "this build has no code for a T4";
+  EXPECT_TRUE(ran_whole(outcome));
+  EXPECT_GE(occurrences(outcome.output, "\nkd_dinov2_32 "), 3) << outcome.output;
+}
+
 // What is refused leaves no run folder, and the refusal's advice works.
 TEST_F(MockCardsSlow, ThatAreSmallRunOrRefuseBeforeTheStart) {
   struct Case {
