@@ -1,10 +1,11 @@
 #include "data/classic_sets.h"
 
-#include <archive.h>
 #include <archive_entry.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -12,58 +13,48 @@
 #include "io/image.h"
 #include "io/pickle/array.h"
 #include "io/pickle/reader.h"
+#include "io/tar/stream.h"
 
 namespace topgan::data {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The entries of a tar file, or a single file, gzipped or not. They are unpacked into memory, up to a limit.
-class Unpacker {
- public:
-  enum class Kind : uint8_t { kTar, kSingleFile };
+using io::tar::Stream;
 
-  Unpacker(const fs::path& path, Kind kind) : file_(path), archive_(archive_read_new(), archive_read_free) {
-    archive_read_support_filter_gzip(archive_.get());
-    kind == Kind::kTar ? archive_read_support_format_tar(archive_.get())
-                       : archive_read_support_format_raw(archive_.get());
-    check(archive_read_open_memory(archive_.get(), file_.contents().data(), file_.contents().size()));
-  }
-
-  // The next entry's name and contents.
-  std::optional<std::pair<std::string, std::string>> next() {
-    constexpr uint64_t kHeaderBytes = 512;
-    archive_entry* entry = nullptr;
-    if (check(archive_read_next_header(archive_.get(), &entry)) == ARCHIVE_EOF) return {};
+// Hands `take` the name and contents of each entry. They are unpacked into memory, up to a limit.
+void unpack(const fs::path& path, Stream::Kind kind,
+            const std::function<void(const fs::path& name, std::string contents)>& take) {
+  constexpr uint64_t kHeaderBytes = 512;
+  const io::tar::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw io::ReadError(path, std::error_code(errno, std::generic_category()));
+  uint64_t unpacked = 0;
+  const auto spend = [&](uint64_t bytes) {
+    unpacked += bytes;
+    if (unpacked > io::kMaxFileBytes)
+      throw UserError("it unpacks to more than the limit of {} MiB", io::kMaxFileBytes >> 20);
+  };
+  Stream stream(file, kind);
+  std::vector<char> block(1 << 16);
+  while (archive_entry* entry = stream.next()) {
     spend(kHeaderBytes);
     const char* name = archive_entry_pathname(entry);
-    std::pair<std::string, std::string> result(name != nullptr ? name : "", "");
-    while (const int64_t count = check(archive_read_data(archive_.get(), block_.data(), block_.size()))) {
-      if (count < 0) break;
+    std::string contents;
+    while (const size_t count = stream.read(block)) {
       spend(count);
-      result.second.append(block_.data(), count);
+      contents.append(block.data(), count);
     }
-    return result;
+    take(name != nullptr ? name : "", std::move(contents));
   }
+}
 
- private:
-  int64_t check(int64_t status) const {
-    if (status >= ARCHIVE_WARN) return status;
-    const char* reason = archive_error_string(archive_.get());
-    throw UserError("it is cut off or damaged ({})", reason != nullptr ? reason : "no reason given");
-  }
-
-  void spend(uint64_t bytes) {
-    unpacked_ += bytes;
-    if (unpacked_ > io::kMaxFileBytes)
-      throw UserError("it unpacks to more than the limit of {} MiB", io::kMaxFileBytes >> 20);
-  }
-
-  io::MappedFile file_;
-  std::unique_ptr<archive, decltype(&archive_read_free)> archive_;
-  std::vector<char> block_ = std::vector<char>(1 << 16);
-  uint64_t unpacked_ = 0;
-};
+// Without its compression, whose checksum is checked.
+std::string read_whole(const fs::path& path) {
+  std::string whole;
+  unpack(path, Stream::Kind::kBytes,
+         [&](const fs::path&, std::string contents) { whole = std::move(contents); });
+  return whole;
+}
 
 class ClassicSet final : public io::FileTree {
  public:
@@ -154,8 +145,7 @@ Batch parse_pickled_batch(std::string_view contents) {
 
 // An IDX file of bytes: two zeros, the type 8, the number of axes, their big-endian extents, then the values.
 std::pair<std::vector<int64_t>, std::string> read_idx(const fs::path& path, size_t axes) {
-  std::string contents =
-      Unpacker(path, Unpacker::Kind::kSingleFile).next().value_or(std::pair("", "")).second;
+  std::string contents = read_whole(path);
   const size_t header_size = 4 + (4 * axes);
   if (contents.size() < header_size || !contents.starts_with(std::string{0, 0, 8, static_cast<char>(axes)})) {
     throw UserError("{} is not an IDX file of bytes", path.filename().string());
@@ -171,13 +161,12 @@ std::pair<std::vector<int64_t>, std::string> read_idx(const fs::path& path, size
 
 std::unique_ptr<io::FileTree> open_cifar10(const fs::path& path) try {
   std::map<std::string, Batch> batches;  // The archive has them in no order.
-  Unpacker tar(path, Unpacker::Kind::kTar);
-  while (const auto entry = tar.next()) {
-    const std::string name = fs::path(entry->first).filename();
-    if (!name.starts_with("data_batch_")) continue;
-    batches[name] =
-        name.ends_with(".bin") ? parse_binary_batch(entry->second) : parse_pickled_batch(entry->second);
-  }
+  read_whole(path);                      // Reading it as a tar stops before gzip's checksum.
+  unpack(path, Stream::Kind::kAnyTar, [&](const fs::path& entry, const std::string& contents) {
+    const std::string name = entry.filename();
+    if (name.starts_with("data_batch_"))
+      batches[name] = name.ends_with(".bin") ? parse_binary_batch(contents) : parse_pickled_batch(contents);
+  });
   if (batches.empty()) throw UserError("it has no data_batch files");
   Batch all;
   for (auto& [name, batch] : batches) {

@@ -167,6 +167,10 @@ TEST_F(DatasetTool, ReadsCifarAndMnist) {
       EXPECT_EQ(last.shape(), (io::ImageShape{32, 32, 1}));
       EXPECT_THAT(bytes_from(last.at(0, 12), 4), ElementsAre(0, 0, 23, 24));
     }
+    std::string flipped = io::read_file(scratch / source);
+    flipped[flipped.size() - 8] ^= 1;  // In gzip's checksum.
+    testing::save(scratch / source, flipped);
+    EXPECT_THAT(refuse({"--source", source, "--dest=flipped.zip"}), HasSubstr("incorrect data check"));
     fs::resize_file(scratch / source, fs::file_size(scratch / source) / 2);
     EXPECT_THAT(refuse({"--source", source, "--dest=cut.zip"}), HasSubstr("cut off"));
   }
