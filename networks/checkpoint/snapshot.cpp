@@ -16,20 +16,12 @@ namespace {
 
 constexpr auto kVersionKey = "format_version";
 constexpr auto kArchitectureKey = "architecture";
-constexpr auto kClassNamesKey = "class_names";
 constexpr auto kChecksumKey = "checksum";
 
 // Only ever appended to, since a migration's place is its number.
 constexpr auto kMigrations = std::to_array<Migration>({
     [](Metadata&, NamedTensors&) {},  // Version 2 only adds what readers of version 1 would misread.
 });
-
-// The earliest that holds the model, so that as many readers as possible can open it.
-const char* version_for(const ImageSpec& image) {
-  static_assert(kMigrations.size() == 1,
-                "after a migration that changes a file, write only the newest version");
-  return image.base == ImageSpec().base && image.channels != 4 ? "1" : "2";
-}
 
 std::vector<std::string> class_names_in(const Model& model) {
   const auto stored = model.metadata.find(kClassNamesKey);
@@ -88,7 +80,7 @@ void write_snapshot(const std::filesystem::path& path, const Model& model) {
   for (const auto& [name, tensor] : model.tensors) {
     file.arrays[name] = array_of(owners.emplace_back(stored_form(tensor)));
   }
-  file.metadata[kVersionKey] = version_for(model.architecture.image);
+  file.metadata[kVersionKey] = std::to_string(newest_version(kMigrations));
   file.metadata[kArchitectureKey] = nlohmann::json(model.architecture).dump();
   if (!model.class_names.empty()) file.metadata[kClassNamesKey] = io::json_text(model.class_names);
   file.metadata[kChecksumKey] = checksum(file);

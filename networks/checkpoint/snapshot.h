@@ -9,6 +9,9 @@
 
 namespace topgan::networks {
 
+// In the header. A Model has them in a field of its own.
+inline constexpr auto kClassNamesKey = "class_names";
+
 // Turns a snapshot of one format version into one of the next, for a change that a default can't express: a
 // new name, unit or layout. The metadata includes the architecture. Where only the header is read, there are
 // no tensors.

@@ -88,7 +88,6 @@ TEST_F(PicturesAndLabels, AFileOfLabelsNeedsNoCondAndGoesWithTheRun) {
   const Words flags = {"--data=photos", "--resolution=8", "--labels=years.tsv", "--label-column=year"};
   EXPECT_TRUE(ended(run(train(flags, {"--cond=0"})), 2, {"--labels has no meaning"}));
   ASSERT_TRUE(ended(run(train(flags, {"--kimg=0.008"})), 0, {"0 2019 (4), 1 2020 (4), 2 2021 (4)"}));
-  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder()), "format_version"), 1);
   Command elsewhere = bare_train({"--continue", run_folder(), "--kimg=0.016"});
   elsewhere.folder = scratch / "data";
   EXPECT_TRUE(ended(run(elsewhere), 0, {"Continuing from", "1 2020 (4)"}));

@@ -107,6 +107,10 @@ constexpr auto kExampleMigrations = std::to_array<Migration>({
 });
 
 TEST_F(SnapshotTest, GoesThroughTheMigrationsFromItsVersionOnInOrder) {
+  rewrite([](Metadata& metadata) {
+    metadata["format_version"] = "1";
+    metadata.erase("checksum");
+  });
   const Model first = read_snapshot(path, kExampleMigrations);
   EXPECT_EQ(first.metadata, (Metadata{{"remark", "kept on"}}));
   EXPECT_EQ(first.architecture.image.label_dim, 5);
@@ -135,15 +139,12 @@ TEST_F(SnapshotTest, IsDamagedIfItLacksWhatAMigrationNeeds) {
               ThrowsMessage<UserError>(HasSubstr(path.string() + " is damaged")));
 }
 
-TEST_F(SnapshotTest, HasVersion2OnlyIfAReaderOfVersion1WouldMisreadIt) {
-  for (const auto& [image, version] : {std::pair(image_spec_of({8}, 1), "1"),
-                                       {image_spec_of({8}, 3), "1"},
-                                       {image_spec_of({8}, 4), "2"},
-                                       {image_spec_of({8, 6}), "2"},
-                                       {image_spec_of({12}), "2"}}) {
+TEST_F(SnapshotTest, HasTheNewestVersionWhateverItsShape) {
+  for (const ImageSpec& image :
+       {image_spec_of({8}, 1), image_spec_of({8}, 4), image_spec_of({8, 6}), image_spec_of({12})}) {
     model.architecture.image = image;
     write_snapshot(path, model);
-    EXPECT_EQ(io::read_safetensors(path).metadata.at("format_version"), version) << image.size().text();
+    EXPECT_EQ(io::read_safetensors(path).metadata.at("format_version"), "2") << image.size().text();
     EXPECT_EQ(read_snapshot(path).architecture, model.architecture);
   }
 }
