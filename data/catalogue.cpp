@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/printable.h"
+#include "data/labels/class_names.h"
 #include "io/image.h"
 
 namespace topgan::data {
@@ -81,6 +82,16 @@ void add_labels(PictureLabels found, const io::FileTree& tree, std::span<const s
   }
 }
 
+void number_as_in_model(const ModelClasses& model, Catalogue& catalogue) {
+  if (model.names.empty() || catalogue.class_names.empty() || catalogue.labels.empty() ||
+      !std::holds_alternative<int64_t>(catalogue.labels.front()))
+    return;
+  NumberedNames matched = match_names(catalogue.class_names, model.names);
+  for (Label& label : catalogue.labels) label = matched.numbers[std::get<int64_t>(label)];
+  catalogue.class_names = std::move(matched.names);
+  catalogue.label_dim = std::ssize(catalogue.class_names);
+}
+
 }  // namespace
 
 Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
@@ -115,6 +126,7 @@ Catalogue make_catalogue(const io::FileTree& tree, const std::string& data_name,
   }
 
   add_labels(label_search.read(names), tree, names, catalogue, faults);
+  number_as_in_model(options.classes, catalogue);
   return catalogue;
 }
 

@@ -3,12 +3,18 @@
 
 #include "base/flags.h"
 #include "data/label_file.h"
+#include "io/window.h"
 
 namespace topgan::data {
 
 inline Flag channels_flag() {
   return {"channels", Flag::Choice{{"1", "3", "4"}},
           "Channels per pixel, for grey, RGB or RGBA (default: 1 if all pictures are grey, or else 3)"};
+}
+
+inline Flag window_flag() {
+  return {"window", Flag::Text{"LOW,HIGH"},
+          "The values of 16-bit, signed or float pictures that become 0 and 255 (default: from the set)"};
 }
 
 inline Flag labels_flag() {
@@ -33,6 +39,10 @@ inline Flag zip_encoding_flag() {
 
 inline std::optional<int64_t> channels_of(const Flags& flags) {
   return parse_number<int64_t>(flags.find<std::string>("channels").value_or(""));
+}
+
+inline std::optional<io::Window> window_of(const std::optional<std::string>& text) {
+  return text ? std::optional(io::parse_window(*text)) : std::nullopt;
 }
 
 // The given flags, over what a run has had.

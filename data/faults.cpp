@@ -11,6 +11,11 @@ void Faults::add(std::string_view name, std::string_view reason) {
   lines_.push_back(printable(fmt::format("  {}: {}", name, reason)));
 }
 
+void Faults::add_undecodable(std::string_view name, std::string_view reason) {
+  add(name, reason);
+  undecodable_.push_back(lines_.back());
+}
+
 void Faults::settle(std::string_view data_name, bool skip_bad, size_t usable, Messages& notes) const {
   if (lines_.empty()) return;
   std::vector<std::string> lines = lines_;
@@ -19,6 +24,14 @@ void Faults::settle(std::string_view data_name, bool skip_bad, size_t usable, Me
   const std::string list = join(lines, "\n");
   const std::string files = counted(std::ssize(lines_), "file");
   if (usable == 0) throw UserError("No picture of {} can be used:\n{}", data_name, list);
+  if (!undecodable_.empty()) {
+    throw UserError(
+        "{} of {} cannot be used:\n{}\n--skip-bad does not skip pictures that only lack a decoder. Install "
+        "it, or "
+        "move them out of the set.",
+        counted(std::ssize(skip_bad ? undecodable_ : lines_), "file"), data_name,
+        skip_bad ? join(undecodable_, "\n") : list);
+  }
   if (!skip_bad) {
     throw UserError(
         "{} of {} cannot be used:\n{}\nMend or remove them, or add --skip-bad to go on without them.", files,

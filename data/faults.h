@@ -12,6 +12,9 @@ class Faults {
  public:
   void add(std::string_view name, std::string_view reason);
 
+  // For a file that may be sound, and that this machine alone can't read. It is never skipped.
+  void add_undecodable(std::string_view name, std::string_view reason);
+
   // A sentence on what may be behind many of them.
   void advise(std::string_view advice) { advice_ = advice; }
 
@@ -21,6 +24,7 @@ class Faults {
 
  private:
   std::vector<std::string> lines_;
+  std::vector<std::string> undecodable_;
   std::string advice_;
 };
 

@@ -60,7 +60,7 @@ class LabelSearch::Reader {
     ignore(search_.dataset_jsons_, "--labels is given");
     ignore(search_.metadata_, "--labels is given");
     note_sources();
-    return label_by_rows(rows_, names_, finder_, Matching::kAnywhere);
+    return label_by_rows(rows_, names_, finder_, Matching::kAnywhere, search_.options_.classes.count);
   }
 
   PictureLabels read_found() {
@@ -75,10 +75,8 @@ class LabelSearch::Reader {
     } else {
       ignore(search_.metadata_, "--cond is not given");
     }
-    if (has_labels(rows_)) {
-      return label_by_rows(rows_, names_, finder_,
-                           search_.options_.data_version > 1 ? Matching::kWithinFolder : Matching::kExact);
-    }
+    if (has_labels(rows_))
+      return label_by_rows(rows_, names_, finder_, Matching::kWithinFolder, search_.options_.classes.count);
 
     const std::string none = search_.set_ + " has no label file with labels in it";
     refuse_column(none);
@@ -88,8 +86,7 @@ class LabelSearch::Reader {
     }
     if (search_.options_.labelling != Labelling::kRequired) return {};
     const std::vector<size_t>& files = sources_.empty() ? search_.dataset_jsons_ : search_.metadata_;
-    PictureLabels result =
-        files.empty() ? label_by_subfolders(names_, search_.options_.data_version) : PictureLabels();
+    PictureLabels result = files.empty() ? label_by_subfolders(names_) : PictureLabels();
     if (!result.labels.empty()) return result;
     if (no_column_) throw UserError("{}", no_column_->what());
     throw UserError(
@@ -110,8 +107,7 @@ class LabelSearch::Reader {
         continue;
       }
       LabelSource& source = add_source(file);
-      read_dataset_json(decode(bytes_of(file), typed_.encoding, source.name), search_.options_.data_version,
-                        source, rows_);
+      read_dataset_json(decode(bytes_of(file), typed_.encoding, source.name), source, rows_);
     }
   }
 
@@ -202,12 +198,6 @@ LabelSearch::LabelSearch(const io::FileTree& tree, std::string set, CatalogueOpt
   if (options_.labelling == Labelling::kIgnored) {
     throw UserError("{} has no effect without --cond. Add --cond, or leave it out.", flag);
   }
-  if (options_.data_version == 1) {
-    throw UserError(
-        "{} cannot apply to a run that an earlier release began, which keeps the labels that it had. Leave "
-        "it out, or start a new run from that one with --resume and --resume-mode=finetune.",
-        flag);
-  }
   if (!typed.path.empty()) chosen_name_ = name_in_set(typed.path, set_);
 }
 
@@ -218,7 +208,7 @@ bool LabelSearch::take(size_t file) {
     chosen_ = file;
   } else if (name == "dataset.json") {
     dataset_jsons_.push_back(file);
-  } else if (options_.data_version > 1 && (name == "metadata.csv" || name == "metadata.jsonl")) {
+  } else if (name == "metadata.csv" || name == "metadata.jsonl") {
     metadata_.push_back(file);
   } else {
     return false;

@@ -4,9 +4,9 @@
 
 #include <span>
 
-#include "data/data_version.h"
 #include "data/label_file.h"
 #include "data/labels/picture_labels.h"
+#include "data/model_classes.h"
 #include "io/file_tree.h"
 
 namespace topgan::data {
@@ -20,7 +20,7 @@ enum class Labelling : uint8_t {
 struct CatalogueOptions {
   Labelling labelling = Labelling::kIgnored;
   LabelFile label_file;
-  int64_t data_version = kDataVersion;
+  ModelClasses classes;
 };
 
 // Gathers the label files of a tree, and reads those that the options call for.

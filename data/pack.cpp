@@ -46,8 +46,7 @@ Messages pack_dataset(const std::filesystem::path& source, const std::filesystem
   const std::unique_ptr<const io::FileTree> tree = open_file_tree(source, {options.zip_encoding}, notes);
   Faults faults;
   Catalogue catalogue = make_catalogue(
-      *tree, source,
-      {options.labelled ? Labelling::kRequired : Labelling::kIfGiven, options.label_file, kDataVersion},
+      *tree, source, {options.labelled ? Labelling::kRequired : Labelling::kIfGiven, options.label_file},
       faults);
   if (options.max_images && *options.max_images < std::ssize(catalogue.files))
     catalogue.files.resize(*options.max_images);
@@ -62,22 +61,28 @@ Messages pack_dataset(const std::filesystem::path& source, const std::filesystem
                     options.channels.value_or(natural.channels),
                     options.frame_height.value_or(size.height),
                     options.framing,
-                    options.filter};
+                    options.filter,
+                    survey.settle_window(options.window, progress, notes)};
 
   // The names are our own, so no name in the source can lead outside the destination.
   int64_t written = 0;
   nlohmann::json labels;
   survey.decode_each(
       "Converting pictures", progress, [](const Finding&) { return true; },
-      [&](std::string_view contents) { return encode(io::decode_and_fit(contents, fit), options); },
-      [&](size_t position, const std::string& encoded) {
-        const std::string name = fmt::format("{:05}/img{:08}.{}", written / 1000, written,
-                                             options.format == PackedFormat::kJpeg ? "jpg" : "png");
-        output->add(name, encoded);
-        ++written;
-        if (catalogue.label_dim == 0) return;
-        std::visit([&](const auto& label) { labels.push_back(nlohmann::json::array({name, label})); },
-                   catalogue.labels[position]);
+      [&](std::string_view contents, uint64_t page) {
+        return encode(io::decode_and_fit(contents, fit, page), options);
+      },
+      [&](size_t position, const std::vector<std::string>& pages) {
+        for (const std::string& encoded : pages) {
+          if (written == options.max_images) return;
+          const std::string name = fmt::format("{:05}/img{:08}.{}", written / 1000, written,
+                                               options.format == PackedFormat::kJpeg ? "jpg" : "png");
+          output->add(name, encoded);
+          ++written;
+          if (catalogue.label_dim == 0) continue;
+          std::visit([&](const auto& label) { labels.push_back(nlohmann::json::array({name, label})); },
+                     catalogue.labels[position]);
+        }
       });
 
   append(notes, survey.describe(fit));

@@ -18,6 +18,7 @@ enum class PackedFormat : uint8_t { kStoredPng, kPng, kJpeg };
 struct PackOptions {
   std::optional<ImageSize> size;  // By default, what suits the pictures.
   std::optional<int64_t> channels;
+  std::optional<io::Window> window;
   std::optional<int64_t> frame_height;  // By default, the height.
   io::Framing framing = io::Framing::kCrop;
   io::ResizeFilter filter = io::ResizeFilter::kLanczos;

@@ -9,16 +9,17 @@ PictureCache::PictureCache(const std::filesystem::path& folder, const io::Fit& f
     : folder_(folder / (fit.width == fit.height
                             ? fmt::format("{}x{}", fit.width, fit.channels)
                             : fmt::format("{}x{}x{}", fit.width, fit.height, fit.channels))),
-      shape_(fit.shape()) {}
+      shape_(fit.shape()),
+      window_(fit.window ? fit.window->text() : "") {}
 
 bool PictureCache::has(const Finding& finding) const {
   std::error_code unreadable;
-  return exists(path_of(finding), unreadable);
+  return exists(path_of(finding, finding.pages - 1), unreadable);
 }
 
-std::optional<io::Image> PictureCache::read(const Finding& finding) const {
+std::optional<io::Image> PictureCache::read(const Finding& finding, int64_t page) const {
   try {
-    io::Image image = io::decode_image(io::read_file(path_of(finding)), {.keeps_alpha = true});
+    io::Image image = io::decode_image(io::read_file(path_of(finding, page)), {.keeps_alpha = true});
     if (image.shape() == shape_) return image;
   } catch (const Error&) {
     return {};  // The original gives the same pixels.
@@ -26,16 +27,19 @@ std::optional<io::Image> PictureCache::read(const Finding& finding) const {
   return {};
 }
 
-void PictureCache::write(const Finding& finding, std::string_view png) const {
-  const std::filesystem::path path = path_of(finding);
+void PictureCache::write(const Finding& finding, int64_t page, std::string_view png) const {
+  const std::filesystem::path path = path_of(finding, page);
   io::make_private_folder(path.parent_path());
   io::write_file(path, png, io::Durability::kCache);
 }
 
-// An older run may want the same file without its profile.
-std::filesystem::path PictureCache::path_of(const Finding& finding) const {
-  const std::string name = finding.contents.hex();
-  return folder_ / name.substr(0, 2) / (name + (finding.has_profile != 0 ? "-srgb.png" : ".png"));
+// The name has all that decides the pixels.
+std::filesystem::path PictureCache::path_of(const Finding& finding, int64_t page) const {
+  std::string name = finding.contents.hex();
+  if (page > 0) name += fmt::format("-page{}", page);
+  if (finding.deep_samples > 0) name += "-" + window_;
+  if (finding.has_profile != 0) name += "-srgb";
+  return folder_ / name.substr(0, 2) / (name + ".png");
 }
 
 }  // namespace topgan::data

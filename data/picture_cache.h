@@ -13,25 +13,27 @@ class PictureCache {
  public:
   PictureCache(const std::filesystem::path& folder, const io::Fit& fit);
 
-  // Smaller pictures are fitted about as quickly as they would be fetched, so they need take no disk.
+  // Smaller pictures are fitted about as quickly as they would be fetched, so they need take no disk. But a
+  // page of a stack would need the whole file to be read.
   bool is_worth_caching(const Finding& finding) const {
-    return int64_t{finding.width} * finding.height >= 4 * shape_.width * shape_.height;
+    return finding.pages > 1 || int64_t{finding.width} * finding.height >= 4 * shape_.width * shape_.height;
   }
 
   bool has(const Finding& finding) const;
-  std::optional<io::Image> read(const Finding& finding) const;
+  std::optional<io::Image> read(const Finding& finding, int64_t page) const;
 
   // `png` is from encode(). Throws io::WriteError.
-  void write(const Finding& finding, std::string_view png) const;
+  void write(const Finding& finding, int64_t page, std::string_view png) const;
   static std::string encode(const io::Image& image) {
     return io::encode_png(image, io::PngCompression::kStored);
   }
 
  private:
-  std::filesystem::path path_of(const Finding& finding) const;
+  std::filesystem::path path_of(const Finding& finding, int64_t page) const;
 
   std::filesystem::path folder_;
   io::ImageShape shape_;
+  std::string window_;
 };
 
 }  // namespace topgan::data

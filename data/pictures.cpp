@@ -26,14 +26,13 @@ class FittedPictures final : public Pictures {
     tree_ = open_file_tree(path, {options.zip_encoding, fills_cache_ ? cache_folder / "archives" : ""},
                            summary_.notes);
     Faults faults;
-    const Catalogue catalogue = make_catalogue(*tree_, path_,
-                                               {options.labelled ? Labelling::kRequired : Labelling::kIgnored,
-                                                options.label_file, options.data_version},
-                                               faults);
-    Survey survey(*tree_, catalogue, faults, options.data_version);
+    const Catalogue catalogue = make_catalogue(
+        *tree_, path_,
+        {options.labelled ? Labelling::kRequired : Labelling::kIgnored, options.label_file, options.classes},
+        faults);
+    Survey survey(*tree_, catalogue, faults);
     const fs::path memo =
-        cache_folder / "surveys" /
-        io::Hasher().add(fs::canonical(path).native()).add(options.data_version).digest().hex();
+        cache_folder / "surveys" / io::Hasher().add(fs::canonical(path).native()).digest().hex();
     survey.recall(memo);
     survey.examine(/*decode_prepared=*/true, progress);
 
@@ -42,7 +41,7 @@ class FittedPictures final : public Pictures {
     fit_ = {.width = size.width,
             .height = size.height,
             .channels = options.channels.value_or(natural.channels),
-            .applies_profile = options.data_version > 1};
+            .window = survey.settle_window(options.window, progress, summary_.notes)};
     cache_.emplace(cache_folder, fit_);
     decode_all(survey, progress);
     keep([&] { survey.remember(memo); });
@@ -57,13 +56,19 @@ class FittedPictures final : public Pictures {
 
   const Summary& summary() const override { return summary_; }
 
+  Source source(int64_t index) const override {
+    const Item& item = items_.at(index);
+    return {tree_->files()[item.file].name, item.finding, item.page};
+  }
+
   io::Image read(int64_t index) const override {
-    const auto& [file, finding] = items_.at(index);
-    if (!cache_->is_worth_caching(finding)) return read_original(file, finding);
-    if (std::optional<io::Image> cached = cache_->read(finding)) return *std::move(cached);
-    io::Image image = read_original(file, finding);
+    const Item& item = items_.at(index);
+    if (!cache_->is_worth_caching(item.finding)) return read_original(item);
+    if (std::optional<io::Image> cached = cache_->read(item.finding, item.page)) return *std::move(cached);
+    io::Image image = read_original(item);
     try {
-      if (fills_cache_ && cache_fault_.empty()) cache_->write(finding, PictureCache::encode(image));
+      if (fills_cache_ && cache_fault_.empty())
+        cache_->write(item.finding, item.page, PictureCache::encode(image));
     } catch (const io::WriteError&) {
       return image;  // The next pass tries again.
     }
@@ -74,18 +79,24 @@ class FittedPictures final : public Pictures {
   struct Item {
     size_t file;
     Finding finding;
+    int64_t page;
   };
 
   void take_usable(const Survey& survey, const Catalogue& catalogue) {
     io::Hasher contents;
     for (const size_t position : survey.usable()) {
       const Finding& finding = survey.finding(position);
-      items_.push_back({catalogue.files[position], finding});
       contents.add(finding.contents);
-      // Other pixels are other data, to the cache of features and to a release that ignores profiles.
+      // Other pixels are other data, to the cache of features too.
       if (finding.has_profile != 0) contents.add(std::string_view("sRGB"));
-      if (catalogue.label_dim > 0) summary_.labels.push_back(catalogue.labels[position]);
+      if (finding.pages > 1) contents.add(finding.pages);
+      if (fit_.window && finding.deep_samples > 0) contents.add(fit_.window->text());
+      for (int64_t page = 0; page < finding.pages; ++page) {
+        items_.push_back({catalogue.files[position], finding, page});
+        if (catalogue.label_dim > 0) summary_.labels.push_back(catalogue.labels[position]);
+      }
     }
+    summary_.window = fit_.window;
     summary_.count = std::ssize(items_);
     summary_.shape = fit_.shape();
     summary_.label_dim = catalogue.label_dim;
@@ -93,12 +104,13 @@ class FittedPictures final : public Pictures {
     summary_.contents = contents.digest();
   }
 
-  io::Image read_original(size_t file, const Finding& finding) const {
+  io::Image read_original(const Item& item) const {
     try {
-      return io::decode_and_fit(read_unchanged(*tree_, file, finding), fit_);
+      const std::string contents = read_unchanged(*tree_, item.file, item.finding);
+      return io::decode_and_fit(contents, fit_, io::pages_of(contents).at(item.page));
     } catch (const Error& error) {
       rethrow_as(error, "Cannot use {} of {} any more: {}. Put the file back as it was.",
-                 printable(tree_->files()[file].name), path_.string(), error.what());
+                 printable(tree_->files()[item.file].name), path_.string(), error.what());
     }
   }
 
@@ -109,17 +121,20 @@ class FittedPictures final : public Pictures {
         [&](const Finding& finding) {
           return fills_cache_ && cache_->is_worth_caching(finding) && !cache_->has(finding);
         },
-        [&](std::string_view contents) { return PictureCache::encode(io::decode_and_fit(contents, fit_)); },
-        [&](size_t position, const std::string& png) {
-          keep([&] { cache_->write(survey.finding(position), png); });
+        [&](std::string_view contents, uint64_t page) {
+          return PictureCache::encode(io::decode_and_fit(contents, fit_, page));
+        },
+        [&](size_t position, const std::vector<std::string>& pngs) {
+          for (int64_t page = 0; page < std::ssize(pngs); ++page)
+            keep([&] { cache_->write(survey.finding(position), page, pngs[page]); });
         });
     survey.decode_each(
         "Decoding pictures", progress,
         [&](const Finding& finding) {
           return finding.decoded == 0 && !(cache_->is_worth_caching(finding) && cache_->has(finding));
         },
-        [](std::string_view contents) {
-          check_pixels(contents);
+        [](std::string_view contents, uint64_t page) {
+          check_pixels(contents, page);
           return std::string();
         });
   }
@@ -145,6 +160,19 @@ class FittedPictures final : public Pictures {
 };
 
 }  // namespace
+
+std::string fingerprint_of(const io::Digest& contents, std::span<const Label> labels) {
+  io::Hasher hasher;
+  hasher.add(contents);
+  for (const Label& label : labels) {
+    if (const auto* number = std::get_if<int64_t>(&label)) {
+      hasher.add(*number);
+    } else {
+      hasher.add(std::as_bytes(std::span(std::get<std::vector<float>>(label))));
+    }
+  }
+  return hasher.digest().hex();
+}
 
 std::unique_ptr<Pictures> open_pictures(const fs::path& path, const PictureOptions& options,
                                         const io::Progress& progress) {

@@ -6,9 +6,9 @@
 
 #include "base/image_spec.h"
 #include "base/message.h"
-#include "data/data_version.h"
 #include "data/label_file.h"
 #include "data/labels.h"
+#include "data/survey.h"
 #include "io/hash.h"
 #include "io/image.h"
 #include "io/progress.h"
@@ -24,18 +24,30 @@ class Pictures {
     std::vector<Label> labels;  // One for each picture, or none.
     int64_t label_dim = 0;
     std::vector<std::string> class_names;  // One for each class, or none.
-    io::Digest contents;  // Of the original files, in their order, and whether their profiles apply. Their
+    std::optional<io::Window> window;      // If any picture is deep.
+    io::Digest contents;  // Of the original files, in their order, and of what decides their pixels. Their
                           // names do not count.
     Messages notes;
     std::optional<std::string> size_suggestion;
   };
 
+  // A picture's file.
+  struct Source {
+    std::string_view name;
+    Finding finding;
+    int64_t page = 0;
+  };
+
   virtual ~Pictures() = default;
   virtual const Summary& summary() const = 0;
+  virtual Source source(int64_t /*index*/) const { return {}; }
 
   // Thread-safe. Throws Error, naming the file, if it has changed or can no longer be read.
   virtual io::Image read(int64_t index) const = 0;
 };
+
+// Tells data apart by its contents and labels.
+std::string fingerprint_of(const io::Digest& contents, std::span<const Label> labels);
 
 struct PictureOptions {
   std::optional<ImageSize> size;  // By default, what suits the pictures.
@@ -43,7 +55,8 @@ struct PictureOptions {
   bool labelled = false;
   LabelFile label_file;
   std::string zip_encoding;
-  int64_t data_version = kDataVersion;
+  std::optional<io::Window> window;  // By default, what suits the pictures.
+  ModelClasses classes;
   bool skip_bad = false;
   std::filesystem::path cache_dir;  // Empty for the default.
   bool fills_cache = true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "base/printable.h"
 #include "data/framing.h"
@@ -15,14 +16,37 @@ namespace {
 
 // What `work` returns, or else why the picture cannot be used.
 template <class Work>
-auto attempt(const Work& work) -> std::variant<decltype(work()), Error> {
+auto attempt(const Work& work) -> std::variant<decltype(work()), std::exception_ptr> {
   try {
     return work();
-  } catch (const Error& error) {
-    return error;
+  } catch (const Error&) {
+    return std::current_exception();
   } catch (const std::bad_alloc&) {
-    return UserError("there is not enough memory to decode it; shrink it");
+    return std::make_exception_ptr(UserError("there is not enough memory to decode it; shrink it"));
   }
+}
+
+Finding examine_file(std::string_view contents, bool decode_prepared) {
+  const std::vector<uint64_t> pages = io::pages_of(contents);
+  const io::ImageHeader first = io::probe_image(contents);
+  // Finding a window decodes the deep ones anyway.
+  const bool decodes = decode_prepared && is_prepared(first) && !first.sample_type.is_deep();
+  Finding finding{.contents = io::digest_of(contents),
+                  .width = static_cast<int32_t>(first.width),
+                  .height = static_cast<int32_t>(first.height),
+                  .channels = static_cast<int32_t>(first.channels),
+                  .pages = static_cast<int32_t>(pages.size()),
+                  .decoded = static_cast<uint16_t>(decodes),
+                  .has_alpha = static_cast<uint8_t>(first.has_alpha),
+                  .has_profile = static_cast<uint8_t>(first.has_profile),
+                  .sample_type = first.sample_type,
+                  .container = first.container};
+  for (const uint64_t page : pages) {
+    const io::ImageHeader header = page == 0 ? first : io::probe_image(contents, page);
+    if (header.sample_type.is_deep()) finding.deep_samples += header.bytes();
+    if (decodes) check_pixels(contents, page);
+  }
+  return finding;
 }
 
 std::string seal(const io::FileTree& tree, std::span<const std::byte> findings) {
@@ -37,8 +61,9 @@ std::string read_unchanged(const io::FileTree& tree, size_t file, const Finding&
   return contents;
 }
 
-void check_pixels(std::string_view contents) {
-  io::decode_image(contents, {.enough_side = 1, .applies_profile = false});
+void check_pixels(std::string_view contents, uint64_t page) {
+  io::decode_image(contents,
+                   {.enough_side = 1, .applies_profile = false, .window = io::Window{0, 1}, .page = page});
 }
 
 void Survey::recall(const std::filesystem::path& memo) {
@@ -68,55 +93,78 @@ void Survey::examine(bool decode_prepared, const io::Progress& progress) {
   for (size_t position = 0; position < catalogue_.files.size(); ++position) {
     if (!finding(position).usable()) unknown.push_back(position);
   }
-  const auto examine_one = [&](size_t position) {
-    const std::string contents = tree_.read(catalogue_.files[position]);
-    if (data_version_ == 1 && io::is_heif(contents)) {
-      throw UserError(
-          "this run began before topgan read HEIC and AVIF, and keeps to its files; a new run reads it");
-    }
-    const io::ImageHeader shape = io::probe_image(contents);
-    const bool decoded = decode_prepared && is_prepared(shape);
-    if (decoded) check_pixels(contents);
-    return Finding{io::digest_of(contents),
-                   static_cast<int32_t>(shape.width),
-                   static_cast<int32_t>(shape.height),
-                   static_cast<int32_t>(shape.channels),
-                   static_cast<uint16_t>(decoded),
-                   static_cast<uint8_t>(shape.has_alpha),
-                   static_cast<uint8_t>(shape.has_profile && data_version_ > 1)};
-  };
   io::map_in_parallel(
       std::ssize(unknown), "Checking pictures", progress,
-      [&](int64_t i) { return attempt([&] { return examine_one(unknown[i]); }); },
+      [&](int64_t i) {
+        return attempt(
+            [&] { return examine_file(tree_.read(catalogue_.files[unknown[i]]), decode_prepared); });
+      },
       [&](int64_t i, const auto& outcome) {
-        if (const auto* fault = std::get_if<Error>(&outcome)) return reject(unknown[i], fault->what());
+        if (const auto* fault = std::get_if<std::exception_ptr>(&outcome)) return reject(unknown[i], *fault);
         findings_[catalogue_.files[unknown[i]]] = std::get<Finding>(outcome);
       });
 }
 
+std::optional<io::Window> Survey::settle_window(const std::optional<io::Window>& given,
+                                                const io::Progress& progress, Messages& notes) {
+  int64_t samples = 0;
+  for (const Finding& one : findings_) samples += one.deep_samples;
+  const bool has_deep =
+      std::ranges::any_of(usable(), [&](size_t position) { return finding(position).deep_samples > 0; });
+  if (!has_deep && given) notes.push_back(warning("--window has no effect, since all pictures have 8 bits."));
+  if (!has_deep) return std::nullopt;
+
+  io::WindowFinder finder(samples);
+  std::mutex mutex;
+  decode_each(
+      "Measuring pictures", progress, [&](const Finding& one) { return !given && one.deep_samples > 0; },
+      [&](std::string_view contents, uint64_t page) {
+        const io::DeepSamples deep = io::deep_samples(contents, page);
+        const std::scoped_lock lock(mutex);
+        if (deep.type.is_deep()) finder.add(deep.values, deep.type);
+        return std::string();
+      });
+  const io::Window window = given ? *given : finder.window();
+  notes.push_back(note("The values from {} to {} become 0 to 255. --window=LOW,HIGH chooses others.",
+                       window.low, window.high));
+  return window;
+}
+
 void Survey::decode_each(std::string_view task, const io::Progress& progress,
                          const std::function<bool(const Finding&)>& wanted,
-                         const std::function<std::string(std::string_view)>& decode,
-                         const std::function<void(size_t, const std::string&)>& take) {
+                         const std::function<std::string(std::string_view, uint64_t)>& decode,
+                         const std::function<void(size_t, const std::vector<std::string>&)>& take) {
   std::vector<size_t> positions = usable();
   std::erase_if(positions, [&](size_t position) { return !wanted(finding(position)); });
   io::map_in_parallel(
       std::ssize(positions), task, progress,
       [&](int64_t i) {
         const size_t file = catalogue_.files[positions[i]];
-        return attempt([&] { return decode(read_unchanged(tree_, file, findings_[file])); });
+        return attempt([&] {
+          const std::string contents = read_unchanged(tree_, file, findings_[file]);
+          std::vector<std::string> results;
+          for (const uint64_t page : io::pages_of(contents)) results.push_back(decode(contents, page));
+          return results;
+        });
       },
       [&](int64_t i, const auto& outcome) {
-        if (const auto* fault = std::get_if<Error>(&outcome)) return reject(positions[i], fault->what());
+        if (const auto* fault = std::get_if<std::exception_ptr>(&outcome))
+          return reject(positions[i], *fault);
         findings_[catalogue_.files[positions[i]]].decoded = 1;
-        if (take) take(positions[i], std::get<std::string>(outcome));
+        if (take) take(positions[i], std::get<0>(outcome));
       });
 }
 
-void Survey::reject(size_t position, std::string_view reason) {
+void Survey::reject(size_t position, const std::exception_ptr& fault) {
   const size_t file = catalogue_.files[position];
   findings_[file] = {};
-  faults_.add(tree_.files()[file].name, reason);
+  try {
+    std::rethrow_exception(fault);
+  } catch (const io::MissingDecoder& error) {
+    faults_.add_undecodable(tree_.files()[file].name, error.what());
+  } catch (const Error& error) {
+    faults_.add(tree_.files()[file].name, error.what());
+  }
 }
 
 std::vector<size_t> Survey::usable() const {
@@ -129,7 +177,8 @@ std::vector<size_t> Survey::usable() const {
 
 std::vector<io::ImageShape> Survey::shapes() const {
   std::vector<io::ImageShape> all;
-  for (const size_t position : usable()) all.push_back(finding(position).shape());
+  for (const size_t position : usable())
+    all.insert(all.end(), finding(position).pages, finding(position).shape());
   return all;
 }
 
@@ -147,6 +196,8 @@ Messages Survey::describe(const io::Fit& fit) const {
 
   Messages lines;
   if (const auto line = describe_fit(shapes(), fit)) lines.push_back({.text = *line});
+  if (const auto names = names_of([](const Finding& one) { return one.pages > 1; }); !names.empty())
+    lines.push_back(note("Each page of {} is a picture.", counted(std::ssize(names), "TIFF stack")));
   if (const auto names = names_of([](const Finding& one) { return one.has_profile != 0; }); !names.empty())
     lines.push_back(note("Converted the colours of {} from an embedded profile to sRGB.", pictures(names)));
   if (const auto names = names_of([](const Finding& one) { return one.channels == 1; });

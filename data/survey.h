@@ -1,12 +1,12 @@
 // What is known of each picture before any is used.
 #pragma once
 
+#include <exception>
 #include <optional>
 #include <span>
 
 #include "base/message.h"
 #include "data/catalogue.h"
-#include "data/data_version.h"
 #include "io/progress.h"
 #include "io/resize.h"
 
@@ -17,10 +17,15 @@ struct Finding {
   int32_t width = 0;  // 0 until the file has been examined, and for one that cannot be used.
   int32_t height = 0;
   int32_t channels = 0;
-  // Flags, as wide as leaves the struct without padding, since it is stored as bytes.
+  int32_t pages = 0;         // A TIFF stack has several. The shape is the first one's.
+  int64_t deep_samples = 0;  // Of all its pages.
+  // As wide as leaves the struct without padding, since it is stored as bytes.
   uint16_t decoded = 0;  // Whether its pixels have been seen to be sound, and not only its headers.
   uint8_t has_alpha = 0;
-  uint8_t has_profile = 0;  // One that changes its colours, and is applied.
+  uint8_t has_profile = 0;  // One that changes its colours.
+  io::SampleType sample_type;
+  io::Container container = io::Container::kOther;
+  uint8_t unused = 0;
 
   bool usable() const { return width > 0; }
   io::ImageShape shape() const { return {width, height, channels}; }
@@ -31,19 +36,14 @@ struct Finding {
 std::string read_unchanged(const io::FileTree& tree, size_t file, const Finding& finding);
 
 // Decodes the picture as cheaply as can be. Throws likewise if it is damaged.
-void check_pixels(std::string_view contents);
+void check_pixels(std::string_view contents, uint64_t page);
 
 // The findings on a catalogue's pictures, by their numbers in the tree.
 class Survey {
  public:
   // Faults are named in `faults`. All three must outlive the survey.
-  Survey(const io::FileTree& tree, const Catalogue& catalogue, Faults& faults,
-         int64_t data_version = kDataVersion)
-      : tree_(tree),
-        catalogue_(catalogue),
-        faults_(faults),
-        data_version_(data_version),
-        findings_(tree.files().size()) {}
+  Survey(const io::FileTree& tree, const Catalogue& catalogue, Faults& faults)
+      : tree_(tree), catalogue_(catalogue), faults_(faults), findings_(tree.files().size()) {}
 
   // Takes over, or keeps, the findings in a file. They count only while the tree's stamp is the same.
   void recall(const std::filesystem::path& memo);
@@ -53,29 +53,33 @@ class Survey {
   // be decoded at the same time, which spares a large, prepared set a second reading.
   void examine(bool decode_prepared, const io::Progress& progress);
 
-  // Decodes the usable pictures that `wanted` picks, on all cores, and hands their contents to `decode`, then
-  // what it returns to `take`, in order. A picture on which `decode` throws UserError becomes a fault.
-  void decode_each(std::string_view task, const io::Progress& progress,
-                   const std::function<bool(const Finding&)>& wanted,
-                   const std::function<std::string(std::string_view contents)>& decode,
-                   const std::function<void(size_t position, const std::string& result)>& take = {});
+  // The window for the deep pictures: the one that is given, or else one from their values. Nothing if there
+  // are none.
+  std::optional<io::Window> settle_window(const std::optional<io::Window>& given,
+                                          const io::Progress& progress, Messages& notes);
+
+  // Hands each page of the usable files that `wanted` picks to `decode`, on all cores, then what it returns
+  // for a file's pages to `take`, in order. A file on which `decode` throws UserError becomes a fault.
+  void decode_each(
+      std::string_view task, const io::Progress& progress, const std::function<bool(const Finding&)>& wanted,
+      const std::function<std::string(std::string_view contents, uint64_t page)>& decode,
+      const std::function<void(size_t position, const std::vector<std::string>& pages)>& take = {});
 
   // The positions in the catalogue of the usable pictures.
   std::vector<size_t> usable() const;
   const Finding& finding(size_t position) const { return findings_[catalogue_.files[position]]; }
 
-  std::vector<io::ImageShape> shapes() const;  // Of the usable pictures.
+  std::vector<io::ImageShape> shapes() const;  // Of the usable files' pages.
 
   // Lines on what `fit` does to the usable pictures, and to their colours.
   Messages describe(const io::Fit& fit) const;
 
  private:
-  void reject(size_t position, std::string_view reason);
+  void reject(size_t position, const std::exception_ptr& fault);
 
   const io::FileTree& tree_;
   const Catalogue& catalogue_;
   Faults& faults_;
-  int64_t data_version_;
   std::vector<Finding> findings_;
   std::vector<Finding> recalled_;
 };

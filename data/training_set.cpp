@@ -18,7 +18,8 @@ std::unique_ptr<Pictures> open(const DataOptions& options, const io::Progress& p
                               .labelled = options.cond,
                               .label_file = options.label_file,
                               .zip_encoding = options.zip_encoding,
-                              .data_version = options.data_version,
+                              .window = options.window,
+                              .classes = options.classes,
                               .skip_bad = options.skip_bad,
                               .cache_dir = options.cache_dir,
                               .fills_cache = options.fills_cache};
@@ -71,17 +72,10 @@ TrainingSet::TrainingSet(const DataOptions& options, const io::Progress& progres
 int64_t TrainingSet::size() const { return std::ssize(chosen_) * (mirror_ ? 2 : 1) * (mirrory_ ? 2 : 1); }
 
 std::string TrainingSet::fingerprint() const {
-  io::Hasher hasher;
-  hasher.add(pictures_->summary().contents);
-  for (const Label& label : pictures_->summary().labels) {
-    if (const auto* number = std::get_if<int64_t>(&label)) {
-      hasher.add(*number);
-    } else {
-      hasher.add(std::as_bytes(std::span(std::get<std::vector<float>>(label))));
-    }
-  }
-  return hasher.digest().hex();
+  return fingerprint_of(pictures_->summary().contents, pictures_->summary().labels);
 }
+
+const std::optional<io::Window>& TrainingSet::window() const { return pictures_->summary().window; }
 
 const Messages& TrainingSet::notes() const { return pictures_->summary().notes; }
 

@@ -10,8 +10,8 @@
 #include "base/image_spec.h"
 #include "base/message.h"
 #include "data/batch.h"
-#include "data/data_version.h"
 #include "data/label_file.h"
+#include "data/model_classes.h"
 #include "io/image.h"
 #include "io/progress.h"
 
@@ -34,7 +34,8 @@ struct DataOptions {
   bool mirrory = false;
 
   std::string zip_encoding;
-  int64_t data_version = kDataVersion;
+  std::optional<io::Window> window;  // By default, what suits the pictures.
+  ModelClasses classes;
   bool skip_bad = false;
   std::filesystem::path cache_dir;  // Empty for the default.
   bool fills_cache = true;
@@ -55,6 +56,10 @@ class TrainingSet {
 
   // Tells data apart by the contents of its files, whatever their path and packing, and by the labels in use.
   std::string fingerprint() const;
+
+  // All of them, without the subset and the mirror images.
+  const Pictures& pictures() const { return *pictures_; }
+  const std::optional<io::Window>& window() const;  // If any picture is deep.
 
   // Lines for the user on what was converted, enlarged or ignored. Usually none for a prepared set.
   const Messages& notes() const;

@@ -5,9 +5,9 @@ pkg_check_modules(io_libraries REQUIRED IMPORTED_TARGET GLOBAL
 add_library(topgan_io STATIC
   destination.cpp download.cpp event_file.cpp fetch.cpp file_tree.cpp files.cpp hash.cpp http.cpp hub.cpp
   json.cpp npz.cpp outdir.cpp partial_download.cpp private_folder.cpp resize.cpp safetensors.cpp
-  video.cpp zip_tree.cpp
+  video.cpp window.cpp zip_tree.cpp
   codecs/codecs.cpp codecs/heif.cpp codecs/image.cpp codecs/jpeg.cpp codecs/libheif.cpp codecs/png.cpp
-  codecs/profile.cpp codecs/stb.cpp codecs/tiff.cpp codecs/webp.cpp
+  codecs/profile.cpp codecs/stb.cpp codecs/tiff.cpp codecs/tiff_samples.cpp codecs/webp.cpp
   pickle/array.cpp pickle/foreign.cpp pickle/reader.cpp pickle/value.cpp
   tar/stream.cpp tar/tree.cpp tar/unpack.cpp)
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -7,6 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/errors.h"
+#include "io/window.h"
+
 namespace topgan::io {
 
 inline constexpr int64_t kMaxImagePixels = 250'000'000;
@@ -40,6 +43,14 @@ struct Decoding {
   bool keeps_alpha = false;
   // Converts from an embedded colour profile to sRGB. One that is damaged or does not suit is ignored.
   bool applies_profile = true;
+  std::optional<Window> window;  // For a deep picture. By default, the one that suits it alone.
+  uint64_t page = 0;             // From pages_of.
+};
+
+// The picture may well be sound, but this machine lacks what decodes it.
+class MissingDecoder : public UserError {
+ public:
+  using UserError::UserError;
 };
 
 // Decodes PNG, JPEG, WebP, HEIC, AVIF, GIF, BMP or TIFF, told apart by their contents. The picture comes
@@ -47,20 +58,32 @@ struct Decoding {
 // Throws UserError with the reason alone, for the caller to put after the file's name.
 Image decode_image(std::string_view contents, const Decoding& decoding = {});
 
+// Where each picture of a file is: a TIFF stack has several. The first is at 0. Thumbnails don't count.
+std::vector<uint64_t> pages_of(std::string_view contents);
+
+// The colour values of a deep picture, in the order in which they are stored. None for any other.
+struct DeepSamples {
+  SampleType type;
+  std::vector<float> values;
+};
+DeepSamples deep_samples(std::string_view contents, uint64_t page = 0);
+
+enum class Container : uint8_t { kOther, kHeif, kHeifBurst };
+
 // The shape is what decode_image gives by default, so it has 1 or 3 channels.
 struct ImageHeader : ImageShape {
   bool has_alpha = false;    // Every pixel may still be opaque.
   bool has_profile = false;  // One that changes the colours, so not sRGB.
+  SampleType sample_type;
+  Container container = Container::kOther;
 };
 
 // From the headers alone.
-ImageHeader probe_image(std::string_view contents);
+ImageHeader probe_image(std::string_view contents, uint64_t page = 0);
 
-// Whether a file that begins with these bytes holds a picture, in a format that can be decoded or not; and
-// whether that is HEIC or AVIF.
+// Whether a file that begins with these bytes holds a picture, in a format that can be decoded or not.
 inline constexpr size_t kSignatureBytes = 32;
 bool has_image_signature(std::string_view head);
-bool is_heif(std::string_view head);
 
 // Flattens a picture with alpha, and returns any other as it is.
 Image over_white(Image image);

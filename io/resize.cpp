@@ -178,11 +178,12 @@ Image fit_image(Image image, const Fit& fit) {
   return with_channels(std::move(image), fit.channels);
 }
 
-Image decode_and_fit(std::string_view contents, const Fit& fit) {
+Image decode_and_fit(std::string_view contents, const Fit& fit, uint64_t page) {
   // The decoder's own shrinking aliases a little, so the last factor of two or more is left to the filter.
   const Decoding decoding{.enough_side = 2 * std::max(fit.width, fit.height),
                           .keeps_alpha = fit.channels == 4,
-                          .applies_profile = fit.applies_profile};
+                          .window = fit.window,
+                          .page = page};
   return fit_image(decode_image(contents, decoding), fit);
 }
 

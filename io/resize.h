@@ -18,7 +18,7 @@ struct Fit {
   int64_t frame_height = height;  // The frame is always as wide as the picture.
   Framing framing = Framing::kCrop;
   ResizeFilter filter = ResizeFilter::kLanczos;
-  bool applies_profile = true;  // As in Decoding.
+  std::optional<Window> window;  // As in Decoding.
 
   ImageShape shape() const { return {width, height, channels}; }
 
@@ -35,6 +35,6 @@ struct Fit {
 Image fit_image(Image image, const Fit& fit);
 
 // The same for a file's contents. A large JPEG is decoded only as finely as the result needs.
-Image decode_and_fit(std::string_view contents, const Fit& fit);
+Image decode_and_fit(std::string_view contents, const Fit& fit, uint64_t page = 0);
 
 }  // namespace topgan::io

@@ -1,3 +1,4 @@
+add_subdirectory(migrations)
 add_subdirectory(report)
 
 set(release ${CMAKE_CURRENT_BINARY_DIR}/release.cpp)

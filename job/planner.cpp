@@ -124,7 +124,7 @@ Planner::Decision Planner::decide(const std::vector<RunFolder>& folders, bool re
     if (!own.empty()) decision.folder = own.front();
     begin(decision);
     if (decision.plan.start != Start::kContinue)
-      append(decision.notes, describe_unfinished(others, decision.plan.settings, program_));
+      append(decision.notes, describe_unfinished(others, decision.plan.settings, *decision.set, program_));
   }
   if (typed_->auto_resume && !restarting)
     append(decision.warnings, check_readable(others, decision.set->name()));
@@ -166,7 +166,7 @@ void Planner::continue_furthest(Decision& decision, const std::vector<RunFolder>
       without_snapshot.push_back(folder);
       continue;
     }
-    const int64_t images_seen = read_saved_state(snapshot->metadata, snapshot->source).context.images_seen;
+    const int64_t images_seen = read_saved_state(*snapshot).context.images_seen;
     if (furthest && images_seen <= reached) continue;
     furthest = std::move(snapshot);
     reached = images_seen;
@@ -183,7 +183,7 @@ void Planner::continue_furthest(Decision& decision, const std::vector<RunFolder>
 void Planner::continue_in_place(Decision& decision, const networks::Model& snapshot) {
   const RunFolder folder = decision.folder.value();
   decision.start_from(carry_on(request(), snapshot, Start::kContinueInPlace));
-  const Settings saved = read_saved_state(snapshot.metadata, snapshot.source).settings;
+  const Settings saved = read_saved_state(snapshot).settings;
   Settings& settings = decision.plan.settings;
   if (named_folder_) {
     settings.job = saved.job;  // So that the command that began the run still finds it.
@@ -252,6 +252,12 @@ void Planner::occupy_folder(Decision& decision) {
   if (!decision.folder) lock(folder);
   folder_ = std::make_shared<HeldFolder>(folder, launch_id_);
   folder.remove_unfinished_files();
+  // The grid of other data is drawn again.
+  if (const auto earlier = folder.read_settings();
+      earlier && earlier->data_fingerprint != plan.settings.data_fingerprint) {
+    std::error_code kept;
+    remove(folder.path() / fmt::format("{}.png", kRealsStem), kept);
+  }
   folder.write_settings(plan.settings);
   if (is_under_torchrun()) folder.write_launch_id(launch_id_);
   console_.copy_to(LogFile(log_in(folder_)));
@@ -294,8 +300,7 @@ std::filesystem::path Planner::outdir() {
     if (!typed_->auto_resume) throw;
     return typed_->outdir;
   }
-  const networks::Model& model = resumed_model();
-  return read_saved_state(model.metadata, model.source).settings.given->outdir;
+  return read_saved_state(resumed_model()).settings.given->outdir;
 }
 
 const networks::Model& Planner::resumed_model() {

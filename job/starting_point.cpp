@@ -1,6 +1,8 @@
 #include "job/starting_point.h"
 
+#include "base/invocation.h"
 #include "base/printable.h"
+#include "data/labels/rows.h"
 #include "job/folder/environment.h"
 #include "job/folder/saved_state.h"
 #include "job/options/hyperparameters.h"
@@ -13,6 +15,10 @@ void settle_on(StartingPoint& point, const launch::Placement& placement, const d
   Settings& settings = point.plan.settings;
   point.set = &set;
   settings.data_fingerprint = set.fingerprint();
+  settings.class_names = set.class_names();
+  settings.derived.erase({&RunConfig::window});
+  if (const auto& window = set.window(); window && !settings.given->window)
+    settings.derived.set(&RunConfig::window, window->text());
   settle(settings,
          {.image = set.image_spec(),
           .processes = placement.processes,
@@ -31,6 +37,23 @@ void start_counters(StartingPoint& point) {
         "--nkimg starts the count at or past the run's end, --kimg={}. Raise --kimg, which counts from 0.",
         flags->total_kimg.value());
   }
+}
+
+[[noreturn]] void refuse_other_classes(const TrainFlags& typed, const networks::Model& model,
+                                       const Settings& run) {
+  TrainFlags tuning = typed;
+  tuning.override_with(run.given.with_roles({Role::kFiles, Role::kJob}));
+  tuning.erase({&RunConfig::continued_folder});
+  tuning.set(&RunConfig::resume, model.source);
+  tuning.set(&RunConfig::resume_mode, "finetune");
+  throw UserError(
+      "An earlier release began {}, and sorted these pictures into other classes{}. So it can't continue as "
+      "it is.\n"
+      "To continue with its classes, add --labels=FILE: a table with each picture's file_name, and its class "
+      "number "
+      "as label.\nTo fine-tune it on today's classes:\n  {}",
+      model.source, model.class_names.empty() ? "" : ": " + printable(data::some_of(model.class_names)),
+      command_text(invocation("train"), tuning));
 }
 
 }  // namespace
@@ -65,8 +88,9 @@ StartingPoint fine_tune(const StartRequest& request, const networks::Model& mode
   point.plan.settings = new_settings(typed, model.architecture);
   // Grey or colour follows the pictures, but transparency is a choice, which the model has made.
   const ImageSpec& image = model.architecture.image;
-  const DataDefaults defaults{image.size(),
-                              image.channels == 4 ? std::optional(image.channels) : std::nullopt};
+  const DataDefaults defaults{.size = image.size(),
+                              .channels = image.channels == 4 ? std::optional(image.channels) : std::nullopt,
+                              .classes = {.count = image.label_dim}};
   settle_on(point, request.placement, request.data.open(*point.plan.settings.given, defaults));
   start_counters(point);
   point.notes.push_back(note("Fine-tuning {}: its weights, with new counters and optimisers.", model.source));
@@ -77,7 +101,7 @@ StartingPoint fine_tune(const StartRequest& request, const networks::Model& mode
 StartingPoint carry_on(const StartRequest& request, const networks::Model& model, Start start) {
   const TrainFlags& typed = request.typed;
   StartingPoint point;
-  const SavedState saved = read_saved_state(model.metadata, model.source);
+  SavedState saved = read_saved_state(model);
   Plan& plan = point.plan;
   plan = {.settings = continued_settings(typed, saved.settings),
           .start = start,
@@ -86,9 +110,10 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   point.model_checksum = model_checksum(model);
 
   const ImageSpec& image = model.architecture.image;
-  const data::TrainingSet& set =
-      request.data.open(*plan.settings.given, {image.size(), image.channels, saved.settings.data_version});
-  const bool is_other_data = set.fingerprint() != saved.settings.data_fingerprint;
+  const auto [set, match] =
+      request.data.open_for(saved.settings, *plan.settings.given, data_defaults_of(saved.settings));
+  if (match.kind == DataMatch::Kind::kOtherClasses) refuse_other_classes(typed, model, plan.settings);
+  const bool is_other_data = match.kind == DataMatch::Kind::kOtherData;
   if (is_other_data && start == Start::kContinue && !typed->resume_mode) {
     throw UserError(
         "{} was trained on other data. Add --resume-mode=continue to continue its run with this data, or "
@@ -123,12 +148,18 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   point.notes.push_back(
       note("Continuing from {}, at {} kimg.", model.source, training::kimg_of(saved.context.images_seen)));
   if (is_other_data) point.notes.push_back(note("  Changed: the data"));
+  if (!match.change.empty()) point.notes.push_back(note("  {}", match.change));
+  if (auto& kimg = plan.settings.unseeded_grids_kimg)
+    kimg = std::min(*kimg, training::kimg_of(saved.context.images_seen));
   if (const auto [was, is] = std::ranges::mismatch(model.class_names, set.class_names());
       was != model.class_names.end() && is != set.class_names().end()) {
     point.notes.push_back(warning(
         "the classes have other names now: class {} was {}, and is {}. The model knows them by number.",
         was - model.class_names.begin(), printable(*was), printable(*is)));
   }
+  // A window that is derived only now is no change of a flag.
+  if (const auto& window = plan.settings.derived->window)
+    saved.settings.derived.set(&RunConfig::window, *window);
   for (const std::string& change :
        differences(saved.settings.flags().inheritable(), plan.settings.flags().inheritable())) {
     point.notes.push_back(note("  Changed {}", change));

@@ -9,6 +9,7 @@
 
 #include "base/printable.h"
 #include "base/unicode.h"
+#include "data/labels/class_names.h"
 
 namespace topgan::data {
 namespace {
@@ -26,10 +27,6 @@ std::string_view text_of(const LabelRow& row) {
 int64_t length_of(const LabelRow& row) {
   const auto* vector = std::get_if<std::vector<float>>(&row.label);
   return vector != nullptr ? std::ssize(*vector) : 0;
-}
-
-bool is_digits(std::string_view text) {
-  return text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
 // 3 may be written 3.0, or 3e0.
@@ -86,6 +83,24 @@ void check_printable(const std::string& name, const std::string& place) {
       excerpt(name), place);
 }
 
+void keep_names(std::vector<std::string> names, Classes& classes) {
+  classes.dim = std::ssize(names);
+  size_t bytes = 0;
+  size_t longest = 0;
+  for (const std::string& name : names) {
+    bytes += name.size();
+    longest = std::max(longest, name.size());
+  }
+  if (longest <= kMaxClassNameBytes && bytes <= kMaxClassNamesBytes) {
+    classes.names = std::move(names);
+    return;
+  }
+  classes.warnings.push_back(
+      fmt::format("The classes are known by their numbers alone, since their names are past the limit of "
+                  "{} bytes each and {} MiB in all. Shorten them to keep them.",
+                  kMaxClassNameBytes, kMaxClassNamesBytes >> 20));
+}
+
 struct Members {
   const LabelRow* first = nullptr;
   int64_t count = 0;
@@ -117,7 +132,8 @@ std::vector<Label> number_by_name(Rows rows, bool are_numbers, Classes& classes)
   std::map<std::string, Members> members;
   std::vector<const Members*> row_classes;
   for (const LabelRow* row : rows) {
-    const std::string_view text = text_of(*row);
+    const auto* const number = are_numbers ? std::get_if<int64_t>(&row->label) : nullptr;
+    const std::string text = number != nullptr ? std::to_string(*number) : std::string(text_of(*row));
     if (text.empty()) {
       throw UserError("{} has class numbers, but other label files have names. Make them all of one kind.",
                       row->source->name);
@@ -136,11 +152,9 @@ std::vector<Label> number_by_name(Rows rows, bool are_numbers, Classes& classes)
   check_words_among_numbers(members, std::ssize(rows), classes);
 
   std::vector<std::string> names;
-  for (auto& [name, member] : members) {
-    member.number = std::ssize(names);
-    names.push_back(name);
-  }
-  name_classes(std::move(names), classes);
+  for (const auto& [name, member] : members) names.push_back(name);
+  const std::vector<int64_t> numbers = name_classes(names, classes);
+  for (size_t i = 0; i < names.size(); ++i) members[names[i]].number = numbers[i];
   std::vector<Label> labels;
   for (const Members* member : row_classes) labels.emplace_back(member->number);
   return labels;
@@ -203,17 +217,25 @@ void take_given_names(Rows rows, Classes& classes) {
       throw UserError("{} has \"{}\" twice in \"class_names\". Rename one.", giver->name, excerpt(text));
     }
   }
-  name_classes(std::move(names), classes);
+  keep_names(std::move(names), classes);
 }
 
-std::vector<Label> number_by_value(Rows rows, const std::vector<double>& numbers, Classes& classes) {
+std::vector<Label> number_by_value(Rows rows, const std::vector<double>& numbers, int64_t model_dim,
+                                   Classes& classes) {
   const std::set<double> used(numbers.begin(), numbers.end());
   const double lowest = *used.begin();
   const double highest = *used.rbegin();
   const bool is_mostly_empty = highest + 1 > 2 * static_cast<double>(used.size());
   const bool are_cells =
       std::ranges::all_of(rows, [](const LabelRow* row) { return !text_of(*row).empty(); });
-  if (lowest < 0 || highest >= kMaxLabelDim || (are_cells && is_mostly_empty)) {
+  // The Python trainer takes JSON's numbers as they are, so a small gap among them is kept.
+  constexpr double kHarmlessGap = 10;
+  const bool has_wide_gap =
+      highest + 1 - static_cast<double>(used.size()) > kHarmlessGap &&
+      std::ranges::all_of(rows, [](const LabelRow* row) { return row->source->class_names.empty(); });
+  const bool fits_model = highest + 1 == static_cast<double>(model_dim);
+  if (lowest < 0 || highest >= kMaxLabelDim ||
+      (is_mostly_empty && !fits_model && (are_cells || has_wide_gap))) {
     std::vector<Label> labels = number_by_name(rows, /*are_numbers=*/true, classes);
     classes.notes.push_back(fmt::format(
         "The labels, from {} to {}, are taken as names, since as class numbers {}.", lowest, highest,
@@ -223,47 +245,14 @@ std::vector<Label> number_by_value(Rows rows, const std::vector<double>& numbers
     return labels;
   }
   classes.dim = static_cast<int64_t>(highest) + 1;
-  constexpr int64_t kHarmlessGap = 10;
-  const int64_t empty = classes.dim - std::ssize(used);
-  if (is_mostly_empty && empty > kHarmlessGap && rows[0]->source->class_names.empty()) {
-    classes.warnings.push_back(
-        fmt::format("The labels in {0} are class numbers up to {1}, so {2} of the {3} classes have no "
-                    "picture. For only the {4} in "
-                    "use, put the labels in quotes, as in \"{1}\", which makes them names.",
-                    rows[0]->source->name, highest, empty, classes.dim, used.size()));
-  }
   std::vector<Label> labels;
   for (const double number : numbers) labels.emplace_back(static_cast<int64_t>(number));
   return labels;
 }
 
-void warn_of_order(const std::vector<std::string>& names, Classes& classes) {
-  if (!std::ranges::all_of(names, is_digits) || !std::ranges::is_sorted(names)) return;
-  const auto value = [](const std::string& name) { return parse_number<double>(name).value_or(0); };
-  if (std::ranges::is_sorted(names, {}, value)) return;
-  classes.warnings.push_back(
-      fmt::format("The classes are numbered in the order of their names as text: {}. For the order of their "
-                  "values, pad the names "
-                  "with zeros to one length, as in 02.",
-                  some_of(names)));
-}
-
-void warn_of_case(const std::vector<std::string>& names, Classes& classes) {
-  std::map<std::string, const std::string*> by_folded;
-  std::vector<std::string> pairs;
-  for (const std::string& name : names) {
-    const auto [entry, is_new] = by_folded.try_emplace(fold_case(name), &name);
-    if (!is_new) pairs.push_back(fmt::format("{} and {}", *entry->second, name));
-  }
-  if (pairs.empty()) return;
-  classes.warnings.push_back(fmt::format(
-      "Some classes' names differ only by case: {}. If they are meant as one class, spell them alike.",
-      some_of(pairs)));
-}
-
 }  // namespace
 
-std::vector<Label> number_classes(Rows rows, Classes& classes) {
+std::vector<Label> number_classes(Rows rows, int64_t model_dim, Classes& classes) {
   if (rows.empty()) return {};
   check_one_kind(rows);
   std::vector<Label> labels;
@@ -271,7 +260,7 @@ std::vector<Label> number_classes(Rows rows, Classes& classes) {
     classes.dim = length_of(*rows[0]);
     for (const LabelRow* row : rows) labels.emplace_back(std::get<std::vector<float>>(row->label));
   } else if (const auto numbers = numbers_of(rows)) {
-    labels = number_by_value(rows, *numbers, classes);
+    labels = number_by_value(rows, *numbers, model_dim, classes);
   } else {
     labels = number_by_name(rows, /*are_numbers=*/false, classes);
   }
@@ -279,25 +268,18 @@ std::vector<Label> number_classes(Rows rows, Classes& classes) {
   return labels;
 }
 
-void name_classes(std::vector<std::string> names, Classes& classes) {
-  classes.dim = std::ssize(names);
-  size_t bytes = 0;
-  size_t longest = 0;
-  for (const std::string& name : names) {
-    bytes += name.size();
-    longest = std::max(longest, name.size());
+std::vector<int64_t> name_classes(std::span<const std::string> spellings, Classes& classes) {
+  auto [names, numbers] = number_names(spellings);
+  std::vector<std::string> merged;
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    const std::string& name = names[numbers[i]];
+    if (spellings[i] != name) merged.push_back(fmt::format("\"{}\" as \"{}\"", spellings[i], name));
   }
-  warn_of_order(names, classes);
-  if (longest > kMaxClassNameBytes || bytes > kMaxClassNamesBytes) {
-    classes.warnings.push_back(
-        fmt::format("The classes are known by their numbers alone, since their names are past the limit of "
-                    "{} bytes each and {} MiB "
-                    "in all. Shorten them to keep them.",
-                    kMaxClassNameBytes, kMaxClassNamesBytes >> 20));
-    return;
-  }
-  warn_of_case(names, classes);
-  classes.names = std::move(names);
+  if (!merged.empty())
+    classes.notes.push_back(
+        fmt::format("Case and spaces don't make another class, so this reads {}.", some_of(merged)));
+  keep_names(std::move(names), classes);
+  return std::move(numbers);
 }
 
 }  // namespace topgan::data

@@ -21,10 +21,10 @@ struct Classes {
 };
 
 // The label of each row; none may be NoLabel. Throws UserError for labels that are of mixed kinds, ambiguous
-// or past the limits.
-std::vector<Label> number_classes(std::span<const LabelRow* const> rows, Classes& classes);
+// or past the limits. Numbers that make `model_dim` classes are class numbers, however few are in use.
+std::vector<Label> number_classes(std::span<const LabelRow* const> rows, int64_t model_dim, Classes& classes);
 
-// Gives the classes these names, unless they are past the limits, and warns of any that look like a mistake.
-void name_classes(std::vector<std::string> names, Classes& classes);
+// Makes classes of these names, as number_names does, and returns the number of each.
+std::vector<int64_t> name_classes(std::span<const std::string> spellings, Classes& classes);
 
 }  // namespace topgan::data

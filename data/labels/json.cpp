@@ -22,13 +22,13 @@ using Records = std::function<void(const std::function<bool(const json&, int64_t
 
 std::string shown(const json& value) { return excerpt(io::json_text(value)); }
 
-std::optional<WrittenLabel> parse_label(const json& value, bool takes_names) {
+std::optional<WrittenLabel> parse_label(const json& value) {
   if (value.is_number()) {
     const auto number = value.get<double>();
     if (number < 0 || number >= kMaxLabelDim || number != std::floor(number)) return {};
     return static_cast<int64_t>(number);
   }
-  if (value.is_string() && takes_names) {
+  if (value.is_string()) {
     const std::string_view name = trimmed(value.get_ref<const std::string&>());
     return name.empty() ? WrittenLabel(NoLabel{}) : ClassName{std::string(name)};
   }
@@ -41,19 +41,19 @@ std::optional<WrittenLabel> parse_label(const json& value, bool takes_names) {
   return vector;
 }
 
-LabelRow with_label(LabelRow row, const json& value, bool takes_names = true) {
-  std::optional<WrittenLabel> label = parse_label(value, takes_names);
+LabelRow with_label(LabelRow row, const json& value) {
+  std::optional<WrittenLabel> label = parse_label(value);
   if (!label) {
     throw UserError(
-        "In {}, {} has the label {}. A label must be a whole number from 0 to {}, {}or a list of numbers.",
-        row.place(), excerpt(row.file), shown(value), kMaxLabelDim - 1,
-        takes_names ? "a name in quotes, " : "");
+        "In {}, {} has the label {}. A label must be a whole number from 0 to {}, a name in quotes, or a "
+        "list of numbers.",
+        row.place(), excerpt(row.file), shown(value), kMaxLabelDim - 1);
   }
   row.label = *std::move(label);
   return row;
 }
 
-void read_document(const json& document, bool takes_names, LabelSource& source, LabelRows& rows) {
+void read_document(const json& document, LabelSource& source, LabelRows& rows) {
   const auto malformed = [&](std::string_view found) {
     return UserError("{} has {}. It must be {{\"labels\": [[\"a.png\", 0], ...]}} or {{\"labels\": null}}.",
                      source.name, found);
@@ -62,18 +62,17 @@ void read_document(const json& document, bool takes_names, LabelSource& source, 
   if (!document.contains("labels")) throw malformed("no \"labels\"");
   const json& entries = document["labels"];
   if (entries.is_object()) {
-    for (const auto& [file, value] : entries.items())
-      add_row(rows, with_label({file, {}, &source}, value, takes_names));
+    for (const auto& [file, value] : entries.items()) add_row(rows, with_label({file, {}, &source}, value));
   } else {
     for (const json& entry : entries) {
       if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string())
         throw malformed("the entry " + shown(entry));
-      add_row(rows, with_label({entry[0].get<std::string>(), {}, &source}, entry[1], takes_names));
+      add_row(rows, with_label({entry[0].get<std::string>(), {}, &source}, entry[1]));
     }
   }
 
   const auto names = document.find("class_names");
-  if (!takes_names || names == document.end() || names->is_null()) return;
+  if (names == document.end() || names->is_null()) return;
   if (!names->is_array() || std::ssize(*names) > kMaxLabelDim ||
       !std::all_of(names->begin(), names->end(), std::mem_fn(&json::is_string))) {
     throw UserError("{} has the \"class_names\" {}. They must be a list of up to {} names in quotes.",
@@ -176,7 +175,7 @@ void read_json(std::string_view text, const std::string& column, const PictureFi
   // A single record may have a column called labels, but then it has a file name beside it.
   if (labels != document.end() && (labels->is_structured() || labels->is_null()) &&
       !document.contains("file_name")) {
-    return read_document(document, /*takes_names=*/true, source, rows);
+    return read_document(document, source, rows);
   }
   const std::span<const json> records =
       is_list ? std::span(document.get_ref<const json::array_t&>()) : std::span(&document, 1);
@@ -189,8 +188,8 @@ void read_json(std::string_view text, const std::string& column, const PictureFi
       finder, source, rows);
 }
 
-void read_dataset_json(std::string_view text, int64_t data_version, LabelSource& source, LabelRows& rows) {
-  read_document(io::parse_json(text, source.name), /*takes_names=*/data_version > 1, source, rows);
+void read_dataset_json(std::string_view text, LabelSource& source, LabelRows& rows) {
+  read_document(io::parse_json(text, source.name), source, rows);
 }
 
 }  // namespace topgan::data

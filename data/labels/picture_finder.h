@@ -30,9 +30,6 @@ class PictureFinder {
   // `names` are sorted, and outlive this. `set` is the folder or archive that holds them.
   PictureFinder(std::span<const std::string_view> names, const std::filesystem::path& set);
 
-  // The picture with exactly this name.
-  std::optional<Match> find_exact(std::string_view name) const;
-
   // The picture that a label file in `folder` of the set means: by a path from there, from the set or through
   // the set's own name, or else by such a path without its extension, or by a bare file name.
   std::optional<Match> find(std::string_view written, std::string_view folder) const;
@@ -41,6 +38,7 @@ class PictureFinder {
   using ShortName = std::pair<std::string_view, size_t>;
 
   std::vector<std::string> readings(const std::string& path, std::string_view folder) const;
+  std::optional<Match> find_exact(std::string_view name) const;
   std::optional<Match> find_short(std::string_view name) const;
 
   std::span<const std::string_view> names_;

@@ -1,19 +1,14 @@
 #include "data/labels/picture_labels.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "base/printable.h"
-#include "base/unicode.h"
 
 namespace topgan::data {
 namespace {
-
-constexpr auto kSplitNames = std::to_array<std::string_view>(
-    {"dev", "eval", "test", "testing", "train", "training", "val", "valid", "validation"});
 
 std::string file_name_of(const LabelSource& source) {
   return source.name.substr(folder_of(source.name).size());
@@ -23,7 +18,6 @@ std::string path_in_set(const LabelRow& row) { return row.source->folder + norma
 
 std::optional<Match> match_of(const LabelRow& row, std::span<const std::string_view> names,
                               const PictureFinder& finder, Matching matching) {
-  if (matching == Matching::kExact) return finder.find_exact(path_in_set(row));
   if (row.file.empty()) return {};
   const std::optional<Match> match = finder.find(row.file, row.source->folder);
   // train/metadata.csv does not mean test/1.png, even if train/1.png is gone.
@@ -53,24 +47,10 @@ std::string why_unlabelled(const LabelRows& rows) {
   return "it has no label in " + join(files, " or ");
 }
 
-void warn_of_splits(const std::vector<std::string>& folders, std::string_view parent, Classes& classes) {
-  std::vector<std::string> splits = folders;
-  std::erase_if(
-      splits, [](const std::string& name) { return std::ranges::count(kSplitNames, lower_case(name)) == 0; });
-  if (splits.size() < 2) return;
-  const auto train = std::ranges::find_if(
-      splits, [](const std::string& name) { return lower_case(name).starts_with("train"); });
-  classes.warnings.push_back(
-      fmt::format("The subfolders {} have become classes, but look like the splits of a data set. For the "
-                  "classes within one, give "
-                  "the folder {}{} as the data set, or give --labels.",
-                  some_of(splits), printable(parent), train != splits.end() ? *train : splits[0]));
-}
-
 }  // namespace
 
 PictureLabels label_by_rows(const LabelRows& rows, std::span<const std::string_view> names,
-                            const PictureFinder& finder, Matching matching) {
+                            const PictureFinder& finder, Matching matching, int64_t model_dim) {
   std::vector<std::optional<Match>> matches;
   std::vector<bool> has_whole_path(names.size());
   for (const LabelRow& row : rows) {
@@ -107,7 +87,7 @@ PictureLabels label_by_rows(const LabelRows& rows, std::span<const std::string_v
     pictures.push_back(fits ? match->picture : kNoPicture);
   }
 
-  std::vector<Label> labels = number_classes(counted_rows, result.classes);
+  std::vector<Label> labels = number_classes(counted_rows, model_dim, result.classes);
   for (size_t i = 0; i < labels.size(); ++i) {
     if (pictures[i] == kNoPicture) continue;
     std::optional<Label>& known = result.labels[pictures[i]];
@@ -120,35 +100,6 @@ PictureLabels label_by_rows(const LabelRows& rows, std::span<const std::string_v
     }
     known = std::move(labels[i]);
   }
-  return result;
-}
-
-PictureLabels label_by_subfolders(std::span<const std::string_view> names, int64_t data_version) {
-  const std::string_view shared = shared_folder(names);
-  std::map<std::string, std::vector<size_t>> members;
-  for (size_t i = 0; i < names.size(); ++i) {
-    const size_t end = names[i].find('/', shared.size());
-    if (end == std::string_view::npos) continue;
-    const std::string_view folder = names[i].substr(shared.size(), end - shared.size());
-    // In NFC, a copy that macOS made has the same class numbers.
-    members[data_version > 1 ? to_nfc(folder) : std::string(folder)].push_back(i);
-    if (data_version > 1 && std::ssize(members) > kMaxLabelDim) {
-      throw UserError("The subfolders are past the limit of {} classes. Give --labels, or leave out --cond.",
-                      kMaxLabelDim);
-    }
-  }
-  if (members.size() < 2) return {};
-
-  PictureLabels result{.labels = std::vector<std::optional<Label>>(names.size()),
-                       .lack = "it is in no class's subfolder"};
-  std::vector<std::string> folders;
-  for (const auto& [folder, pictures] : members) {
-    for (const size_t picture : pictures) result.labels[picture] = Label(std::ssize(folders));
-    folders.push_back(printable(to_nfc(folder)));
-  }
-  result.classes.notes.emplace_back("The labels are the names of the subfolders.");
-  warn_of_splits(folders, shared, result.classes);
-  name_classes(std::move(folders), result.classes);
   return result;
 }
 

@@ -24,17 +24,16 @@ struct PictureLabels {
 
 // How names in a label file are matched with pictures.
 enum class Matching : uint8_t {
-  kExact,         // Only by the path from the file's folder, byte for byte, as in data version 1.
   kWithinFolder,  // In any way that PictureFinder knows, but only to pictures below the file.
   kAnywhere
 };
 
 // `names` are sorted, and are those that `finder` knows.
 PictureLabels label_by_rows(const LabelRows& rows, std::span<const std::string_view> names,
-                            const PictureFinder& finder, Matching matching);
+                            const PictureFinder& finder, Matching matching, int64_t model_dim);
 
-// Makes a class of each subfolder, below the folder that all the pictures share. A single one makes no
-// classes.
-PictureLabels label_by_subfolders(std::span<const std::string_view> names, int64_t data_version);
+// Makes a class of each subfolder, below the folder that all the pictures share, or below its splits, such as
+// train and val. A single subfolder makes no classes. Throws UserError if there are only splits.
+PictureLabels label_by_subfolders(std::span<const std::string_view> names);
 
 }  // namespace topgan::data

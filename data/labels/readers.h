@@ -21,7 +21,7 @@ void read_table(std::string_view text, const std::string& column, const PictureF
 void read_json(std::string_view text, const std::string& column, const PictureFinder& pictures,
                LabelSource& source, LabelRows& rows);
 
-// {"labels": [["a.png", 0], ...], "class_names": [...]}. Data version 1 knows no names of classes.
-void read_dataset_json(std::string_view text, int64_t data_version, LabelSource& source, LabelRows& rows);
+// {"labels": [["a.png", 0], ...], "class_names": [...]}.
+void read_dataset_json(std::string_view text, LabelSource& source, LabelRows& rows);
 
 }  // namespace topgan::data

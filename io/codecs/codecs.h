@@ -16,6 +16,7 @@ struct Request {
   bool pixels = true;  // Or only what the headers say.
   bool profile = false;
   int64_t enough_side = 0;
+  uint64_t page = 0;
 };
 
 // A picture as it is stored. It has 1 or 3 channels, or 2 or 4 with straight alpha last.
@@ -25,6 +26,10 @@ struct Stored {
   bool has_alpha = false;                 // Some decoders give alpha even for a file that has none.
   std::shared_ptr<const ToSrgb> to_srgb;  // Null unless it was requested and changes the colours.
   bool is_converted = false;              // CMYK never leaves its decoder, which applies `to_srgb` itself.
+
+  // A deep picture has its colours here, and only its alpha in `image`, until a window is applied.
+  DeepSamples deep;
+  bool is_inverted = false;  // Its lowest value is white.
 
   // Sets the shape and `has_alpha`, refuses a shape past the limit, and makes room for the pixels if they are
   // wanted.
@@ -37,6 +42,8 @@ Stored decode_webp(std::string_view contents, const Request& request);
 Stored decode_tiff(std::string_view contents, const Request& request);
 Stored decode_heif(std::string_view contents, const Request& request);      // HEIC and AVIF.
 Stored decode_with_stb(std::string_view contents, const Request& request);  // GIF and BMP.
+
+std::vector<uint64_t> tiff_pages(std::string_view contents);
 
 // The orientation in an EXIF block, with or without its "Exif" prefix; 1 if there is none.
 int exif_orientation(std::string_view block);

@@ -30,8 +30,8 @@ void check(const heif_error& error) {
 void check_decoder(std::string_view contents) {
   const bool av1 = contents.substr(0, kSignatureBytes).find("avi") != std::string_view::npos;
   if (libheif().have_decoder_for_format(av1 ? heif_compression_AV1 : heif_compression_HEVC) != 0) return;
-  throw UserError("libheif has no decoder for {}; install one, as `apt install libheif-plugin-{}` does",
-                  av1 ? "AVIF" : "HEIC", av1 ? "aomdec" : "libde265");
+  throw MissingDecoder("libheif has no decoder for {}; install one, as `apt install libheif-plugin-{}` does",
+                       av1 ? "AVIF" : "HEIC", av1 ? "aomdec" : "libde265");
 }
 
 // Photos with an HDR gain map have the brand "tmap". Older releases report their references as invalid.
@@ -42,7 +42,7 @@ void check_release(std::string_view contents) {
   if (release >= kFirstToReadThem ||
       contents.substr(0, kBytesOfBrands).find("tmap") == std::string_view::npos)
     return;
-  throw UserError(
+  throw MissingDecoder(
       "it has an HDR gain map, as photos from iOS 18 do, which needs libheif 1.18 or later, not {}.{}; "
       "install "
       "a newer one as docs/installing.md shows, or export it as JPEG",

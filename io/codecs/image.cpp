@@ -16,6 +16,7 @@ struct Format {
   std::string_view signature;  // '?' stands for any byte.
   std::string_view name;
   codecs::Stored (*decode)(std::string_view, const codecs::Request&) = nullptr;
+  Container container = Container::kOther;
 };
 
 constexpr auto kFormats = std::to_array<Format>({
@@ -29,9 +30,10 @@ constexpr auto kFormats = std::to_array<Format>({
     {"MM\0*"sv, "TIFF", codecs::decode_tiff},
     {"II+\0"sv, "TIFF", codecs::decode_tiff},
     {"MM\0+"sv, "TIFF", codecs::decode_tiff},
-    {"????ftyphei", "HEIC", codecs::decode_heif},
-    {"????ftypmif1", "HEIC", codecs::decode_heif},
-    {"????ftypavi", "AVIF", codecs::decode_heif},
+    {"????ftyphei", "HEIC", codecs::decode_heif, Container::kHeif},
+    {"????ftypmif1", "HEIC", codecs::decode_heif, Container::kHeif},
+    {"????ftypmsf1", "HEIC", codecs::decode_heif, Container::kHeifBurst},
+    {"????ftypavi", "AVIF", codecs::decode_heif, Container::kHeif},
     {"????ftypcrx", "camera raw"},
     {"\xFF\x0A", "JPEG XL"},
     {"\0\0\0\x0CJXL "sv, "JPEG XL"},
@@ -70,6 +72,23 @@ codecs::Stored decode_stored(std::string_view contents, const codecs::Request& r
 
 bool swaps_axes(int orientation) { return orientation >= 5 && orientation <= 8; }
 int64_t without_alpha(int64_t channels) { return channels <= 2 ? 1 : 3; }
+
+void apply_window(codecs::Stored& stored, std::optional<Window> window) {
+  const auto& [type, values] = stored.deep;
+  if (!window) {
+    WindowFinder finder(std::ssize(values));
+    finder.add(values, type);
+    window = finder.window();
+  }
+  Image& image = stored.image;
+  const float* value = values.data();
+  for (int64_t i = 0; i < image.bytes(); i += image.channels) {
+    for (int64_t c = 0; c < without_alpha(image.channels); ++c) {
+      const uint8_t level = window->level_of(*value++);
+      image.pixels[i + c] = stored.is_inverted ? 255 - level : level;
+    }
+  }
+}
 
 bool is_opaque(const Image& image) {
   for (int64_t i = image.channels - 1; i < image.bytes(); i += image.channels) {
@@ -122,8 +141,10 @@ Image over_white(Image image) {
 }
 
 Image decode_image(std::string_view contents, const Decoding& decoding) {
-  codecs::Stored stored =
-      decode_stored(contents, {.profile = decoding.applies_profile, .enough_side = decoding.enough_side});
+  codecs::Stored stored = decode_stored(
+      contents,
+      {.profile = decoding.applies_profile, .enough_side = decoding.enough_side, .page = decoding.page});
+  if (stored.deep.type.is_deep()) apply_window(stored, decoding.window);
   Image& image = stored.image;
   if (stored.to_srgb && !stored.is_converted) stored.to_srgb->apply(image);
   if (decoding.keeps_alpha && stored.has_alpha && !is_opaque(image)) {
@@ -132,19 +153,25 @@ Image decode_image(std::string_view contents, const Decoding& decoding) {
   return upright(over_white(std::move(image)), stored.orientation);
 }
 
-ImageHeader probe_image(std::string_view contents) {
-  const codecs::Stored stored = decode_stored(contents, {.pixels = false, .profile = true});
+std::vector<uint64_t> pages_of(std::string_view contents) {
+  const Format* format = format_of(contents);
+  if (format == nullptr || format->decode != codecs::decode_tiff) return {0};
+  return codecs::tiff_pages(contents);
+}
+
+DeepSamples deep_samples(std::string_view contents, uint64_t page) {
+  return decode_stored(contents, {.page = page}).deep;
+}
+
+ImageHeader probe_image(std::string_view contents, uint64_t page) {
+  const codecs::Stored stored = decode_stored(contents, {.pixels = false, .profile = true, .page = page});
   ImageShape shape{stored.image.width, stored.image.height, without_alpha(stored.image.channels)};
   if (swaps_axes(stored.orientation)) std::swap(shape.width, shape.height);
-  return {shape, stored.has_alpha, stored.to_srgb != nullptr};
+  return {shape, stored.has_alpha, stored.to_srgb != nullptr, stored.deep.type,
+          format_of(contents)->container};
 }
 
 bool has_image_signature(std::string_view head) { return format_of(head) != nullptr; }
-
-bool is_heif(std::string_view head) {
-  const Format* format = format_of(head);
-  return format != nullptr && format->decode == codecs::decode_heif;
-}
 
 Image read_image(const std::filesystem::path& path, const Decoding& decoding) {
   const MappedFile file(path);

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "base/errors.h"
+#include "io/image.h"
 
 namespace topgan::io::codecs {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 template <class Pointer>
 Pointer loaded(void* address) {
   if (address != nullptr) return reinterpret_cast<Pointer>(address);
-  throw UserError(
+  throw MissingDecoder(
       "HEIC and AVIF pictures need libheif 1.12 or later ({}); install it, as `apt install libheif1` or "
       "`micromamba install libheif` does",
       dlerror());

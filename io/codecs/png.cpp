@@ -86,6 +86,19 @@ std::shared_ptr<const codecs::ToSrgb> conversion_of(std::string_view contents, c
   return codecs::ToSrgb::find({reinterpret_cast<const char*>(icc), size}, layout);
 }
 
+// From two bytes for each, the high one first.
+void take_deep_samples(const std::vector<uint8_t>& bytes, codecs::Stored& stored) {
+  Image& image = stored.image;
+  stored.deep.values.reserve(image.pixels.size());
+  for (int64_t i = 0; i < image.bytes(); ++i) {
+    if (stored.has_alpha && (i + 1) % image.channels == 0) {
+      image.pixels[i] = bytes[2 * i];
+    } else {
+      stored.deep.values.push_back(static_cast<float>((bytes[2 * i] << 8) | bytes[(2 * i) + 1]));
+    }
+  }
+}
+
 int colour_type_of(const Image& image) {
   if (image.channels == 1) return PNG_COLOR_TYPE_GRAY;
   return image.channels == 3 ? PNG_COLOR_TYPE_RGB : PNG_COLOR_TYPE_RGB_ALPHA;
@@ -106,18 +119,22 @@ codecs::Stored codecs::decode_png(std::string_view contents, const Request& requ
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   png_read_info(png, info);
   png_set_expand(png);
-  png_set_strip_16(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
 
   stored.prepare(
       {png_get_image_width(png, info), png_get_image_height(png, info), png_get_channels(png, info)},
       request);
+  stored.deep.type.bits = png_get_bit_depth(png, info);
   if (request.profile) stored.to_srgb = conversion_of(contents, layout_of(stored.image));
   if (!request.pixels) return stored;
+  std::vector<uint8_t> wide(stored.deep.type.is_deep() ? 2 * stored.image.bytes() : 0);
+  uint8_t* const rows = wide.empty() ? stored.image.pixels.data() : wide.data();
+  const size_t row_bytes = png_get_rowbytes(png, info);
   for (int pass = 0; pass < passes; ++pass) {
-    for (int64_t y = 0; y < stored.image.height; ++y) png_read_row(png, stored.image.at(0, y), nullptr);
+    for (int64_t y = 0; y < stored.image.height; ++y) png_read_row(png, rows + (y * row_bytes), nullptr);
   }
+  if (!wide.empty()) take_deep_samples(wide, stored);
   return stored;
 }
 

@@ -92,7 +92,7 @@ Stored decode_with_stb(std::string_view contents, const Request& request) {
 
 auto topgan::io::codecs::decode_with_stb(std::string_view /*contents*/, const Request& /*request*/)
     -> Stored {
-  throw UserError("this build reads no GIF or BMP, because it is without stb_image; save it as PNG");
+  throw MissingDecoder("this build reads no GIF or BMP, because it is without stb_image; save it as PNG");
 }
 
 #endif

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "io/codecs/codecs.h"
+#include "io/codecs/tiff_samples.h"
 
 namespace topgan::io::codecs {
 namespace {
@@ -44,10 +44,22 @@ void silence_library() {
   });
 }
 
-template <class Value>
-Value field(TIFF* tiff, uint32_t tag, Value absent) {
-  TIFFGetField(tiff, tag, &absent);
-  return absent;
+using File = std::unique_ptr<TIFF, decltype(&TIFFClose)>;
+
+// A page is known by its offset in the file, which spares a walk through those before it.
+File open_page(Cursor& cursor, uint64_t page) {
+  silence_library();
+  File file(TIFFClientOpen(
+                "picture", "rm", &cursor, read_bytes, read_bytes, seek, [](thandle_t) { return 0; }, size_of,
+                nullptr, nullptr),
+            TIFFClose);
+  if (!file || (page != 0 && TIFFSetSubDirectory(file.get(), page) == 0))
+    fail_as_damaged("the TIFF file is cut off or malformed");
+  return file;
+}
+
+bool has_type(TIFF* tiff, uint32_t types) {
+  return (field<uint32_t>(tiff, TIFFTAG_SUBFILETYPE, 0) & types) != 0;
 }
 
 std::string_view profile_of(TIFF* tiff) {
@@ -76,22 +88,30 @@ void pass_samples_through(TIFF* tiff, std::vector<uint16_t> extras) {
 
 }  // namespace
 
-Stored decode_tiff(std::string_view contents, const Request& request) {
-  silence_library();
+std::vector<uint64_t> tiff_pages(std::string_view contents) {
   Cursor cursor{contents};
-  const std::unique_ptr<TIFF, decltype(&TIFFClose)> file(
-      TIFFClientOpen(
-          "picture", "rm", &cursor, read_bytes, read_bytes, seek, [](thandle_t) { return 0; }, size_of,
-          nullptr, nullptr),
-      TIFFClose);
+  const File file = open_page(cursor, 0);
+  std::vector<uint64_t> pages = {0};
+  while (TIFFLastDirectory(file.get()) == 0) {
+    if (TIFFReadDirectory(file.get()) == 0)
+      fail_as_damaged("a page of the TIFF file is cut off or malformed");
+    if (!has_type(file.get(), FILETYPE_REDUCEDIMAGE | FILETYPE_MASK))
+      pages.push_back(TIFFCurrentDirOffset(file.get()));
+  }
+  return pages;
+}
+
+Stored decode_tiff(std::string_view contents, const Request& request) {
+  Cursor cursor{contents};
+  const File file = open_page(cursor, request.page);
   TIFF* const tiff = file.get();
-  if (tiff == nullptr) fail_as_damaged("the TIFF file is cut off or malformed");
+  const SampleType type = sample_type_of(tiff);
   std::array<char, 1024> reason{};
-  if (TIFFRGBAImageOK(tiff, reason.data()) == 0) {
+  if (!type.is_deep() && TIFFRGBAImageOK(tiff, reason.data()) == 0) {
     throw UserError("this kind of TIFF cannot be read ({}); save it as PNG", reason.data());
   }
 
-  if ((field<uint32_t>(tiff, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE) != 0) {
+  if (has_type(tiff, FILETYPE_REDUCEDIMAGE)) {
     throw UserError("it begins with a thumbnail, as camera raw files do; save it as JPEG or PNG");
   }
 
@@ -114,7 +134,13 @@ Stored decode_tiff(std::string_view contents, const Request& request) {
   if (request.profile && photometric != PHOTOMETRIC_CIELAB) {
     stored.to_srgb = ToSrgb::find(profile_of(tiff), inks ? PixelLayout::kCmyk : layout_of(stored.image));
   }
+  stored.deep.type = type;
   if (!request.pixels) return stored;
+  if (type.is_deep()) {
+    stored.is_inverted = photometric == PHOTOMETRIC_MINISWHITE;
+    read_deep_samples(tiff, alpha && !straight, stored);
+    return stored;
+  }
 
   stored.is_converted = inks && stored.to_srgb;
   if (stored.is_converted || (straight && !grey)) pass_samples_through(tiff, extras);

@@ -71,20 +71,14 @@ std::vector<RunFolder> list_runs(const fs::path& outdir) {
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const TrainFlags& typed,
                                       DataOpener& data) {
   const TrainFlags job = job_of(typed);
-  const auto has_same_data = [&](const Settings& earlier) {
+  using Kind = DataMatch::Kind;
+  const auto compare_data = [&](const Settings& earlier) {
     // The resumed model may be gone by now, but this run knows what data and resolution came with it.
-    const bool resumes = typed->resume.has_value();
-    const RunConfig config = resumes ? *continued_settings(typed, earlier).given : *typed;
-    DataDefaults defaults =
-        resumes ? data_defaults_of(earlier) : DataDefaults{.data_version = earlier.data_version};
-    try {
-      return data.open(config, defaults).fingerprint() == earlier.data_fingerprint;
-    } catch (const UserError&) {
-      // Data that only today's rules can read is not that run's. Other faults are the user's to see.
-      if (std::exchange(defaults.data_version, data::kDataVersion) == data::kDataVersion) throw;
-      data.open(config, defaults);
-      return false;
-    }
+    DataDefaults defaults = data_defaults_of(earlier);
+    if (typed->resume)
+      return data.open_for(earlier, *continued_settings(typed, earlier).given, defaults).match.kind;
+    return data.open_for(earlier, *typed, {.window = defaults.window, .classes = defaults.classes})
+        .match.kind;
   };
   std::multimap<int64_t, RunFolder, std::greater<>> by_progress;
   for (const RunFolder& folder : folders) {
@@ -92,6 +86,7 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
     by_progress.emplace(snapshots.empty() ? 0 : snapshots.front().images_seen, folder);
   }
   std::vector<RunFolder> matches;
+  std::optional<RunFolder> with_other_classes;
   std::optional<RunFolder> on_changed_data;
   for (const auto& [images_seen, folder] : by_progress) {
     const std::optional<Settings> recorded = folder.read_settings();
@@ -103,12 +98,18 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
     // the last save is in the file alone.
     const Settings saved = folder.read_saved_settings().value_or(*recorded);
     if (saved.job.by_name().given() != job.by_name().given()) continue;
-    if (has_same_data(saved) || has_same_data(*recorded)) {
+    const Kind kind = compare_data(saved);
+    if (kind == Kind::kSameData || (recorded->data_fingerprint != saved.data_fingerprint &&
+                                    compare_data(*recorded) == Kind::kSameData)) {
       matches.push_back(folder);
+    } else if (kind == Kind::kOtherClasses) {
+      if (!with_other_classes) with_other_classes = folder;
     } else if (!on_changed_data && is_data_there) {
       on_changed_data = folder;
     }
   }
+  // Continuing it is refused, with the ways to go on.
+  if (matches.empty() && with_other_classes) return {*with_other_classes};
   if (!matches.empty() || !on_changed_data) return matches;
   if (typed->resume_mode == ResumeMode::kContinue) return {*on_changed_data};
   throw UserError(
@@ -215,14 +216,17 @@ Messages describe_repeated_part(const RunFolder& folder, int64_t images_seen) {
 }
 
 Messages describe_unfinished(const std::vector<RunFolder>& folders, const Settings& fresh,
-                             const std::string& program) {
+                             const data::TrainingSet& set, const std::string& program) {
   Messages notes;
   for (const RunFolder& folder : folders) {
     const std::optional<Settings> other = folder.read_settings();
-    if (!other || other->data_fingerprint != fresh.data_fingerprint) continue;
+    if (!other) continue;
     const std::vector<SnapshotFile> snapshots = folder.snapshots();
     const int64_t total = schedule_of(*other->flags()).total_images;
     if (snapshots.empty() || snapshots.front().images_seen >= total) continue;
+    if (match_data(set.pictures(), other->data_fingerprint, other->class_names).kind !=
+        DataMatch::Kind::kSameData)
+      continue;
 
     const std::vector<std::string> changes = differences(other->job, fresh.job);
     notes.push_back(note(

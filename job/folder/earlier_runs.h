@@ -37,6 +37,6 @@ Messages describe_repeated_part(const RunFolder& folder, int64_t images_seen);
 // For a run that starts afresh: the newest few unfinished runs on its data, how each differs from it, and the
 // command that continues each.
 Messages describe_unfinished(const std::vector<RunFolder>& folders, const Settings& fresh,
-                             const std::string& program);
+                             const data::TrainingSet& set, const std::string& program);
 
 }  // namespace topgan::job

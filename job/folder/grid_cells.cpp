@@ -1,7 +1,6 @@
 #include "job/folder/grid_cells.h"
 
 #include <ATen/ATen.h>
-#include <ATen/CPUGeneratorImpl.h>
 
 #include "base/random.h"
 #include "io/files.h"
@@ -22,12 +21,7 @@ at::Tensor rows_of_cells(const at::Tensor& all, const std::vector<uint32_t>& cel
 
 }  // namespace
 
-at::Tensor grid_latents(const Settings& settings, int64_t count) {
-  const int64_t z_dim = settings.architecture.generator.z_dim;
-  if (!settings.has_seeded_grid) {
-    const auto seed = static_cast<uint64_t>(settings.flags()->seed);
-    return at::randn({count, z_dim}, at::detail::createCPUGenerator(random_key(seed, "grid latents")));
-  }
+at::Tensor grid_latents(int64_t z_dim, int64_t count) {
   std::vector<at::Tensor> rows;
   for (int64_t seed = 0; seed < count; ++seed)
     rows.push_back(at::tensor(seeded_normals(seed, z_dim), at::kDouble));
@@ -45,8 +39,13 @@ at::Tensor latents_of_cells(const networks::Model& snapshot, const std::vector<u
   if (!has_saved_state(snapshot.metadata))
     throw UserError("{} does not record the run that drew the grid. Give one of the run's own snapshots.",
                     snapshot.source);
-  const Settings settings = read_saved_state(snapshot.metadata, snapshot.source).settings;
-  return rows_of_cells(grid_latents(settings, kMostCellsAcross * kMostCellsAcross), cells);
+  const SavedState state = read_saved_state(snapshot);
+  if (training::kimg_of(state.context.images_seen) <= state.settings.unseeded_grids_kimg) {
+    throw UserError("An earlier release drew the grids of {}, whose cells can't be made again. Give --seeds.",
+                    snapshot.source);
+  }
+  return rows_of_cells(
+      grid_latents(snapshot.architecture.generator.z_dim, kMostCellsAcross * kMostCellsAcross), cells);
 }
 
 at::Tensor labels_of_cells(const networks::Model& snapshot, const std::vector<uint32_t>& cells) {

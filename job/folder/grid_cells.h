@@ -3,15 +3,14 @@
 
 #include <filesystem>
 
-#include "job/options/settings.h"
 #include "networks/checkpoint/model.h"
 
 namespace topgan::job {
 
 inline constexpr int64_t kMostCellsAcross = 32;
 
-// z [count, z_dim] of the first cells, on the host.
-at::Tensor grid_latents(const Settings& settings, int64_t count);
+// z [count, z_dim] of the first cells, on the host. Cell i is seed i.
+at::Tensor grid_latents(int64_t z_dim, int64_t count);
 
 // Keeps the cells' labels [count, label_dim] in the run folder. Throws io::WriteError.
 void write_grid_labels(const std::filesystem::path& folder, const at::Tensor& labels);

@@ -3,11 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "io/json.h"
+#include "networks/checkpoint/snapshot.h"
 
 namespace topgan::job {
 
 networks::Metadata to_metadata(const SavedState& state) {
-  return {{"training_options", io::json_text(state.settings)},
+  Settings settings = state.settings;
+  settings.class_names.clear();  // They have a key of their own.
+  return {{"training_options", io::json_text(settings)},
           {"loop_context", io::json_text(state.context)},
           {"kind", state.kind == training::SnapshotKind::kRolling ? "rolling" : "regular"}};
 }
@@ -26,12 +29,20 @@ SavedState read_saved_state(const networks::Metadata& metadata, const std::strin
     if (metadata.at("kind") == "rolling") state.kind = training::SnapshotKind::kRolling;
     from_json(io::parse_json(metadata.at("training_options"), "training_options"), state.settings);
     from_json(io::parse_json(metadata.at("loop_context"), "loop_context"), state.context);
+    if (const auto names = metadata.find(networks::kClassNamesKey); names != metadata.end())
+      io::parse_json(names->second, names->first).get_to(state.settings.class_names);
     return state;
   } catch (const std::exception& error) {
     throw UserError(
         "The training state in {} can't be read ({}). --resume-mode=finetune takes its weights alone.",
         source, error.what());
   }
+}
+
+SavedState read_saved_state(const networks::Model& model) {
+  SavedState state = read_saved_state(model.metadata, model.source);
+  state.settings.class_names = model.class_names;
+  return state;
 }
 
 }  // namespace topgan::job

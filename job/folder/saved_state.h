@@ -17,7 +17,8 @@ networks::Metadata to_metadata(const SavedState& state);
 
 bool has_saved_state(const networks::Metadata& metadata);
 
-// Throws UserError, which names `source`.
+// From a snapshot's header, or from all of it. They throw UserError, which names the source.
 SavedState read_saved_state(const networks::Metadata& metadata, const std::string& source);
+SavedState read_saved_state(const networks::Model& model);
 
 }  // namespace topgan::job

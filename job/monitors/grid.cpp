@@ -56,7 +56,7 @@ Grid::Grid(const data::TrainingSet& set, const networks::Generator& generator, c
       rows_(cells_across(4320, generator.image_shape().height, 4, generator)),
       items_(choose_items(set, columns_, rows_, settings.flags()->seed)) {
   const networks::Compute& compute = generator.compute();
-  z_ = grid_latents(settings, columns_ * rows_).to(compute.options());
+  z_ = grid_latents(settings.architecture.generator.z_dim, columns_ * rows_).to(compute.options());
   labels_ = set.labels(compute.device).lookup(at::tensor(items_).to(compute.device), compute.real);
   for (int64_t row = 0; row < rows_ && !measured_rows_.contains(class_of(row)); ++row) {
     const int64_t first = row * columns_;

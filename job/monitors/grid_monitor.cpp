@@ -28,8 +28,8 @@ GridMonitor::GridMonitor(const Plan& plan, Grid grid, bool has_earlier_logs, Out
       drawn_images_(plan.context.images_seen) {}
 
 void GridMonitor::on_start(const training::LoopContext& context) {
+  if (has_first_grids_) return restore_reals();
   write_labels();
-  if (has_first_grids_) return;
   const auto reals = write(reals_name(), grid_.reals(is_stopping));
   const auto fakes = write(fmt::format("{}.png", kFirstFakesStem), grid_.fakes(is_stopping));
   if (has_earlier_logs_) return;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "data/training_set.h"
+#include "job/migrations/migrations.h"
 #include "job/options/settings.h"
 
 namespace topgan::job {
@@ -12,7 +13,8 @@ namespace topgan::job {
 struct DataDefaults {
   std::optional<ImageSize> size;
   std::optional<int64_t> channels;
-  int64_t data_version = data::kDataVersion;
+  std::optional<io::Window> window;
+  data::ModelClasses classes;
 };
 
 // For opening a run's data as the run does.
@@ -26,6 +28,13 @@ class DataOpener {
 
   // The result lasts until the next call.
   const data::TrainingSet& open(const RunConfig& config, const DataDefaults& defaults = {});
+
+  // The same for a run's data, with the run's class numbers.
+  struct RunData {
+    const data::TrainingSet& set;
+    DataMatch match;
+  };
+  RunData open_for(const Settings& run, const RunConfig& config, DataDefaults defaults);
 
  private:
   io::Progress progress_;

@@ -100,6 +100,7 @@ std::vector<Section> training_sections() {
     {Role::kJob, "Data", {
       {&C::resolution, {"resolution", Flag::Size{}, "Crop and resize to this, such as 256 or 1024x768 (default: the model's, or a square)"}},
       {&C::channels, "channels", {{"1", 1}, {"3", 3}, {"4", 4}}, data::channels_flag().help.c_str()},
+      {&C::window, data::window_flag()},
       {&C::cond, {"cond", kSwitch, "Train a conditional model, on the labels of dataset.json, metadata.csv or the subfolders"}},
       {&C::label_column, data::label_column_flag()},
       {&C::subset, {"subset", kCount, "Use only this many pictures, chosen by --seed"}},

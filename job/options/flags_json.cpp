@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/printable.h"
-#include "data/label_file.h"
+#include "data/data_flags.h"
 #include "io/files.h"
 #include "io/json.h"
 #include "metrics/metric.h"
@@ -89,6 +89,7 @@ TrainFlags complete_flags(const TrainFlags& command_line) {
     flags.set(&RunConfig::cond, true);
   }
 
+  if (const auto window = data::window_of(flags->window)) flags.set(&RunConfig::window, window->text());
   if (const auto& name = flags->name) check_name(*name);
   if (const auto& names = flags->metrics) metrics::parse_metrics(*names);  // For its checks.
   if (flags->resume_mode == ResumeMode::kFineTune && !flags->resume) {

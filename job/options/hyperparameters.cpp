@@ -1,5 +1,6 @@
 #include "job/options/hyperparameters.h"
 
+#include "data/data_flags.h"
 #include "job/options/batch_split.h"
 #include "job/options/presets.h"
 #include "networks/precision.h"
@@ -74,6 +75,7 @@ data::DataOptions data_options_of(const RunConfig& config) {
           .mirror = config.mirror,
           .mirrory = config.mirrory,
           .zip_encoding = config.zip_encoding.value_or(""),
+          .window = data::window_of(config.window),
           .skip_bad = config.skip_bad,
           .cache_dir = config.cache_dir.value_or("")};
 }

@@ -31,6 +31,7 @@ struct RunConfig {
   // Data.
   std::optional<ImageSize> resolution;
   std::optional<int64_t> channels;
+  std::optional<std::string> window;
   bool cond{};
   std::optional<std::string> label_column;
   std::optional<int64_t> subset;

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "data/label_file.h"
+#include "job/migrations/migrations.h"
 #include "job/options/flags_json.h"
 #include "job/options/presets.h"
 #include "networks/precision.h"
@@ -180,11 +181,13 @@ void to_json(nlohmann::json& json, const Settings& settings) {
           {"derived", flags_to_json(settings.derived)}, {"architecture", settings.architecture},
           {"fine_tuning", settings.fine_tuning},        {"data_fingerprint", settings.data_fingerprint}};
   if (!settings.backbone_checksum.empty()) json["backbone_checksum"] = settings.backbone_checksum;
-  if (settings.has_seeded_grid) json["has_seeded_grid"] = true;
-  if (settings.data_version > 1) json["data_version"] = settings.data_version;
+  if (!settings.class_names.empty()) json["class_names"] = settings.class_names;
+  if (settings.unseeded_grids_kimg) json["unseeded_grids_kimg"] = *settings.unseeded_grids_kimg;
+  json[kSettingsVersionKey] = kSettingsVersion;
 }
 
-void from_json(const nlohmann::json& json, Settings& settings) {
+void from_json(const nlohmann::json& stored, Settings& settings) {
+  const nlohmann::json json = migrate_settings(stored);
   settings.job = flags_from_json(json.at("job"));
   settings.given = flags_from_json(json.at("options"));
   settings.derived = flags_from_json(json.at("derived"));
@@ -192,12 +195,13 @@ void from_json(const nlohmann::json& json, Settings& settings) {
   json.at("fine_tuning").get_to(settings.fine_tuning);
   json.at("data_fingerprint").get_to(settings.data_fingerprint);
   settings.backbone_checksum = json.value("backbone_checksum", "");
-  settings.has_seeded_grid = json.value("has_seeded_grid", false);
-  settings.data_version = json.value("data_version", 1);
+  settings.class_names = json.value("class_names", std::vector<std::string>());
+  if (json.contains("unseeded_grids_kimg"))
+    settings.unseeded_grids_kimg = json["unseeded_grids_kimg"].get<double>();
 }
 
 Settings new_settings(const TrainFlags& typed, const std::optional<networks::Architecture>& fine_tuned) {
-  Settings settings{.job = job_of(typed), .fine_tuning = fine_tuned.has_value(), .has_seeded_grid = true};
+  Settings settings{.job = job_of(typed), .fine_tuning = fine_tuned.has_value()};
   if (!typed->data) settings.given = demo_flags();
   if (fine_tuned) {
     settings.architecture = *fine_tuned;

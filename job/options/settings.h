@@ -5,7 +5,6 @@
 
 #include <optional>
 
-#include "data/data_version.h"
 #include "job/options/train_flags.h"
 #include "networks/architecture.h"
 
@@ -19,9 +18,9 @@ struct Settings {
   networks::Architecture architecture;
   bool fine_tuning = false;
   std::string data_fingerprint;
-  std::string backbone_checksum;  // Of the frozen network of --vision-aided, which no snapshot holds.
-  int64_t data_version = data::kDataVersion;
-  bool has_seeded_grid = false;  // Cell i shows seed i. Earlier runs keep the latents that they began with.
+  std::string backbone_checksum;         // Of the frozen network of --vision-aided, which no snapshot holds.
+  std::vector<std::string> class_names;  // In the order of the model's classes, if they have names.
+  std::optional<double> unseeded_grids_kimg;  // The cells of the grids up to here are not seeds.
 
   // The given flags over the derived ones.
   TrainFlags flags() const;

@@ -6,6 +6,7 @@
 
 #include "io/files.h"
 #include "io/json.h"
+#include "job/migrations/migrations.h"
 #include "job/options/flags_json.h"
 #include "metrics/metric.h"
 
@@ -28,7 +29,7 @@ std::string flag_at(std::string_view pointer) {
 std::string list_other_values(
     const json& file, const Settings& settings,
     const std::function<bool(const std::string& pointer, const json& value)>& is_excused) {
-  const json fields = file.flatten();
+  const json fields = migrate_settings(file).flatten();
   const json in_force = json(settings).flatten();
   const json flags = flags_to_json(settings.flags()).flatten();
   std::vector<std::string> lines;
@@ -120,7 +121,10 @@ Messages describe_unread_config(const TrainFlags& command_line, const Settings& 
       list_other_values(file, settings, [&](const std::string& pointer, const json& value) {
         const std::string flag = flag_at(pointer);
         if (pointer.starts_with("/options") || command_line.by_name().given().contains(flag)) return true;
-        if (pointer == "/data_fingerprint") return command_line->data.has_value();
+        // These only say what that run found or did.
+        if (pointer == "/data_fingerprint" || pointer == "/unseeded_grids_kimg" ||
+            pointer.starts_with("/class_names/"))
+          return true;
         // An edit to "options" leaves its copy in "job" behind.
         return pointer.starts_with("/job/") && file["options"].value(flag, json()) == value;
       });

@@ -9,6 +9,7 @@
 
 #include "io/files.h"
 #include "io/json.h"
+#include "job/migrations/migrations.h"
 #include "job/report/file_names.h"
 #include "metrics/metric.h"
 
@@ -160,14 +161,15 @@ std::map<std::string, RunOption> read_options(const fs::path& folder) {
 
 void read_grid_layout(RunHistory& history) {
   try {
-    const json settings = io::parse_json(io::read_file(history.folder / kSettingsName), "the options");
+    const json settings =
+        migrate_settings(io::parse_json(io::read_file(history.folder / kSettingsName), "the options"));
     const json& image = settings.at("architecture").at("image");
     history.channels = image.value("channels", history.channels);
     ImageSpec spec{.resolution = image.at("resolution").get<int32_t>()};
     if (image.contains("base"))
       spec.base = {image["base"].at("width").get<int32_t>(), image["base"].at("height").get<int32_t>()};
     history.has_labels = image.value("label_dim", 0) > 0;
-    history.has_seeded_grid = settings.value("has_seeded_grid", false);
+    history.unseeded_grids_kimg = settings.value("unseeded_grids_kimg", -1.0);
     history.picture_size = spec.size();
   } catch (const std::exception&) {
     history.picture_size.reset();

@@ -33,7 +33,7 @@ struct RunHistory {
   int64_t channels = 3;
   std::optional<ImageSize> picture_size;  // Unknown for the Python trainer.
   bool has_labels = false;
-  bool has_seeded_grid = false;
+  double unseeded_grids_kimg = -1;  // The cells of the grids up to here are not seeds.
 
   // These reach back through the runs that this one continues, as far as their folders are still there.
   std::map<std::string, Curve> statistics;       // The means, by their names in stats.jsonl.

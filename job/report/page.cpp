@@ -52,7 +52,7 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
   if (const auto size = run.picture_size) {
     described["cells"] = {{"width", size->width},
                           {"height", size->height},
-                          {"are_seeds", run.has_seeded_grid},
+                          {"unseeded_kimg", run.unseeded_grids_kimg},
                           {"has_labels", run.has_labels},
                           {"classes", run.note.grid_classes},
                           {"snapshots", json::array()}};

@@ -47,7 +47,9 @@ class LabelledSet : public ::testing::Test {
     return found;
   }
 
-  Found open_old() const { return open({.labelling = Labelling::kRequired, .data_version = 1}); }
+  Found open_for(const Names& model) const {
+    return open({Labelling::kRequired, {}, {std::ssize(model), model}});
+  }
 
   // With --labels, from a file beside the set.
   Found with(std::string_view contents, LabelFile file = {}) const {
@@ -159,7 +161,6 @@ TEST_F(LabelledSet, TellsNumbersFromNamesAndVectors) {
   EXPECT_EQ(gaps.labels, (Labels{1, 0}));
   EXPECT_THAT(gaps.faults, AllOf(HasSubstr("1.png: it has no label in line 3"), HasSubstr("only #N/A"),
                                  HasSubstr("2.png")));
-  EXPECT_THAT(with_column({"cat", "Cat", "É", "é"}).warnings, ElementsAre(HasSubstr("Cat and cat, É and é")));
   EXPECT_THAT(with_column({"0", "1", "2", "?", "?"}).warnings, ElementsAre(HasSubstr("line 5")));
 }
 
@@ -274,7 +275,6 @@ TEST_F(LabelledSet, DoesNotTakeCaptionsForLabels) {
 TEST_F(LabelledSet, RefusesFlagsWithoutEffect) {
   add_pictures({"a/1.png", "b/2.png"});
   EXPECT_THAT([&] { open({Labelling::kIgnored, {"labels.csv"}}); }, Refuses("--labels has", "--cond"));
-  EXPECT_THAT([&] { open({Labelling::kRequired, {"labels.csv"}, 1}); }, Refuses("earlier release"));
   EXPECT_THAT([&] { open({Labelling::kRequired, {scratch / "absent.csv"}}); }, Refuses("absent.csv"));
   EXPECT_THAT([&] { open({Labelling::kRequired, {.column = "x"}}); },
               Refuses("--label-column has no effect"));
@@ -299,48 +299,70 @@ TEST_F(LabelledSet, TakesClassNamesBesideNumbers) {
   EXPECT_THAT([&] { named(R"(["a", "b"])"); }, Refuses("need 3"));
   EXPECT_THAT([&] { named(R"(["a", "b", "a"])"); }, Refuses("twice"));
   EXPECT_THAT([&] { named("[1, 2, 3]"); }, Refuses("class_names"));
-  EXPECT_EQ(open_old().labels, (Labels{2, 0}));
 }
 
-TEST_F(LabelledSet, MatchesDecomposedNamesExceptInOldRuns) {
+TEST_F(LabelledSet, MatchesDecomposedNames) {
   add_pictures({"e\u0301/1.png", "f/2.png", "\xFF/3.png"});
-  EXPECT_EQ(open().labels, (Labels{1, 0, 2}));
-  EXPECT_THAT(open().class_names, ElementsAre("f", "é", "\\xff"));
-  EXPECT_EQ(open_old().labels, (Labels{0, 1, 2}));
-  EXPECT_THAT(open_old().class_names, ElementsAre("é", "f", "\\xff"));
+  EXPECT_EQ(open().labels, (Labels{2, 1, 0}));
+  EXPECT_THAT(open().class_names, ElementsAre("\\xff", "f", "é"));
 
   save(set / "dataset.json", R"({"labels": [["é/1.png", 1], ["f/2.png", 0], ["3.png", 2]]})");
   EXPECT_EQ(open().labels, (Labels{1, 0, 2}));
-  const Found old = open_old();
-  EXPECT_THAT(old.pictures, ElementsAre("f/2.png"));
-  EXPECT_EQ(old.label_dim, 3);
-  EXPECT_THAT(old.faults, AllOf(HasSubstr("Skipped 4"),
-                                HasSubstr("é/1.png: dataset.json labels it, but there is no such picture"),
-                                HasSubstr("3.png: it has no label in dataset.json")));
 }
 
-TEST_F(LabelledSet, AnOldRunDoesNotSeeMetadata) {
-  add_pictures({"a/1.png", "b/2.png"});
-  save(set / "metadata.csv", "file_name,label\na/1.png,1\nb/2.png,0\n");
-  EXPECT_EQ(open().labels, (Labels{1, 0}));
-  EXPECT_EQ(open_old().labels, (Labels{0, 1}));
-}
-
-TEST_F(LabelledSet, KeepsButWarnsOfClassesThatWereHardlyMeant) {
-  for (int i = 0; i < 10; ++i) add_pictures({fmt::format("{}/a.png", i)});
+TEST_F(LabelledSet, NumbersOrderAsNumbers) {
+  for (int i = 0; i < 12; ++i) add_pictures({fmt::format("{}/a.png", i)});
+  EXPECT_EQ(open().labels, (Labels{0, 1, 10, 11, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_THAT(open().warnings, IsEmpty());
-  add_pictures({"10/a.png", "11/a.png"});
-  EXPECT_EQ(open().class_names[2], "10");
-  EXPECT_THAT(open_old().warnings, ElementsAre(AllOf(HasSubstr("0, 1, 10, 11, 2"), HasSubstr("zeros"))));
+  EXPECT_THAT(with_column({"100", "20", "-5", "-10"}).class_names, ElementsAre("-10", "-5", "20", "100"));
+}
 
-  fs::remove_all(set);
-  add_pictures({"pets/train/cat/a.png", "pets/val/cat/b.png"});
-  EXPECT_THAT(open().class_names, ElementsAre("train", "val"));
-  EXPECT_THAT(open().warnings, ElementsAre(HasSubstr("pets/train")));
+TEST_F(LabelledSet, SplitsAreNotClasses) {
+  add_pictures({"pets/train/cat/a.png", "pets/train/dog/b.png", "pets/val/cat/c.png"});
+  EXPECT_THAT(open().class_names, ElementsAre("cat", "dog"));
+  EXPECT_EQ(open().labels, (Labels{0, 1, 0}));
 
+  const auto classes_of = [&](const Names& pictures) {
+    fs::remove_all(set);
+    add_pictures(pictures);
+    return open().class_names;
+  };
+  EXPECT_THAT(classes_of({"seg_test/seg_test/sea/a.png", "seg_train/seg_train/hill/b.png"}),
+              ElementsAre("hill", "sea"));
+  EXPECT_THAT(classes_of({"test/bus/a.png", "train/train/b.png"}), ElementsAre("bus", "train"));
+  EXPECT_THAT(classes_of({"bus/a.png", "train/b.png"}), ElementsAre("bus", "train"));
+  EXPECT_THAT([&] { classes_of({"train/a.png", "holdout/b.png"}); },
+              Refuses("holdout", "splits", "--labels"));
+  EXPECT_THAT([&] { classes_of({"train/images/a.png", "val/images/b.png"}); }, Refuses("splits"));
+}
+
+TEST_F(LabelledSet, YearsAreNamesUnlessAModelHasThatManyClasses) {
+  add_pictures({"a.png", "b.png"});
   save(set / "dataset.json", R"({"labels": [["a.png", 2020], ["b.png", 1999]]})");
-  EXPECT_EQ(open().label_dim, 2021);
-  EXPECT_THAT(open().warnings, ElementsAre(AllOf(HasSubstr("2021 classes"), HasSubstr("\"2020\""))));
+  EXPECT_THAT(open().class_names, ElementsAre("1999", "2020"));
+  EXPECT_EQ(open().labels, (Labels{1, 0}));
+  EXPECT_EQ(open({Labelling::kRequired, {}, {2021}}).labels, (Labels{2020, 1999}));
+}
+
+TEST_F(LabelledSet, CaseAndSpacesMakeNoClassExceptInAnAlphabet) {
+  add_pictures({" cat /a.png", "Cat/b.png", "cat/c.png", "dog/d.png"});
+  EXPECT_THAT(open().class_names, ElementsAre("Cat", "dog"));
+  EXPECT_EQ(open().labels, (Labels{0, 0, 0, 1}));
+  EXPECT_EQ(with_column({"cat", "Cat", "É", "é"}).labels, (Labels{0, 0, 1, 1}));
+
+  Names letters;
+  for (const char letter : std::string_view("ABCDEFGHIJabcdefghij")) letters.emplace_back(1, letter);
+  EXPECT_EQ(with_column(letters).class_names, letters);
+}
+
+TEST_F(LabelledSet, KeepsAModelsClassNumbersByTheirNames) {
+  add_pictures({"ant/1.png", "bee/2.png", "cat/3.png"});
+  EXPECT_EQ(open_for({"cat", "Ant", "bee"}).labels, (Labels{1, 2, 0}));
+  const Found renamed = open_for({"bee", "cat", "emmet"});
+  EXPECT_EQ(renamed.labels, (Labels{2, 0, 1}));
+  EXPECT_THAT(renamed.class_names, ElementsAre("bee", "cat", "ant"));
+  EXPECT_EQ(open_for({"ant", "bat", "bee", "cat"}).labels, (Labels{0, 2, 3}));
+  EXPECT_THAT(open_for({"cat", "bee"}).class_names, ElementsAre("ant", "bee", "cat"));
 }
 
 TEST_F(LabelledSet, RefusesWhatIsPastTheLimits) {

@@ -4,11 +4,12 @@
 void feed(std::string_view input) {
   using topgan::io::Framing;
   constexpr int64_t kQuickBytes = 1 << 20;  // Larger pictures take the same paths, slowly.
-  const topgan::io::ImageHeader shape = topgan::io::probe_image(input);
+  const uint64_t page = topgan::io::pages_of(input).back();
+  const topgan::io::ImageHeader shape = topgan::io::probe_image(input, page);
   if (shape.bytes() > kQuickBytes) return;
-  const topgan::io::Image image = topgan::io::decode_image(input);
+  const topgan::io::Image image = topgan::io::decode_image(input, {.page = page});
   if (image.shape() != shape) throw std::logic_error("the headers promised another shape");
-  const topgan::io::Image kept = topgan::io::decode_image(input, {.keeps_alpha = true});
+  const topgan::io::Image kept = topgan::io::decode_image(input, {.keeps_alpha = true, .page = page});
   if (kept.channels == 4 && !shape.has_alpha) throw std::logic_error("the headers promised no alpha");
   for (const Framing framing : {Framing::kCrop, Framing::kPad}) {
     topgan::io::fit_image(image, {.width = 8, .channels = 1, .frame_height = 5, .framing = framing});

@@ -62,9 +62,6 @@ TEST_F(PillowsFiles, ProfilesAgreeWithImageCms) {
     const Image flat = as_rgba(over_white(file.expected));
     EXPECT_LE(largest_difference(as_rgba(decode_image(file.contents)), flat), tolerance);
     EXPECT_GT(largest_difference(as_rgba(decode_image(file.contents, kAsStored)), flat), 10);
-    const Fit as_stored{.width = 40, .height = 24, .applies_profile = false};
-    EXPECT_EQ(decode_and_fit(file.contents, as_stored),
-              fit_image(decode_image(file.contents, kAsStored), as_stored));
   }
 }
 
@@ -123,7 +120,7 @@ TEST_F(PillowsFiles, OpaquePicturesGainNoAlpha) {
     SCOPED_TRACE(name);
     const ImageHeader header = probe_image(file.contents);
     EXPECT_FALSE(header.has_alpha || header.has_profile);
-    EXPECT_EQ(is_heif(file.contents.substr(0, kSignatureBytes)), name == "rgb.avif");
+    EXPECT_EQ(header.container == Container::kHeif, name == "rgb.avif");
     EXPECT_LE(largest_difference(decode_image(file.contents, kWithAlpha), over_white(file.expected)), 1);
   }
   const Image rgb = testing::noise_image({5, 3, 3}, 1);

@@ -106,7 +106,7 @@ class GridTest : public ::testing::Test {
   data::TrainingSet set{labelled_pictures(scratch.path())};
   std::unique_ptr<networks::Generator> generator = networks::make_generator(
       {.image = set.image_spec(), .generator = {.z_dim = 8, .w_dim = 8, .blocks = {.channel_max = 8}}}, {});
-  Grid grid{set, *generator, {.architecture = generator->architecture(), .has_seeded_grid = true}};
+  Grid grid{set, *generator, {.architecture = generator->architecture()}};
 };
 
 TEST_F(GridTest, ShowsOneClassPerRow) {

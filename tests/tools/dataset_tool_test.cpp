@@ -152,6 +152,17 @@ TEST_F(DatasetTool, LeavesNothingWhenStopped) {
   EXPECT_EQ(everything(), before);
 }
 
+TEST_F(DatasetTool, SpreadsTwelveBitsOverAllLevelsOrTakesAWindow) {
+  fs::create_directory(scratch / "deep");
+  python({"-c",
+          "import numpy as np; from PIL import Image; "
+          "Image.fromarray(np.tile(np.uint16([0, 1024, 2048, 4095]), (4, 1))).save('deep/a.png')"});
+  succeed({"--source=deep", "--dest=auto"});
+  EXPECT_THAT(bytes_from(open("auto")->read(0).at(0, 0), 4), ElementsAre(0, 64, 128, 255));
+  succeed({"--source=deep", "--dest=given", "--window=-2048,2048"});
+  EXPECT_THAT(bytes_from(open("given")->read(0).at(0, 0), 4), ElementsAre(128, 192, 255, 255));
+}
+
 TEST_F(DatasetTool, ReadsCifarAndMnist) {
   python({testing::source_path("tests/tools/make_archives.py")});
   for (const std::string source :

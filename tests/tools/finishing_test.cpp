@@ -191,10 +191,10 @@ TEST_F(Finishing, EveryCellOfATrainingGridCanBeMadeAgain) {
   const fs::path release = source_path("tests/tools/release_90fd202");
   const fs::path old = train("old", {"--resume", release / "conditional/snapshot.safetensors", "--data",
                                      release / "data", "--kimg=0.064"});
-  expect_cell(old, {"--cells=37"}, "cell0037.png");
-  ASSERT_TRUE(ended(tool("generate", {"--network", old, "--outdir=out", "--seeds=37", "--class=1"}), 0));
-  EXPECT_GT(distance(picture("out/seed0037.png"), picture("out/cell0037.png")), 1)
-      << "an old run keeps its latents";
+  expect_cell(old, {"--seeds=37", "--class=1"}, "seed0037.png");
+  EXPECT_TRUE(ended(tool("generate", {"--network", release / "conditional/snapshot.safetensors",
+                                      "--outdir=out", "--cells=37"}),
+                    2, {"can't be made again"}));
 }
 
 }  // namespace

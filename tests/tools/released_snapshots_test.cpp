@@ -94,42 +94,32 @@ class ReleasedRunOnPhotos : public TrainTest {
   }
 
   const fs::path kept = source_path("tests/tools/release_90fd202_photos");
-  const Words as_it_was = {"Continuing from", "8 RGB pictures", "0 cats (5), 1 dogs (3)", "Skipped 1 file"};
+  const Words as_today = {"Continuing from", "9 RGB pictures", "0 cats (5), 1 dogs (4)",
+                          "it reads 1 more picture, and it applies colour profiles"};
 };
 
-TEST_F(ReleasedRunOnPhotos, KeepsItsPixelsFilesAndClassesWhereANewRunGetsOthers) {
-  // First, so that the cache holds the converted pictures.
-  fs::copy(source_path("tests/tools/release_90fd202/plain/snapshot.safetensors"),
-           scratch / "start.safetensors");
-  ASSERT_TRUE(ended(begin_again({"--kimg=0.008"}), 0,
-                    {"9 RGB pictures", "0 ant (4), 1 zebra (5)", "colours of 8 pictures"}));
-
-  const Words old_run = {"--resume", kept / "snapshot.safetensors", "--data=photos", "--outdir=runs"};
-  Words flags = old_run;
-  flags.emplace_back("--kimg=0.064");
-  ASSERT_TRUE(ended(run(bare_train(flags)), 0, as_it_was));
-  EXPECT_EQ(io::read_image(run_folder(1) / "reals.png"), io::read_image(kept / "reals.png"));
-  // And from a snapshot that this build wrote.
-  ASSERT_TRUE(ended(run(bare_train({"--continue", run_folder(1), "--kimg=0.08"})), 0, as_it_was));
-  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder(1)), "training_options")["data_fingerprint"],
-            snapshot_metadata(kept / "snapshot.safetensors", "training_options")["data_fingerprint"]);
-
-  flags.emplace_back("--labels=photos/metadata.csv");
-  EXPECT_TRUE(ended(run(bare_train(flags)), 2, {"keeps the labels that it had"}));
-}
-
-TEST_F(ReleasedRunOnPhotos, IsFoundByItsCommandAndScoredOnItsOwnData) {
+TEST_F(ReleasedRunOnPhotos, IsRefusedWhileItsTableGivesOtherClasses) {
   const fs::path folder = scratch / "runs/00000-data-cond-auto1-batch8-finetune";
   fs::create_directories(folder);
   fs::copy(kept / "snapshot.safetensors", snapshot_at(folder, 56));
-  ASSERT_TRUE(ended(begin_again({"--auto-resume", "--kimg=0.08"}), 0, as_it_was));
-  expect_continued_as_in(kept, folder);
+  EXPECT_TRUE(
+      ended(begin_again({"--auto-resume", "--kimg=0.08"}), 2, {"into other classes", "--labels=FILE"}));
+
+  fs::remove(scratch / "photos/metadata.csv");
+  ASSERT_TRUE(ended(begin_again({"--auto-resume", "--kimg=0.064"}), 0, as_today));
+  EXPECT_THAT(names_in(scratch / "runs", "0"), ::testing::SizeIs(1));
+  // From a snapshot that this build wrote, nothing differs any more.
+  const Outcome again = begin_again({"--auto-resume", "--kimg=0.08"});
+  EXPECT_TRUE(ended(again, 0, {"at 0.064 kimg"}));
+  EXPECT_EQ(occurrences(again.output, "other pixels") + occurrences(again.output, "not applied"), 0)
+      << again.output;
+  EXPECT_EQ(snapshot_metadata(last_snapshot(folder), "training_options")["unseeded_grids_kimg"], 0.056);
 
   Command score = bare_train(
       {"--network", kept / "snapshot.safetensors", "--data=photos", "--metrics=fd_pixels_20_full"});
   score.arguments[0] = TOPGAN_CALC_METRICS;
   const Outcome scored = run(score);
-  EXPECT_TRUE(ended(scored, 0, {"Skipped 1 file"}));
+  EXPECT_TRUE(ended(scored, 0));
   EXPECT_EQ(occurrences(scored.output, "not the data"), 0) << scored.output;
 }
 
@@ -138,6 +128,7 @@ struct ReleasedJob {
   Words flags;           // Beside those that all have.
   std::string pictures;  // What the run says of its data.
   Words generate_flags;
+  std::string change;  // How today's pixels differ, if they do.
 };
 
 // A copy of a whole run folder and its data, in another place than the release had them.
@@ -150,15 +141,31 @@ class ReleasedRunFolder : public TrainTest, public ::testing::WithParamInterface
     if (fs::exists(packed)) {
       EXPECT_TRUE(ended(run({{"gunzip", packed}}), 0));
     }
+    // Today's rules would give that run the classes cat and dog.
+    if (GetParam().name != "splits") return;
+    std::string table = "file_name,label\n";
+    for (const fs::path& file : fs::recursive_directory_iterator(scratch / "data")) {
+      const fs::path name = file.lexically_relative(scratch / "data");
+      if (fs::is_regular_file(file)) table += fmt::format("{},{}\n", name.string(), name.begin()->string());
+    }
+    io::write_file(scratch / "labels.csv", table);
   }
 
   void expect_continued_in_place(const Command& command) const {
-    ASSERT_TRUE(ended(run(command), 0, {"Continuing from", "at 0.056 kimg", GetParam().pictures}));
+    const Outcome outcome = run(command);
+    ASSERT_TRUE(ended(outcome, 0, {"Continuing from", "at 0.056 kimg", GetParam().pictures}));
+    EXPECT_EQ(occurrences(outcome.output, "not applied") + occurrences(outcome.output, "Changed: the data"),
+              0)
+        << outcome.output;
     EXPECT_THAT(names_in(scratch / "runs", "0"), ::testing::SizeIs(1));
     EXPECT_THAT(logged(run_folder(), "Progress/kimg"), ::testing::ElementsAre(0.008, 0.056, 0.08));
-    EXPECT_EQ(io::read_image(run_folder() / "reals.png"),
-              io::read_image(kept / "runs" / run_folder().filename() / "reals.png"));
-    expect_continued_as_in(kept, run_folder());
+    EXPECT_EQ(io::read_image(run_folder() / "reals.png") ==
+                  io::read_image(kept / "runs" / run_folder().filename() / "reals.png"),
+              GetParam().change.empty());
+    EXPECT_EQ(occurrences(outcome.output, "other pixels: " + GetParam().change),
+              GetParam().change.empty() ? 0 : 1)
+        << outcome.output;
+    if (GetParam().change.empty()) expect_continued_as_in(kept, run_folder());
   }
 
   const fs::path kept = source_path("tests/tools/release_f8ac885") / GetParam().name;
@@ -177,6 +184,7 @@ TEST_P(ReleasedRunFolder, IsFoundByItsCommand) {
 TEST_P(ReleasedRunFolder, ContinuesWithOnlyItsFilesNamed) {
   Words flags = {"--continue", run_folder(), "--data=data", "--kimg=0.08"};
   if (fs::exists(scratch / "dinov2")) flags.emplace_back("--dinov2=dinov2");
+  if (fs::exists(scratch / "labels.csv")) flags.emplace_back("--labels=labels.csv");
   expect_continued_in_place(bare_train(flags));
 }
 
@@ -184,12 +192,25 @@ INSTANTIATE_TEST_SUITE_P(
     ReleaseF8ac885, ReleasedRunFolder,
     ::testing::ValuesIn(std::vector<ReleasedJob>{
         {"numbered", {"--cond", "--metrics=fd_pixels_20_full"}, "2 10 (1), 3 11 (1), 4 2 (2)", {"--class=2"}},
-        {"splits", {"--cond"}, "0 train (4), 1 val (2)", {"--class=1"}},
+        {"splits", {"--labels=labels.csv"}, "0 train (4), 1 val (2)", {"--class=1"}},
         {"rgba", {"--resolution=12x8", "--channels=4"}, "4 RGBA pictures of 12x8"},
         {"vision_aided", {"--vision-aided", "--dinov2=dinov2"}, "4 RGB pictures"},
-        {"sixteen_bit", {}, "4 grey pictures"},
-        {"burst", {"--skip-bad"}, "4 RGB pictures"}}),
+        {"sixteen_bit", {}, "4 grey pictures", {}, "the values from "},
+        {"burst", {"--skip-bad"}, "5 RGB pictures", {}, "it reads 1 more picture"}}),
     [](const auto& tested) { return tested.param.name; });
+
+using ReleasedRunOnSplits = TrainTest;
+
+TEST_F(ReleasedRunOnSplits, IsRefusedWithACommandThatFineTunesIt) {
+  fs::remove_all(scratch / "data");
+  fs::copy(source_path("tests/tools/release_f8ac885/splits"), scratch.path(), fs::copy_options::recursive);
+  const Outcome refusal = run(
+      train({"--cbase=32", "--cmax=4", "--z-dim=8", "--w-dim=8", "--cond", "--auto-resume", "--kimg=0.016"}));
+  ASSERT_TRUE(ended(refusal, 2, {"other classes: train", "--labels=FILE"}));
+  EXPECT_THAT(names_in(scratch / "runs", "0"), ::testing::SizeIs(1));
+  EXPECT_TRUE(ended(run(printed_command(refusal, "To fine-tune", scratch.path())), 0,
+                    {"Fine-tuning", "0 cat (", "1 dog ("}));
+}
 
 std::string checksum_of_fixtures(const fs::path& folder) {
   std::set<fs::path> files;

@@ -5,6 +5,7 @@
 #include "data/open_tree.h"
 #include "data/survey.h"
 #include "job/folder/saved_state.h"
+#include "job/migrations/migrations.h"
 #include "job/options/hyperparameters.h"
 #include "job/options/metric_choice.h"
 #include "networks/checkpoint/model_file.h"
@@ -51,12 +52,21 @@ data::TrainingSet open_set(const data::DataOptions& options, ScoredInputs& input
   return set;
 }
 
-// A run's own data is read as the run read it, wherever it lies now. Other data is read as a new run would,
-// and `options` then say how.
+// Opens it again if the run's class numbers have only now become known.
+bool is_data_of(const job::Settings& run, data::TrainingSet& set, data::DataOptions& options) {
+  const job::DataMatch match = job::match_data(set.pictures(), run.data_fingerprint, run.class_names);
+  if (!match.class_names.empty() && match.class_names != set.class_names()) {
+    options.classes.names = match.class_names;
+    set = data::TrainingSet(options);
+  }
+  return match.kind == job::DataMatch::Kind::kSameData;
+}
+
+// A run's own data is read as the run read it, wherever it lies now. Other data is read without the run's
+// subset and label file, and `options` then say so.
 data::TrainingSet open_as_trained(data::DataOptions& options, const Flags& flags,
-                                  const std::string& fingerprint, const io::Progress& progress) {
+                                  const std::optional<job::SavedState>& saved, const io::Progress& progress) {
   data::DataOptions anew = options;
-  anew.data_version = data::kDataVersion;
   anew.subset.reset();
   if (flags.is_given("data")) {
     anew.label_file = data::label_file_of(flags);
@@ -65,7 +75,7 @@ data::TrainingSet open_as_trained(data::DataOptions& options, const Flags& flags
   if (anew == options) return data::TrainingSet(options, progress);
   try {
     data::TrainingSet set(options, progress);
-    if (set.fingerprint() == fingerprint) return set;
+    if (saved && is_data_of(saved->settings, set, options)) return set;
   } catch (const Error& error) {
     if (error.is_transient()) throw;
     return data::TrainingSet(options = anew, progress);
@@ -126,11 +136,7 @@ void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, con
 // Nothing for a model that does not say. An empty path is the demo set.
 std::optional<data::DataOptions> trained_on(const networks::Model& model,
                                             const std::optional<job::SavedState>& saved) {
-  if (saved) {
-    data::DataOptions options = job::data_options_of(*saved->settings.given);
-    options.data_version = saved->settings.data_version;
-    return options;
-  }
+  if (saved) return job::data_options_of(*saved->settings.flags());
   const auto path = model.metadata.find(networks::kOriginDataKey);
   if (path == model.metadata.end()) return std::nullopt;
   return data::DataOptions{.path = path->second,
@@ -153,9 +159,9 @@ void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState
   options.size = inputs.image.size();
   options.channels = inputs.image.channels;
   options.cond = inputs.image.label_dim > 0;
-  if (options.label_file != data::LabelFile()) options.data_version = data::kDataVersion;
-  const data::TrainingSet set =
-      open_as_trained(options, flags, saved ? saved->settings.data_fingerprint : "", progress);
+  options.classes = {inputs.image.label_dim, model.class_names};
+  data::TrainingSet set = open_as_trained(options, flags, saved, progress);
+  const bool is_other_data = saved && !is_data_of(saved->settings, set, options);
   add_notes(set, options.path, inputs);
   if (set.image_spec() != inputs.image) {
     throw UserError(
@@ -163,7 +169,7 @@ void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState
         "on.",
         model.source, inputs.image.label_dim, set.image_spec().label_dim);
   }
-  if (saved && set.fingerprint() != saved->settings.data_fingerprint) {
+  if (is_other_data) {
     inputs.notes.push_back(warning("this is not the data that the model was trained on."));
     inputs.context.has_other_data = true;
   }
@@ -182,7 +188,7 @@ void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, co
   append(inputs.notes, model.warnings);
 
   std::optional<job::SavedState> saved;
-  if (job::has_saved_state(model.metadata)) saved = job::read_saved_state(model.metadata, source);
+  if (job::has_saved_state(model.metadata)) saved = job::read_saved_state(model);
   if (saved) inputs.context.kimg = training::kimg_of(saved->context.images_seen);
   if (needs_reals || inputs.image.label_dim > 0) open_reals_of_model(flags, saved, inputs, progress);
 

@@ -68,7 +68,7 @@ void print_info(const networks::Model& model) {
         model.has_network("D") ? describe_blocks(architecture.at("discriminator").at("blocks")) : "none");
   print("Tensors:", describe_tensors(model.tensors));
   if (job::has_saved_state(model.metadata)) {
-    const job::SavedState state = job::read_saved_state(model.metadata, model.source);
+    const job::SavedState state = job::read_saved_state(model);
     print("Progress:", fmt::format("{} kimg, ADA strength {:g}", training::kimg_of(state.context.images_seen),
                                    state.context.augment_p.item<double>()));
     print("Options:", job::command_text(invocation("train"), state.settings.given));

@@ -24,6 +24,7 @@ const Command kCommand{
         {"height", Flag::Integer{1, kMaxTrainedSide}, "Output height (default: the width)"},
         {"resolution", Flag::Size{}, "Both at once, such as 1024x768, or 256 for a square"},
         data::channels_flag(),
+        data::window_flag(),
         {"transform", Flag::Choice{{"center-crop", "center-crop-wide", "pad"}},
          "How other aspect ratios are framed, instead of being stretched to a given size"},
         {"resize-filter", Flag::Choice{{"lanczos", "box"}}, "The resampling filter", "lanczos"},
@@ -71,6 +72,7 @@ data::PackOptions options_of(const Flags& flags) {
   const std::string transform = flags.find<std::string>("transform").value_or("");
   const bool wide = transform == "center-crop-wide";
   data::PackOptions options{.channels = data::channels_of(flags),
+                            .window = data::window_of(flags.find<std::string>("window")),
                             .framing = transform == "pad" ? io::Framing::kPad : io::Framing::kCrop,
                             .filter = flags.get<std::string>("resize-filter") == "box"
                                           ? io::ResizeFilter::kBox

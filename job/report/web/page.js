@@ -109,14 +109,18 @@ function showCharts(onPick) {
 
 // The command that makes the clicked cell of a grid again.
 function showCell(run, x, y, gridWidth, kimg) {
-  const { width, height, are_seeds, has_labels, classes, snapshots } = run.cells;
+  const { width, height, unseeded_kimg, has_labels, classes, snapshots } = run.cells;
+  if (kimg <= unseeded_kimg) {
+    byId("cell").replaceChildren(html("p", { class: "faint" }, "An earlier release drew this grid. Its cells are not seeds."));
+    return;
+  }
   const row = Math.floor(y / height);
   const cell = row * Math.round(gridWidth / width) + Math.floor(x / width);
   const snapshot = snapshots[nearestIndex(snapshots.map((saved) => saved.kimg), kimg)];
   const label = row in classes ? ` --class=${classes[row]}` : "";
   // As the run itself was started.
   const program = run.command.match(/^(.*?)\btrain('?) --/)?.slice(1).join("generate") ?? "topgan generate";
-  const isSeed = are_seeds && (label || !has_labels);
+  const isSeed = label || !has_labels;
   byId("cell").replaceChildren(
     html("p", { class: "faint" }, isSeed ? `This is seed ${cell}. ` : `This is cell ${cell}. `,
       snapshot.kimg !== kimg && `No snapshot of ${kimgText(kimg)} is kept, so this takes that of ${kimgText(snapshot.kimg)}. `,

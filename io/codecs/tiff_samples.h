@@ -1,0 +1,22 @@
+// The samples of a deep TIFF as they are stored. libtiff's own conversion to RGBA can't give them.
+#pragma once
+
+#include <tiffio.h>
+
+#include "io/codecs/codecs.h"
+
+namespace topgan::io::codecs {
+
+template <class Value>
+Value field(TIFF* tiff, uint32_t tag, Value absent) {
+  TIFFGetField(tiff, tag, &absent);
+  return absent;
+}
+
+// Of the current page. Not deep, unless read_deep_samples can read it.
+SampleType sample_type_of(TIFF* tiff);
+
+// Fills `stored.deep.values` and the alpha of `stored.image`, which has its shape already.
+void read_deep_samples(TIFF* tiff, bool is_premultiplied, Stored& stored);
+
+}  // namespace topgan::io::codecs
