@@ -41,6 +41,14 @@ std::string file_name_of(const std::string& url) {
 
 bool is_url(std::string_view text) { return text.starts_with("https://") || text.starts_with("http://"); }
 
+std::string without_query(const std::string& source) {
+  return is_url(source) ? source.substr(0, source.find_first_of("?#")) : source;
+}
+
+std::string name_without_place(const std::string& source) {
+  return std::filesystem::path(without_query(source)).filename();
+}
+
 std::string mirrored(const std::string& url) {
   const std::string mirror = path_from_environment("TOPGAN_MIRROR", {});
   if (mirror.empty() || !url.starts_with(kPretrainedUrl)) return url;

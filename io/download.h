@@ -14,6 +14,12 @@ inline constexpr std::string_view kPretrainedUrl =
 
 bool is_url(std::string_view text);
 
+// A URL without its query, which may hold a secret. Any other text stays as it is.
+std::string without_query(const std::string& source);
+
+// The last name of a path or a URL, for files that people share.
+std::string name_without_place(const std::string& source);
+
 // Where the URL's file is got from. $TOPGAN_MIRROR, a URL or a folder, takes the place of kPretrainedUrl. The
 // cache knows a file by its own URL, whatever the mirror.
 std::string mirrored(const std::string& url);

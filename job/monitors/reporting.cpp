@@ -33,7 +33,6 @@ ResumeNote resume_note_of(const Plan& plan, const RunFolder& folder,
     note.start_kimg = training::kimg_of(plan.context.images_seen);
     note.earlier_folder = earlier ? proximate(earlier->folder, folder.path(), unknown) : "";
   }
-  note.working_folder = std::filesystem::current_path(unknown);
   // Steps are whole numbers, so ticks of less than a kimg would share them.
   if (note.images_per_step <= 0) {
     note.images_per_step = schedule_of(*plan.settings.flags()).tick_images < kKimg ? 1 : kKimg;

@@ -6,6 +6,7 @@
 namespace topgan::job {
 
 inline constexpr std::string_view kStatsName = "stats.jsonl";
+inline constexpr std::string_view kEnvironmentName = "environment.json";
 inline constexpr std::string_view kSettingsName = "training_options.json";
 inline constexpr std::string_view kSnapshotPrefix = "network-snapshot-";
 inline constexpr std::string_view kScoresPrefix = "metric-";

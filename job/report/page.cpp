@@ -10,6 +10,7 @@
 #include "io/json.h"
 #include "job/report/charts.h"
 #include "job/report/page_text.h"
+#include "job/report/short_paths.h"
 
 namespace topgan::job {
 namespace {
@@ -29,17 +30,30 @@ std::string link_to(const fs::path& file, const fs::path& page_folder) {
   return link;
 }
 
+// To be typed in the page's folder. The one in resume.json has the absolute paths, which no page may show.
+std::string continue_command(const RunHistory& run, const fs::path& page_folder) {
+  const std::string& recorded = run.note.command;
+  if (recorded.empty()) return {};
+  std::string command =
+      "topgan train --continue=" + shell_word(run.folder.lexically_relative(page_folder).string());
+  for (const char* flag : {"--gpus", "--device", "--backend", "--threads", "--batch-gpu"}) {
+    if (const auto option = run.options.find(flag); option != run.options.end())
+      command += fmt::format(" {}={}", flag, shell_word(option->second.value));
+  }
+  return command + recorded.substr(std::min(recorded.rfind("  # under "), recorded.size()));
+}
+
 json describe_run(const RunHistory& run, const fs::path& page_folder) {
+  const auto relative = [&](const fs::path& path) { return path.lexically_relative(page_folder).string(); };
   json described = {{"name", run.folder.filename().string()},
-                    {"folder", run.folder.string()},
+                    {"folder", relative(run.folder)},
                     {"kimg", run.kimg},
                     {"training_time", duration_text(run.training_seconds)},
                     {"last_tick_time", run.last_tick_time},
                     {"start_kimg", run.note.start_kimg},
                     {"earlier_run", fs::path(run.note.earlier_folder).filename().string()},
-                    {"command", run.note.command},
-                    {"working_folder", run.note.working_folder},
-                    {"newest_snapshot", run.newest_snapshot.string()},
+                    {"command", continue_command(run, page_folder)},
+                    {"newest_snapshot", relative(run.newest_snapshot)},
                     {"reals", link_to(run.reals, page_folder)},
                     {"damaged_lines", run.damaged_lines},
                     {"non_finite_values", run.non_finite_values},
@@ -57,7 +71,7 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
                           {"classes", run.note.grid_classes},
                           {"snapshots", json::array()}};
     for (const auto& [kimg, file] : run.snapshots)
-      described["cells"]["snapshots"].push_back({{"kimg", kimg}, {"word", shell_word(file.string())}});
+      described["cells"]["snapshots"].push_back({{"kimg", kimg}, {"word", shell_word(relative(file))}});
   }
   if (!run.nearest_sheets.empty()) {
     const auto& [kimg, file] = *run.nearest_sheets.rbegin();
@@ -68,7 +82,7 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
         {{"name", name}, {"value", option.value}, {"is_derived", option.is_derived}});
   }
   if (run.best) {
-    described["best"] = {{"snapshot", (run.folder / run.best->snapshot).lexically_normal().string()},
+    described["best"] = {{"snapshot", relative((run.folder / run.best->snapshot).lexically_normal())},
                          {"metric", run.best->metric},
                          {"value", run.best->value},
                          {"kimg", run.best->kimg}};
@@ -90,7 +104,7 @@ std::string script_text(const json& data) {
 void write_page(const fs::path& path, const std::vector<RunHistory>& runs) {
   const fs::path page_folder = weakly_canonical(absolute(path).parent_path());
   json data = {{"charts", charts_of(runs)}};
-  for (const RunHistory& run : runs) data["runs"].push_back(describe_run(run, page_folder));
+  for (const RunHistory& run : with_short_paths(runs)) data["runs"].push_back(describe_run(run, page_folder));
   std::string page(page_text());
   page.replace(page.find(kDataMark), kDataMark.size(), script_text(data));
   io::write_file(path, page, io::Durability::kCache);

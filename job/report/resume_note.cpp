@@ -12,8 +12,8 @@ constexpr const char* kResumeNoteName = "resume.json";
 
 }  // namespace
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumeNote, start_kimg, earlier_folder, command, working_folder,
-                                   images_per_step, folder_name, grid_rows, grid_classes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumeNote, start_kimg, earlier_folder, command, images_per_step,
+                                   folder_name, grid_rows, grid_classes)
 
 ResumeNote read_resume_note(const std::filesystem::path& folder) {
   try {

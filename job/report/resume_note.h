@@ -12,7 +12,6 @@ struct ResumeNote {
   double start_kimg = 0;
   std::string earlier_folder;  // Of the run that this one continues, relative to its own; or empty.
   std::string command;
-  std::string working_folder;          // Where that command is typed.
   int64_t images_per_step = 0;         // Of TensorBoard's axis, which a history keeps from its start.
   std::string folder_name;             // As the run last knew it, in printable form.
   std::vector<std::string> grid_rows;  // The class of each row of its grids, if it has classes.

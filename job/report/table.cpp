@@ -12,6 +12,7 @@
 #include "base/printable.h"
 #include "base/text.h"
 #include "io/json.h"
+#include "job/report/short_paths.h"
 
 namespace topgan::job {
 namespace {
@@ -73,7 +74,7 @@ bool is_continued_by(const RunHistory& run, const RunHistory& later) {
 struct Table {
   explicit Table(const std::vector<RunHistory>& runs) {
     std::map<std::string, std::set<std::string>> columns_by_score;
-    for (const RunHistory& run : runs) {
+    for (const RunHistory& run : with_short_paths(runs)) {
       if (std::ranges::any_of(runs, [&](const RunHistory& other) { return is_continued_by(run, other); }))
         continue;
       Row& row = row_of(run);
@@ -82,7 +83,7 @@ struct Table {
             warning("{} is left out: it has the settings and the seed of another run.", run.folder.string()));
         continue;
       }
-      row.folders.push_back(run.folder.string());
+      row.folders.push_back(proximate(run.folder).string());
       row.results[kKimgColumn].push_back(run.kimg);
       for (const auto& [key, curve] : run.scores) {
         const auto add = [&](const std::string& score, const char* which, double value) {
@@ -113,7 +114,8 @@ struct Table {
         values.erase(name);  // They only name its earlier part.
     }
     if (!values.contains("--topk")) values.erase("--topk-epoch-kimg");  // It follows --kimg, to no effect.
-    if (values.empty()) values["folder"] = run.folder.string();  // Nothing says that it is like another.
+    if (values.empty())
+      values["folder"] = proximate(run.folder).string();  // Nothing says that it is like another.
     // Scores at different lengths don't average to anything.
     const auto found = std::ranges::find_if(
         rows, [&](const Row& row) { return row.settings == values && row.kimg == run.kimg; });

@@ -220,7 +220,9 @@ class ExplorePage(WithServer):
         browser = self.open((self.run_folder.folder / "report.html").as_uri())
         browser.wait_for("document.querySelector('#panes img')?.naturalWidth")
         browser.click("#panes img", across=5.5 / 32, down=1.5 / 32)
-        made = levels(self.made_by(self.command_with(browser, "#cell", "--seeds=37 --class=1")))
+        command = self.command_with(browser, "#cell", "--seeds=37 --class=1")
+        # The page's paths start at its own folder.
+        made = levels(self.made_by(command.replace("--network=", f"--network={self.run_folder.folder}/")))
         side = len(made)
         cell = levels(self.run_folder.grid.read_bytes())[side : 2 * side, 5 * side : 6 * side]
         self.assertLessEqual(np.abs(made - cell).max(), 1)

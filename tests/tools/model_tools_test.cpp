@@ -81,7 +81,8 @@ TEST(Blending, RefusesModelsThatDoNotFit) {
 
 TEST_F(ToolTest, FactorsAreTheStyleWeightsSingularVectorsInOrder) {
   const auto generator = save_model(narrow_architecture({16}));
-  ASSERT_TRUE(ended(tool("closed_form_factorization", {"--ckpt", "model"}), 0, {"16 directions"}));
+  ASSERT_TRUE(ended(tool("closed_form_factorization", {"--ckpt", scratch / "model"}), 0, {"16 directions"}));
+  EXPECT_EQ(occurrences(io::read_file(scratch / "factor.pt"), scratch.path().string()), 0);
   std::vector<at::Tensor> weights;
   for (const char* layer : {"b4.conv1", "b4.torgb", "b8.conv0", "b8.conv1", "b16.conv0", "b16.conv1"}) {
     weights.push_back(generator->parameters().named().at(fmt::format("synthesis.{}.affine.weight", layer)));

@@ -1,4 +1,5 @@
 #include "inference/factors.h"
+#include "io/download.h"
 #include "io/files.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
@@ -24,7 +25,7 @@ int factorize(const Flags& flags) {
   const networks::Model model = open_model(flags);
   const at::Tensor directions = inference::factorize(*networks::load_generator(model, {}));
   io::make_folders(output.parent_path());
-  inference::write_factors(output, model.source, directions);
+  inference::write_factors(output, io::name_without_place(model.source), directions);
   std::cout << "Wrote " << output.string() << ": " << directions.size(1)
             << " directions, the strongest first\n";
   return 0;

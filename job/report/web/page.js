@@ -118,14 +118,13 @@ function showCell(run, x, y, gridWidth, kimg) {
   const cell = row * Math.round(gridWidth / width) + Math.floor(x / width);
   const snapshot = snapshots[nearestIndex(snapshots.map((saved) => saved.kimg), kimg)];
   const label = row in classes ? ` --class=${classes[row]}` : "";
-  // As the run itself was started.
-  const program = run.command.match(/^(.*?)\btrain('?) --/)?.slice(1).join("generate") ?? "topgan generate";
   const isSeed = label || !has_labels;
   byId("cell").replaceChildren(
     html("p", { class: "faint" }, isSeed ? `This is seed ${cell}. ` : `This is cell ${cell}. `,
       snapshot.kimg !== kimg && `No snapshot of ${kimgText(kimg)} is kept, so this takes that of ${kimgText(snapshot.kimg)}. `,
-      !label && run.grid_rows.length > 0 && `Add the class of its row, ${run.grid_rows[row]}.`),
-    copyable(`${program} --network=${snapshot.word} --${isSeed ? "seeds" : "cells"}=${cell}${label} --outdir=out`));
+      !label && run.grid_rows.length > 0 && `Add the class of its row, ${run.grid_rows[row]}. `,
+      "Type this in the folder of this page:"),
+    copyable(`topgan generate --network=${snapshot.word} --${isSeed ? "seeds" : "cells"}=${cell}${label} --outdir=out`));
 }
 
 function showPictures(onMoment) {
@@ -171,7 +170,7 @@ function showResuming() {
     html("div", { class: "card" },
       isComparison && html("h3", {}, nameOf(run)),
       run.command && isFinished(run) && html("p", {}, "This run has finished. A larger --kimg takes it further."),
-      run.command && [copyable(run.command), !run.command.includes(" --continue=") && path("Type it in ", run.working_folder)],
+      run.command && [copyable(run.command), html("p", { class: "faint" }, "Type it in the folder of this page.")],
       path(run.command ? "Newest snapshot: " : "Give this to --resume: ", run.newest_snapshot),
       path("Best snapshot: ", run.best?.snapshot)));
   byId("resume").append(...cards);

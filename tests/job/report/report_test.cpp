@@ -204,7 +204,9 @@ TEST_F(ReportInBrowser, ShowsARealRunAndACommandThatResumesIt) {
   EXPECT_EQ(seen["row_names"][31], "cat");
 
   const std::string command = seen["commands"].at(0);
-  EXPECT_TRUE(ended(run(printed_command({.output = "\n" + command + " --kimg=0.064"}, "", scratch.path())), 0,
+  ASSERT_EQ(command, "topgan train --continue=. --device=cpu --threads=1");
+  const std::string typed = TOPGAN_TRAIN + command.substr(command.find(" --")) + " --kimg=0.064";
+  EXPECT_TRUE(ended(run(printed_command({.output = "\n" + typed}, "", folder)), 0,
                     {"Continuing from", "at 0.056 kimg"}));
 }
 
@@ -216,12 +218,12 @@ TEST_F(ReportInBrowser, ComparesRunsAndKeepsTheirNamesAsText) {
   std::ofstream(odd / "metric-x.jsonl") << json{{"results", {{markup, 500}}}, {"kimg", 1}} << "\nbroken\n"
                                         << json{{"results", {{markup, 5}}}, {"kimg", 3}} << "\n";
   job::write_best_snapshots(odd, {{.snapshot = markup, .metric = markup, .value = 5, .kimg = 3}});
-  job::write_resume_note(odd, {.command = markup, .working_folder = markup});
+  job::write_resume_note(odd, {.command = "train  # under " + markup});
 
   ASSERT_TRUE(ended(report({"runs", "--dest=pages/all.html"}), 0));
   const json seen = browse(scratch / "pages/all.html");
   EXPECT_THAT(seen["charts"].get<Words>(), Contains(markup));
-  EXPECT_THAT(seen["commands"].get<Words>(), ElementsAre(markup));
+  EXPECT_THAT(seen["commands"].get<Words>(), ElementsAre(::testing::EndsWith(markup)));
   EXPECT_THAT(seen["differing"].get<Words>(), ElementsAre("--data", markup, "faces", "faces"));
   EXPECT_THAT(seen["notes"].get<std::string>(),
               HasSubstr("<b>a\"'&#?%41\\ é\uFFFD: Damaged log lines left out: 1."));
