@@ -146,7 +146,7 @@ std::vector<RunFolder> Planner::own_folders(const std::vector<RunFolder>& folder
   }
   const bool auto_resumes = typed_->auto_resume;
   if (!auto_resumes && !restarting) return {};
-  std::vector<RunFolder> own = folders_of_job(folders, typed_, data_);
+  std::vector<RunFolder> own = folders_of_job(folders, typed_, data_, [&] { return resumed_checksum(); });
   // torchrun has started this program again. Its earlier attempt may have died before it made a folder.
   std::erase_if(own,
                 [&](const RunFolder& folder) { return !auto_resumes && folder.launch_id() != launch_id_; });
@@ -311,6 +311,14 @@ const networks::Model& Planner::resumed_model() {
                                               data_options_of(*typed_).cache_dir, console_.progress()));
   console_.say(resumed_model_->warnings);
   return *resumed_model_;
+}
+
+std::string Planner::resumed_checksum() {
+  try {
+    return pending_download() ? "" : model_checksum(resumed_model());
+  } catch (const Error&) {
+    return {};  // A job with snapshots of its own no longer needs that model.
+  }
 }
 
 std::optional<std::string> Planner::pending_download() const {

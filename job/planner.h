@@ -54,6 +54,7 @@ class Planner {
   std::string portable_command(const Settings& settings) const;
   std::filesystem::path outdir();
   const networks::Model& resumed_model();
+  std::string resumed_checksum();
   bool continues_resumed_model();
   std::optional<std::string> pending_download() const;
   void end_dry_run_without(const std::string& url);

@@ -86,6 +86,7 @@ StartingPoint fine_tune(const StartRequest& request, const networks::Model& mode
   point.plan.model = model.source;
   point.model_checksum = model_checksum(model);
   point.plan.settings = new_settings(typed, model.architecture);
+  point.plan.settings.start_checksum = point.model_checksum;
   // Grey or colour follows the pictures, but transparency is a choice, which the model has made.
   const ImageSpec& image = model.architecture.image;
   const DataDefaults defaults{.size = image.size(),
@@ -108,6 +109,7 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
           .model = model.source,
           .context = saved.context};
   point.model_checksum = model_checksum(model);
+  if (start == Start::kContinue) plan.settings.start_checksum = point.model_checksum;
 
   const ImageSpec& image = model.architecture.image;
   const auto [set, match] =

@@ -8,6 +8,7 @@
 #include "job/folder/folder_name.h"
 #include "job/folder/plan.h"
 #include "job/options/hyperparameters.h"
+#include "job/options/private_paths.h"
 #include "job/report/history.h"
 #include "training/schedule.h"
 
@@ -35,6 +36,27 @@ bool is_set_aside(const RunFolder& folder) {
 // A path is spelt differently from another working folder.
 std::string resumed_name(const TrainFlags& flags) {
   return (fs::path(flags->resume.value_or("")) / "").parent_path().filename();
+}
+
+// But for which model they start from.
+bool have_same_flags(TrainFlags first, TrainFlags second) {
+  if (first->resume.has_value() != second->resume.has_value()) return false;
+  first.erase({&RunConfig::resume});
+  second.erase({&RunConfig::resume});
+  return first.by_name().given() == second.by_name().given();
+}
+
+// By its hash. The name decides for a model that is gone, and for a run folder, whose newest snapshot
+// changes.
+bool has_same_start(const Settings& run, const TrainFlags& typed,
+                    const std::function<std::string()>& resumed_checksum) {
+  if (!typed->resume) return true;
+  const bool has_same_name = run.job->resume == typed->resume || run.job->resume == kWithheldModel;
+  std::error_code absent;
+  if (run.start_checksum.empty() || (has_same_name && !fs::is_regular_file(*typed->resume, absent)))
+    return has_same_name;
+  const std::string checksum = resumed_checksum();
+  return checksum.empty() ? has_same_name : checksum == run.start_checksum;
 }
 
 std::string command_to_continue(const RunFolder& folder, const Settings& other, const Settings& fresh,
@@ -69,7 +91,8 @@ std::vector<RunFolder> list_runs(const fs::path& outdir) {
 }
 
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const TrainFlags& typed,
-                                      DataOpener& data) {
+                                      DataOpener& data,
+                                      const std::function<std::string()>& resumed_checksum) {
   const TrainFlags job = job_of(typed);
   using Kind = DataMatch::Kind;
   const auto compare_data = [&](const Settings& earlier) {
@@ -92,12 +115,12 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
     const std::optional<Settings> recorded = folder.read_settings();
     if (!recorded || is_set_aside(folder)) continue;
     const bool is_data_there = (typed->resume && !typed->data) || is_same_place(typed, recorded->given);
-    if (!is_data_there && recorded->job.by_name().given() != job.by_name().given()) continue;
+    if (!is_data_there && !have_same_flags(recorded->job, job)) continue;
 
     // training_options.json may have been edited, so the snapshot decides. Only data that was accepted since
     // the last save is in the file alone.
     const Settings saved = folder.read_saved_settings().value_or(*recorded);
-    if (saved.job.by_name().given() != job.by_name().given()) continue;
+    if (!have_same_flags(saved.job, job) || !has_same_start(saved, typed, resumed_checksum)) continue;
     const Kind kind = compare_data(saved);
     if (kind == Kind::kSameData || (recorded->data_fingerprint != saved.data_fingerprint &&
                                     compare_data(*recorded) == Kind::kSameData)) {
@@ -142,7 +165,8 @@ Settings settings_to_continue(const RunFolder& folder, const TrainFlags& typed) 
         "new folder.",
         name, join(changes, "; "), shell_word(name));
   }
-  if (typed->resume && resumed_name(typed) != resumed_name(settings->job)) {
+  if (typed->resume && settings->job->resume != kWithheldModel &&
+      resumed_name(typed) != resumed_name(settings->job)) {
     throw UserError(
         "{} did not begin from --resume={}. Leave out --resume to continue that run, or --continue to begin "
         "one from this model.",

@@ -1,6 +1,7 @@
 // What the run folders under --outdir have to do with a new command.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,9 @@ std::vector<RunFolder> list_runs(const std::filesystem::path& outdir);
 
 // Those of the folders that hold the typed command's job, the one with the latest snapshot first. Throws
 // UserError if the job's data has changed where it lies, unless --resume-mode=continue accepts that.
+// `resumed_checksum` gives that of the model that --resume names, or an empty one if it is not at hand.
 std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, const TrainFlags& typed,
-                                      DataOpener& data);
+                                      DataOpener& data, const std::function<std::string()>& resumed_checksum);
 
 // The settings of the run that --continue names. Throws UserError if there is none, or if the typed flags
 // would change what it trains.

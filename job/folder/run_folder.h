@@ -35,7 +35,7 @@ class RunFolder {
   std::filesystem::path log_path() const { return path_ / "log.txt"; }
   std::filesystem::path stats_path() const { return path_ / kStatsName; }
   std::filesystem::path settings_path() const { return path_ / kSettingsName; }
-  std::filesystem::path environment_path() const { return path_ / "environment.json"; }
+  std::filesystem::path environment_path() const { return path_ / kEnvironmentName; }
   std::filesystem::path rewound_path() const { return path_ / "rewound.jsonl"; }
   std::filesystem::path scores_path(const std::string& metric) const;
   std::filesystem::path grid_path(int64_t images_seen) const;

@@ -2,13 +2,37 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/files.h"
 #include "io/json.h"
+#include "job/options/flags_json.h"
+#include "job/options/private_paths.h"
+#include "job/report/file_names.h"
 #include "networks/checkpoint/snapshot.h"
 
 namespace topgan::job {
+namespace {
+
+// None if the snapshot lies in no run folder. The list of starts serves if the settings are lost.
+TrainFlags flags_recorded_beside(const std::filesystem::path& snapshot) {
+  for (const std::string_view name : {kSettingsName, kEnvironmentName}) {
+    try {
+      const nlohmann::json file =
+          io::parse_json(io::read_file(canonical(snapshot).parent_path() / name), std::string(name));
+      if (file.is_array()) return flags_from_json(file.at(file.size() - 1).at("settings"));
+      TrainFlags flags = flags_from_json(file.at("options"));
+      flags.override_with(flags_from_json(file.at("job")));  // Only this still has --resume after --continue.
+      return flags;
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 networks::Metadata to_metadata(const SavedState& state) {
-  Settings settings = state.settings;
+  Settings settings = without_paths(state.settings);
   settings.class_names.clear();  // They have a key of their own.
   return {{"training_options", io::json_text(settings)},
           {"loop_context", io::json_text(state.context)},
@@ -31,6 +55,7 @@ SavedState read_saved_state(const networks::Metadata& metadata, const std::strin
     from_json(io::parse_json(metadata.at("loop_context"), "loop_context"), state.context);
     if (const auto names = metadata.find(networks::kClassNamesKey); names != metadata.end())
       io::parse_json(names->second, names->first).get_to(state.settings.class_names);
+    restore_paths(state.settings, flags_recorded_beside(source));
     return state;
   } catch (const std::exception& error) {
     throw UserError(

@@ -11,7 +11,7 @@ namespace topgan::job {
 
 struct ScoreContext {
   int processes = 1;
-  std::optional<std::string> snapshot;  // Relative to the run folder, if it lies in one.
+  std::optional<std::string> snapshot;  // Its file's name.
   std::optional<double> kimg;
   bool has_other_data = false;  // Than the snapshot was trained on.
 };

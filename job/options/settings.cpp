@@ -8,6 +8,7 @@
 #include "job/migrations/migrations.h"
 #include "job/options/flags_json.h"
 #include "job/options/presets.h"
+#include "job/options/private_paths.h"
 #include "networks/precision.h"
 
 namespace topgan::job {
@@ -23,14 +24,6 @@ void keep_lasting_flags(TrainFlags& flags) {
   flags.erase(
       {&RunConfig::auto_resume, &RunConfig::continued_folder, &RunConfig::dry_run, &RunConfig::download});
   make_paths_absolute(flags);
-}
-
-// A file of labels that lay inside the set is looked for at the set's new place.
-void move_labels_with_data(TrainFlags& flags, const std::filesystem::path& data) {
-  if (!flags->labels || !flags->data) return;
-  const auto normal = [](const std::string& path) { return std::filesystem::path(path).lexically_normal(); };
-  const std::filesystem::path within = normal(*flags->labels).lexically_relative(normal(*flags->data));
-  if (!within.empty() && *within.begin() != "..") flags.set(&RunConfig::labels, (data / within).string());
 }
 
 // The old preset's go, and the new one's lie under those that were typed.
@@ -181,6 +174,7 @@ void to_json(nlohmann::json& json, const Settings& settings) {
           {"derived", flags_to_json(settings.derived)}, {"architecture", settings.architecture},
           {"fine_tuning", settings.fine_tuning},        {"data_fingerprint", settings.data_fingerprint}};
   if (!settings.backbone_checksum.empty()) json["backbone_checksum"] = settings.backbone_checksum;
+  if (!settings.start_checksum.empty()) json["start_checksum"] = settings.start_checksum;
   if (!settings.class_names.empty()) json["class_names"] = settings.class_names;
   if (settings.unseeded_grids_kimg) json["unseeded_grids_kimg"] = *settings.unseeded_grids_kimg;
   json[kSettingsVersionKey] = kSettingsVersion;
@@ -195,6 +189,7 @@ void from_json(const nlohmann::json& stored, Settings& settings) {
   json.at("fine_tuning").get_to(settings.fine_tuning);
   json.at("data_fingerprint").get_to(settings.data_fingerprint);
   settings.backbone_checksum = json.value("backbone_checksum", "");
+  settings.start_checksum = json.value("start_checksum", "");
   settings.class_names = json.value("class_names", std::vector<std::string>());
   if (json.contains("unseeded_grids_kimg"))
     settings.unseeded_grids_kimg = json["unseeded_grids_kimg"].get<double>();
@@ -237,6 +232,7 @@ Settings continued_settings(const TrainFlags& typed, const Settings& earlier) {
   }
 
   settings.given.override_with(typed);
+  check_paths_known(settings.given);
   keep_lasting_flags(settings.given);
   return settings;
 }

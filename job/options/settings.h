@@ -10,7 +10,7 @@
 
 namespace topgan::job {
 
-// What a run's training_options.json and its snapshots record.
+// What a run's training_options.json records. Its snapshots have it without the paths.
 struct Settings {
   TrainFlags job;      // By which --auto-resume knows the command again.
   TrainFlags given;    // The typed flags, over those of the run that this one continues.
@@ -19,6 +19,7 @@ struct Settings {
   bool fine_tuning = false;
   std::string data_fingerprint;
   std::string backbone_checksum;         // Of the frozen network of --vision-aided, which no snapshot holds.
+  std::string start_checksum;            // Of the model that --resume named.
   std::vector<std::string> class_names;  // In the order of the model's classes, if they have names.
   std::optional<double> unseeded_grids_kimg;  // The cells of the grids up to here are not seeds.
 
@@ -27,7 +28,7 @@ struct Settings {
 };
 
 void to_json(nlohmann::json& json, const Settings& settings);
-void from_json(const nlohmann::json& json, Settings& settings);
+void from_json(const nlohmann::json& stored, Settings& settings);
 
 // So that a run can be continued from any working folder. --resume stays as typed, being part of the job.
 void make_paths_absolute(TrainFlags& flags);

@@ -122,8 +122,8 @@ Messages describe_unread_config(const TrainFlags& command_line, const Settings& 
         const std::string flag = flag_at(pointer);
         if (pointer.starts_with("/options") || command_line.by_name().given().contains(flag)) return true;
         // These only say what that run found or did.
-        if (pointer == "/data_fingerprint" || pointer == "/unseeded_grids_kimg" ||
-            pointer.starts_with("/class_names/"))
+        if (pointer == "/data_fingerprint" || pointer == "/start_checksum" ||
+            pointer == "/unseeded_grids_kimg" || pointer.starts_with("/class_names/"))
           return true;
         // An edit to "options" leaves its copy in "job" behind.
         return pointer.starts_with("/job/") && file["options"].value(flag, json()) == value;

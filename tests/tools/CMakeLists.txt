@@ -19,7 +19,8 @@ target_compile_definitions(topgan_train_fixture PUBLIC TOPGAN_TRAIN="$<TARGET_FI
 
 topgan_add_tests(train_tests SOURCES auto_resume_test.cpp cluster_train_test.cpp faults_test.cpp
                  fine_tuning_test.cpp learning_test.cpp pictures_and_labels_test.cpp private_cache_test.cpp
-                 released_snapshots_test.cpp rendezvous_test.cpp run_folder_test.cpp train_test.cpp
+                 private_paths_test.cpp released_snapshots_test.cpp rendezvous_test.cpp run_folder_test.cpp
+                 train_test.cpp
                  LIBRARIES topgan_train_fixture)
 add_dependencies(train_tests calc_metrics cloud_drive convert faulty_train full_disk generate train)
 target_compile_definitions(train_tests PRIVATE

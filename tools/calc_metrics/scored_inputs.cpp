@@ -4,10 +4,12 @@
 #include "data/data_flags.h"
 #include "data/open_tree.h"
 #include "data/survey.h"
+#include "io/download.h"
 #include "job/folder/saved_state.h"
 #include "job/migrations/migrations.h"
 #include "job/options/hyperparameters.h"
 #include "job/options/metric_choice.h"
+#include "job/options/private_paths.h"
 #include "networks/checkpoint/model_file.h"
 #include "tools/cli/open_model.h"
 #include "training/schedule.h"
@@ -133,29 +135,32 @@ void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, con
   inputs.pictures.identity.clear();  // They are scored once, so their features would only fill the cache.
 }
 
-// Nothing for a model that does not say. An empty path is the demo set.
-std::optional<data::DataOptions> trained_on(const networks::Model& model,
-                                            const std::optional<job::SavedState>& saved) {
-  if (saved) return job::data_options_of(*saved->settings.flags());
+// An empty path is the demo set.
+data::DataOptions trained_on(const networks::Model& model, const std::optional<job::SavedState>& saved,
+                             const Flags& flags) {
+  if (saved) {
+    job::TrainFlags run = saved->settings.flags();
+    if (flags.is_given("data")) job::move_labels_with_data(run, flags.get<std::string>("data"));
+    return job::data_options_of(*run);
+  }
   const auto path = model.metadata.find(networks::kOriginDataKey);
-  if (path == model.metadata.end()) return std::nullopt;
-  return data::DataOptions{.path = path->second,
-                           .mirror = model.metadata.contains(networks::kOriginMirrorKey)};
+  return {.path = path != model.metadata.end() ? path->second : job::kWithheldData,
+          .mirror = model.metadata.contains(networks::kOriginMirrorKey)};
 }
 
 void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState>& saved,
                          ScoredInputs& inputs, const io::Progress& progress) {
   const networks::Model& model = *inputs.model;
-  const std::optional<data::DataOptions> stored = trained_on(model, saved);
+  const data::DataOptions stored = trained_on(model, saved, flags);
   if (std::error_code missing; !flags.is_given("data")) {
-    if (!stored)
+    if (stored.path == job::kWithheldData)
       throw UserError("{} does not say what it was trained on. Give the pictures with --data.", model.source);
-    if (!stored->path.empty() && !fs::exists(stored->path, missing)) {
+    if (!stored.path.empty() && !fs::exists(stored.path, missing)) {
       throw UserError("{} was trained on {}, which is not there. Give the pictures with --data.",
-                      model.source, stored->path.string());
+                      model.source, stored.path.string());
     }
   }
-  data::DataOptions options = with_flags(stored.value_or(data::DataOptions{}), flags);
+  data::DataOptions options = with_flags(stored, flags);
   options.size = inputs.image.size();
   options.channels = inputs.image.channels;
   options.cond = inputs.image.label_dim > 0;
@@ -195,7 +200,7 @@ void open_network(const Flags& flags, bool needs_reals, ScoredInputs& inputs, co
   const job::RunFolder folder(fs::path(source).parent_path());
   std::error_code missing;
   if (fs::exists(source, missing) && fs::exists(folder.settings_path(), missing)) inputs.run = folder;
-  inputs.context.snapshot = inputs.run ? fs::path(source).filename().string() : source;
+  inputs.context.snapshot = io::name_without_place(source);
 }
 
 }  // namespace

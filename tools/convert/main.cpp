@@ -6,6 +6,7 @@
 #include "base/printable.h"
 #include "io/files.h"
 #include "job/folder/saved_state.h"
+#include "networks/checkpoint/model_file.h"
 #include "networks/checkpoint/snapshot.h"
 #include "tools/cli/command.h"
 #include "tools/cli/open_model.h"
@@ -102,6 +103,12 @@ int convert(const Flags& flags) {
   if (!destination) return 0;
 
   if (flags.get<bool>("generator-only")) networks::keep_networks(model, {"G_ema"});
+  // A pickle, or a snapshot of an earlier release, holds the path of its data.
+  model.metadata.erase(networks::kOriginDataKey);
+  if (job::has_saved_state(model.metadata)) {
+    for (const auto& [key, value] : job::to_metadata(job::read_saved_state(model)))
+      model.metadata[key] = value;
+  }
   io::make_folders(destination->parent_path());
   networks::write_snapshot(*destination, model);
   std::cout << "Wrote " << destination->string() << ": " << describe_tensors(model.tensors) << "\n";
