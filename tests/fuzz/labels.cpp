@@ -32,7 +32,7 @@ void read_as(const std::string& name, std::string_view text) {
   LabelRows rows;
   try {
     read_label_file(text, "", finder, source, rows);
-    check(label_by_rows(rows, kPictures, finder, Matching::kAnywhere));
+    check(label_by_rows(rows, kPictures, finder, Matching::kAnywhere, /*model_dim=*/0));
   } catch (const topgan::UserError&) {
     return;
   }
@@ -47,7 +47,10 @@ void feed(std::string_view input) {
     names.push_back(input.substr(start, input.find('\n', start) - start));
   }
   std::ranges::sort(names);
-  check(label_by_subfolders(names, 2));
+  try {
+    check(label_by_subfolders(names));
+  } catch (const topgan::UserError&) {  // NOLINT(bugprone-empty-catch): only splits, which are refused.
+  }
   PictureFinder(names, "photos").find("a", "top/");
 
   const std::string text = decode(input, "", "input");
