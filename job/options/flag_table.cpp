@@ -109,7 +109,7 @@ std::vector<Section> training_sections() {
     }},
     {Role::kJob, "Training", {
       {&C::name, {"name", Text{"TEXT"}, "Ends the run folder's name, and tells this job from others with the same flags"}},
-      {&C::preset, {"cfg", one_of(preset_names()), "The preset that fills in what is not given", "auto"}},
+      {&C::preset, {"cfg", one_of(preset_names()), "The preset that fills in what is not given; left out, the batch is 32", "auto"}},
       {&C::seed, {"seed", Integer{.max = INT64_MAX}, "Random seed", "0"}},
       {&C::batch, {"batch", kBatch, "Global batch size, over all processes"}},
       {&C::learning_rate, {"lrate", kPositive, "Learning rate of both networks"}},
@@ -176,7 +176,7 @@ std::vector<Section> running_sections() {
       {&C::grid_ticks, {"image-snap", kCount, "Ticks between grids (default: 5, and at each snapshot)"}},
       {&C::save_minutes, {"save-minutes", Real{.max = 1e6}, "Time between periodic checkpoints, or 0 for none", "15"}},
       {&C::kept_snapshots, {"keep", kCount, "Keep only this many snapshots, besides the best and the checkpoints (default: all)"}},
-      {&C::metrics, {"metrics", Text{"NAMES"}, "Such as fid5k,kd_dinov2_2k, or none (default: fid50k_full on a GPU, fd_pixels on a CPU)"}},
+      {&C::metrics, {"metrics", Text{"NAMES"}, "Such as fid5k,kd_dinov2_2k, or none (default: fid50k_full on a GPU; on a CPU kd_resnet_500, or fd_pixels for grey pictures)"}},
       {&C::score_ticks, {"metrics-snap", kCount, "Ticks between evaluations (default: at each snapshot)"}},
     }},
     {Role::kPlacement, "Hardware", {
