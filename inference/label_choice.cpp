@@ -17,6 +17,14 @@ int64_t parse_class(std::string_view text, const networks::Model& model) {
         "A number in --class is an index, from 0 to {}. For the class of that name, give --class-name={}.",
         classes - 1, text);
   }
+  const auto named = std::ranges::find(model.class_names, text);
+  if (!text.starts_with('+') && named != model.class_names.end() &&
+      named - model.class_names.begin() != *index) {
+    throw UserError(
+        "Class {0} is ambiguous: it is the name of one class, and the index of the one named {1}. Give +{2} "
+        "for the class named {0}, or +{0} for the other.",
+        text, printable(model.class_names.at(*index)), named - model.class_names.begin());
+  }
   return *index;
 }
 

@@ -90,6 +90,16 @@ TEST_F(OtherShapes, ProjectedLatentsAreTruncatedTowardsAClassOnlyIfItIsGiven) {
       shows(picture("out/frames/frame0000.png"), *generator, ws_of(*generator, 0, {.psi = 0, .label = 2})));
 }
 
+TEST_F(OtherShapes, ANumberThatNamesAnotherClassIsRefused) {
+  networks::Model model = random_model(narrow_architecture({8, 3, 3}));
+  model.class_names = {"1", "2", "3"};
+  networks::write_snapshot(scratch / "model", model);
+  EXPECT_TRUE(
+      ended(generate({"--seeds=1", "--class=2"}), 2, {"Give +1 for the class named 2, or +2 for the other"}));
+  EXPECT_TRUE(ended(generate({"--seeds=1", "--class=+1"}), 0, {"Class 1 is 2."}));
+  EXPECT_TRUE(ended(generate({"--seeds=1", "--class=0"}), 0, {"Class 0 is 1."}));
+}
+
 TEST_F(OtherShapes, ALabelThatDoesNotFitIsRefusedWithThoseThatDo) {
   for (const auto& [flags, said] :
        std::vector<std::pair<Words, std::string>>{{{}, "0 2019, 1 café, 2 tulips"},

@@ -188,16 +188,18 @@ TEST_P(ReleasedRunFolder, ContinuesWithOnlyItsFilesNamed) {
   expect_continued_in_place(bare_train(flags));
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    ReleaseF8ac885, ReleasedRunFolder,
-    ::testing::ValuesIn(std::vector<ReleasedJob>{
-        {"numbered", {"--cond", "--metrics=fd_pixels_20_full"}, "2 10 (1), 3 11 (1), 4 2 (2)", {"--class=2"}},
-        {"splits", {"--labels=labels.csv"}, "0 train (4), 1 val (2)", {"--class=1"}},
-        {"rgba", {"--resolution=12x8", "--channels=4"}, "4 RGBA pictures of 12x8"},
-        {"vision_aided", {"--vision-aided", "--dinov2=dinov2"}, "4 RGB pictures"},
-        {"sixteen_bit", {}, "4 grey pictures", {}, "the values from "},
-        {"burst", {"--skip-bad"}, "5 RGB pictures", {}, "it reads 1 more picture"}}),
-    [](const auto& tested) { return tested.param.name; });
+INSTANTIATE_TEST_SUITE_P(ReleaseF8ac885, ReleasedRunFolder,
+                         ::testing::ValuesIn(std::vector<ReleasedJob>{
+                             {"numbered",
+                              {"--cond", "--metrics=fd_pixels_20_full"},
+                              "2 10 (1), 3 11 (1), 4 2 (2)",
+                              {"--class=+2"}},
+                             {"splits", {"--labels=labels.csv"}, "0 train (4), 1 val (2)", {"--class=1"}},
+                             {"rgba", {"--resolution=12x8", "--channels=4"}, "4 RGBA pictures of 12x8"},
+                             {"vision_aided", {"--vision-aided", "--dinov2=dinov2"}, "4 RGB pictures"},
+                             {"sixteen_bit", {}, "4 grey pictures", {}, "the values from "},
+                             {"burst", {"--skip-bad"}, "5 RGB pictures", {}, "it reads 1 more picture"}}),
+                         [](const auto& tested) { return tested.param.name; });
 
 using ReleasedRunOnSplits = TrainTest;
 

@@ -117,7 +117,9 @@ function showCell(run, x, y, gridWidth, kimg) {
   const row = Math.floor(y / height);
   const cell = row * Math.round(gridWidth / width) + Math.floor(x / width);
   const snapshot = snapshots[nearestIndex(snapshots.map((saved) => saved.kimg), kimg)];
-  const label = row in classes ? ` --class=${classes[row]}` : "";
+  // A bare number is refused where it is also the name of another class.
+  const hasOtherNumbers = run.grid_rows.some((name, at) => /^\d+$/.test(name) && name !== String(classes[at]));
+  const label = row in classes ? ` --class=${hasOtherNumbers ? "+" : ""}${classes[row]}` : "";
   const isSeed = label || !has_labels;
   byId("cell").replaceChildren(
     html("p", { class: "faint" }, isSeed ? `This is seed ${cell}. ` : `This is cell ${cell}. `,

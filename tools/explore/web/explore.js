@@ -80,7 +80,7 @@ class Explorer {
   settings() {
     const flags = { snapshot: this.kimg, trunc: byId("trunc").value };
     if (byId("label").value) flags.label = byId("label").value;
-    else if (this.model.label_dim > 0) flags.class = this.chosenClass();
+    else if (this.model.label_dim > 0) flags.class = classWord(this.chosenClass());
     if (byId("noise-seed").value) flags["noise-seed"] = seedIn(byId("noise-seed"));
     if (byId("mix-seed").value) {
       const layers = [byId("mix-first").valueAsNumber, byId("mix-last").valueAsNumber].sort((a, b) => a - b);

@@ -50,7 +50,7 @@ class Path {
   // Each keeps the class in which it was chosen, unless a mix of classes is typed.
   flagsFor(stops) {
     const { class: label, ...flags } = this.settings();
-    if (label !== undefined) flags.classes = stops.map((stop) => stop.class ?? label).join();
+    if (label !== undefined) flags.classes = stops.map((stop) => (stop.class === undefined ? label : classWord(stop.class))).join();
     return { ...flags, seeds: stops.map((stop) => stop.seed).join() };
   }
 

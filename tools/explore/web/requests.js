@@ -3,6 +3,12 @@
 const PAGE = Math.random().toString(36).slice(2);
 const NO_CONTENT = 204;
 
+// A bare number is refused where it is also the name of another class.
+function classWord(index) {
+  const names = [...byId("class").options].map((option) => option.text);
+  return [-1, index].includes(names.indexOf(String(index))) ? index : `+${index}`;
+}
+
 function showProblem(text) {
   byId("problem").textContent = text;
   byId("problem").hidden = !text;
