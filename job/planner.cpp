@@ -98,7 +98,7 @@ std::optional<Plan> Planner::prepare(bool restarting) {
   }
   console_.say("Run folder:   " + plan.folder.string());
 
-  plan.environment = describe_start(plan, placement_, decision.model_checksum);
+  plan.environment = describe_start(plan, placement_, decision.model_checksum, decision.has_data_changed);
   try {
     record_start(folder().value_or(folder_->last_seen()), plan.environment);
   } catch (const Error& error) {

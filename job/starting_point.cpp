@@ -149,6 +149,7 @@ StartingPoint carry_on(const StartRequest& request, const networks::Model& model
   amend_context(plan.context, *saved.settings.flags(), *plan.settings.flags());
   point.notes.push_back(
       note("Continuing from {}, at {} kimg.", model.source, training::kimg_of(saved.context.images_seen)));
+  point.has_data_changed = is_other_data || !match.change.empty();
   if (is_other_data) point.notes.push_back(note("  Changed: the data"));
   if (!match.change.empty()) point.notes.push_back(note("  {}", match.change));
   if (auto& kimg = plan.settings.unseeded_grids_kimg)

@@ -19,6 +19,7 @@ struct StartingPoint {
   Plan plan;                               // As yet without its folder.
   const data::TrainingSet* set = nullptr;  // Until the request's DataOpener opens another.
   std::string model_checksum;
+  bool has_data_changed = false;  // Or its pixels, since the run that is continued was trained on it.
   Messages notes;
 
   bool is_finished() const;

@@ -10,6 +10,7 @@
 #include "job/folder/release.h"
 #include "job/options/flags_json.h"
 #include "job/options/hyperparameters.h"
+#include "job/report/history.h"
 #include "training/schedule.h"
 
 namespace topgan::job {
@@ -51,8 +52,8 @@ std::string model_checksum(const networks::Model& model) {
   return hasher.digest().hex();
 }
 
-std::string describe_start(const Plan& plan, const launch::Placement& placement,
-                           const std::string& checksum) {
+std::string describe_start(const Plan& plan, const launch::Placement& placement, const std::string& checksum,
+                           bool has_data_changed) {
   nlohmann::json entry = {{"timestamp", wall_clock()},
                           {"kimg", training::kimg_of(plan.context.images_seen)},
                           {"topgan", {{"version", kVersion}, {"commit", kCommit}}},
@@ -62,6 +63,7 @@ std::string describe_start(const Plan& plan, const launch::Placement& placement,
                           {"architecture", plan.settings.architecture},
                           {"data_fingerprint", plan.settings.data_fingerprint}};
   if (plan.start != Start::kAfresh) entry["model"] = {{"source", plan.model}, {"checksum", checksum}};
+  if (has_data_changed) entry[kDataChangedKey] = true;
   return io::json_text(entry);
 }
 

@@ -16,7 +16,8 @@ namespace topgan::job {
 std::string model_checksum(const networks::Model& model);
 
 // An entry, as JSON. `checksum` is that of the plan's model, if it has one.
-std::string describe_start(const Plan& plan, const launch::Placement& placement, const std::string& checksum);
+std::string describe_start(const Plan& plan, const launch::Placement& placement, const std::string& checksum,
+                           bool has_data_changed);
 
 // Adds the entry to the folder's list. Throws Error.
 void record_start(const RunFolder& folder, const std::string& entry);

@@ -12,10 +12,10 @@ namespace topgan::job {
 namespace {
 
 // Those of the runs that this one continues too.
-std::vector<ScoredSnapshot> scored_snapshots(const RunFolder& folder, const std::string& key) {
-  RunHistory history = read_history(folder.path());
+std::vector<ScoredSnapshot> scored_snapshots(RunHistory& history, const std::string& key) {
   std::vector<ScoredSnapshot> scored;
   for (const auto& [kimg, value] : history.scores[key]) {
+    if (kimg <= history.data_changed_kimg) continue;
     if (const auto file = history.snapshots.find(kimg); file != history.snapshots.end())
       scored.push_back({{file->second.lexically_proximate(history.folder), key, value, kimg},
                         history.standard_errors[key][kimg]});
@@ -25,18 +25,20 @@ std::vector<ScoredSnapshot> scored_snapshots(const RunFolder& folder, const std:
 
 bool choose_best(const RunFolder& folder, const metrics::Metric& metric,
                  const std::optional<ScoredSnapshot>& candidate, bool reads_logs) {
+  RunHistory history = read_history(folder.path());
   const std::vector<BestSnapshot> before = read_best_snapshots(folder.path());
   std::vector<BestSnapshot> marks;
   std::vector<ScoredSnapshot> rivals;
   for (const BestSnapshot& mark : before) {
     if (std::error_code missing; !exists(folder.path() / mark.snapshot, missing)) continue;
-    if (mark.metric == metric.keys()[0]) {
+    // The best on earlier data is no rival, but its mark still keeps it from being pruned.
+    if (mark.metric == metric.keys()[0] && mark.kimg > history.data_changed_kimg) {
       rivals.push_back({mark});
     } else {
       marks.push_back(mark);
     }
   }
-  if (reads_logs || rivals.empty()) rivals = scored_snapshots(folder, metric.keys()[0]);
+  if (reads_logs || rivals.empty()) rivals = scored_snapshots(history, metric.keys()[0]);
   if (candidate) rivals.push_back(*candidate);
   std::optional<BestSnapshot> best;
   for (const auto& [mark, standard_error] : rivals) {

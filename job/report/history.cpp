@@ -53,6 +53,7 @@ class FolderReader {
   FolderReader(RunHistory& history, double last_kimg) : history_(history), last_kimg_(last_kimg) {}
 
   void read(const fs::path& folder, double start_kimg) {
+    read_starts(folder);
     read_lines(folder / kStatsName, [&](const json& line) { add_tick(line); });
     history_.training_seconds += seconds_;
     history_.kimg = std::max(history_.kimg, start_kimg);
@@ -73,6 +74,21 @@ class FolderReader {
   }
 
  private:
+  void read_starts(const fs::path& folder) {
+    std::set<double> changes;
+    try {
+      for (const json& start : io::parse_json(io::read_file(folder / kEnvironmentName), "the starts")) {
+        const auto kimg = start.value("kimg", kWholeRun);
+        changes.erase(changes.lower_bound(kimg), changes.end());  // The run has gone back on these.
+        if (start.value(kDataChangedKey, false) && kimg < last_kimg_) changes.insert(kimg);
+      }
+    } catch (const std::exception&) {
+      return;
+    }
+    if (!changes.empty())
+      history_.data_changed_kimg = std::max(history_.data_changed_kimg, *changes.rbegin());
+  }
+
   void read_lines(const fs::path& path, const std::function<void(const json&)>& add) {
     if (std::error_code missing; !is_regular_file(path, missing)) return;
     std::ifstream file(path);
@@ -197,10 +213,6 @@ RunHistory read_history(const fs::path& folder) {
                      .options = read_options(folder),
                      .newest_snapshot = find_newest_snapshot(canonical(folder))};
   read_grid_layout(history);
-  if (const auto marks = read_best_snapshots(folder);
-      !marks.empty() && !is_impossible(marks.front().metric, marks.front().value) &&
-      metrics::can_pick_best(marks.front().metric, history.channels))
-    history.best = marks.front();
   std::set<fs::path> visited;
   std::error_code missing;
   double last_kimg = kWholeRun;
@@ -211,6 +223,11 @@ RunHistory read_history(const fs::path& folder) {
     last_kimg = std::min(last_kimg, note.start_kimg);
     part = canonical(part / note.earlier_folder, missing);
   }
+  if (const auto marks = read_best_snapshots(folder);
+      !marks.empty() && marks.front().kimg > history.data_changed_kimg &&
+      !is_impossible(marks.front().metric, marks.front().value) &&
+      metrics::can_pick_best(marks.front().metric, history.channels))
+    history.best = marks.front();
   return history;
 }
 

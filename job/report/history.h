@@ -17,6 +17,8 @@ using Curve = std::map<double, double>;  // Finite values by kimg.
 // True in a line of scores that compares a snapshot with other pictures than its run's.
 inline constexpr auto kOtherDataKey = "other_data";
 inline constexpr auto kStandardErrorKey = "standard_error";
+// True in environment.json, for a start that gave its run other data or other pixels.
+inline constexpr auto kDataChangedKey = "data_changed";
 
 struct RunOption {
   std::string value;
@@ -43,6 +45,7 @@ struct RunHistory {
   std::map<double, std::filesystem::path> nearest_sheets;
   std::map<double, std::filesystem::path> snapshots;
   double kimg = 0;
+  double data_changed_kimg = -1;  // The scores up to here don't compare with later ones, so none is the best.
   double training_seconds = 0;
   double last_tick_time = 0;  // In seconds since 1970.
   int64_t damaged_lines = 0;

@@ -53,7 +53,9 @@ struct Row {
 std::optional<double> best_of(const RunHistory& run, const std::string& key, const Curve& curve) {
   if (key.starts_with("mem_") || key.ends_with("_std")) return std::nullopt;
   if (run.best && run.best->metric == key) return run.best->value;
-  const auto [low, high] = std::ranges::minmax_element(curve, {}, &Curve::value_type::second);
+  const Curve rivals(curve.upper_bound(run.data_changed_kimg), curve.end());
+  if (rivals.empty()) return std::nullopt;
+  const auto [low, high] = std::ranges::minmax_element(rivals, {}, &Curve::value_type::second);
   return (is_higher_better(key) ? high : low)->second;
 }
 

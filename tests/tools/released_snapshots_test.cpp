@@ -214,6 +214,50 @@ TEST_F(ReleasedRunOnSplits, IsRefusedWithACommandThatFineTunesIt) {
                     {"Fine-tuning", "0 cat (", "1 dog ("}));
 }
 
+class ReleasedRun : public TrainTest {
+ protected:
+  void copy_release(const std::string& name) const {
+    fs::remove_all(scratch / "data");
+    fs::copy(source_path("tests/tools/release_f8ac885") / name, scratch.path(), fs::copy_options::recursive);
+  }
+
+  Outcome score(const Words& flags) const {
+    Command command = bare_train(flags);
+    command.arguments[0] = TOPGAN_CALC_METRICS;
+    command.arguments.emplace_back("--metrics=fd_pixels_20_full");
+    return run(command);
+  }
+};
+
+TEST_F(ReleasedRun, LosesItsBestWithAChangeOfThePixelsOrTheData) {
+  copy_release("sixteen_bit");
+  // No later score can beat this one.
+  const auto make_best = [](const fs::path& folder, int64_t images) {
+    const double kimg = static_cast<double>(images) / 1000;
+    io::write_file(folder / "metric-fd_pixels_20_full.jsonl",
+                   nlohmann::json{{"kimg", kimg}, {"results", {{"fd_pixels_20_full", 0}}}}.dump() + "\n");
+    io::write_file(folder / "best-snapshot.json",
+                   nlohmann::json{{"snapshot", snapshot_at(folder, images).filename().string()},
+                                  {"metric", "fd_pixels_20_full"},
+                                  {"value", 0},
+                                  {"kimg", kimg}}
+                       .dump());
+  };
+  make_best(run_folder(), 56);
+  ASSERT_TRUE(ended(run(bare_train({"--continue", run_folder(), "--data=data", "--kimg=0.064",
+                                    "--metrics=fd_pixels_20_full", "--keep=1"})),
+                    0, {"other pixels", "best so far"}));
+  EXPECT_TRUE(ended(score({"--network", run_folder()}), 0, {"000000.064.safetensors, the run's best"}));
+  EXPECT_THAT(saved_images(run_folder()), ::testing::ElementsAre(56, 64));
+
+  make_best(run_folder(), 64);
+  write_pictures(scratch / "other", 8);
+  ASSERT_TRUE(ended(run(bare_train({"--resume", run_folder(), "--resume-mode=continue", "--data=other",
+                                    "--outdir=runs", "--kimg=0.072"})),
+                    0, {"Changed: the data"}));
+  EXPECT_TRUE(ended(score({"--network", run_folder(1)}), 0, {"000000.072.safetensors, the run's best"}));
+}
+
 std::string checksum_of_fixtures(const fs::path& folder) {
   std::set<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))

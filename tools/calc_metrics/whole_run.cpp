@@ -34,8 +34,8 @@ void update_best(const Flags& flags, const std::vector<metrics::Metric>& chosen,
   const auto deciding = metrics::deciding_metric(eligible, before.channels);
   if (!deciding) return;
   job::mark_best_anew(folder, *deciding);
-  if (const auto after = job::read_best_snapshots(folder.path()); !after.empty() && after[0] != before.best) {
-    tell(note("The best is {}, with {} {:.5g}.", after[0].snapshot, after[0].metric, after[0].value));
+  if (const auto after = job::read_history(folder.path()).best; after && after != before.best) {
+    tell(note("The best is {}, with {} {:.5g}.", after->snapshot, after->metric, after->value));
   }
 }
 
