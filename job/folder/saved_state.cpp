@@ -2,8 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "io/files.h"
 #include "io/json.h"
+#include "job/migrations/migrations.h"
 #include "job/options/flags_json.h"
 #include "job/options/private_paths.h"
 #include "job/report/file_names.h"
@@ -12,13 +15,21 @@
 namespace topgan::job {
 namespace {
 
-// None if the snapshot lies in no run folder. The list of starts serves if the settings are lost.
-TrainFlags flags_recorded_beside(const std::filesystem::path& snapshot) {
+// None unless the snapshot lies in the folder of a run on its data. The list of starts serves if the settings
+// are lost, or the run has gone on with other data.
+TrainFlags flags_recorded_beside(const std::filesystem::path& snapshot, const std::string& fingerprint) {
+  const auto is_for_its_data = [&](const nlohmann::json& record) {
+    return is_same_fingerprint(record.value("data_fingerprint", ""), fingerprint);
+  };
   for (const std::string_view name : {kSettingsName, kEnvironmentName}) {
     try {
       const nlohmann::json file =
           io::parse_json(io::read_file(canonical(snapshot).parent_path() / name), std::string(name));
-      if (file.is_array()) return flags_from_json(file.at(file.size() - 1).at("settings"));
+      if (file.is_array()) {
+        const auto start = std::find_if(file.rbegin(), file.rend(), is_for_its_data);
+        return start != file.rend() ? flags_from_json(start->at("settings")) : TrainFlags();
+      }
+      if (!is_for_its_data(file)) continue;
       TrainFlags flags = flags_from_json(file.at("options"));
       flags.override_with(flags_from_json(file.at("job")));  // Only this still has --resume after --continue.
       return flags;
@@ -55,7 +66,7 @@ SavedState read_saved_state(const networks::Metadata& metadata, const std::strin
     from_json(io::parse_json(metadata.at("loop_context"), "loop_context"), state.context);
     if (const auto names = metadata.find(networks::kClassNamesKey); names != metadata.end())
       io::parse_json(names->second, names->first).get_to(state.settings.class_names);
-    restore_paths(state.settings, flags_recorded_beside(source));
+    restore_paths(state.settings, flags_recorded_beside(source, state.settings.data_fingerprint));
     return state;
   } catch (const std::exception& error) {
     throw UserError(

@@ -22,13 +22,17 @@ using Kind = DataMatch::Kind;
 constexpr std::string_view kOf90fd202 = "90fd202:";
 constexpr std::string_view kOfF8ac885 = "f8ac885:";
 
+std::string_view without_prefix(std::string_view fingerprint) {
+  return fingerprint.substr(fingerprint.find(':') + 1);
+}
+
 // A set as an earlier release read it: the first page of each file that it could decode.
 class EarlierSet {
  public:
   EarlierSet(const Pictures& pictures, std::string_view fingerprint)
       : today_(pictures.summary()),
         is_first_release_(fingerprint.starts_with(kOf90fd202)),
-        fingerprint_(fingerprint.substr(fingerprint.find(':') + 1)) {
+        fingerprint_(without_prefix(fingerprint)) {
     io::Hasher contents;
     for (int64_t index = 0; index < today_.count; ++index) {
       const auto [name, finding, page] = pictures.source(index);
@@ -127,6 +131,10 @@ nlohmann::json migrate_settings(nlohmann::json settings) {
   for (const char* key : {"data_version", "fits_gpu_memory", "has_seeded_grid"}) settings.erase(key);
   settings[kSettingsVersionKey] = kSettingsVersion;
   return settings;
+}
+
+bool is_same_fingerprint(std::string_view first, std::string_view second) {
+  return without_prefix(first) == without_prefix(second);
 }
 
 DataMatch match_data(const Pictures& pictures, const std::string& fingerprint,

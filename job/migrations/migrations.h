@@ -19,6 +19,9 @@ inline constexpr int kSettingsVersion = 3;
 // back as it is.
 nlohmann::json migrate_settings(nlohmann::json settings);
 
+// Whether two records are of the same data, though only one may have been migrated.
+bool is_same_fingerprint(std::string_view first, std::string_view second);
+
 struct DataMatch {
   enum class Kind : uint8_t {
     kOtherData,

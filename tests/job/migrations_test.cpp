@@ -33,6 +33,12 @@ class EarlierRun : public ::testing::Test {
   testing::ScratchFolder scratch;
 };
 
+TEST(Fingerprint, IsTheSameAfterMigration) {
+  const std::string migrated = migrate_settings({{"data_fingerprint", "12ab"}})["data_fingerprint"];
+  EXPECT_TRUE(is_same_fingerprint(migrated, "12ab"));
+  EXPECT_FALSE(is_same_fingerprint(migrated, "12ac"));
+}
+
 TEST_F(EarlierRun, WithoutStoredNamesKeepsTheTextOrderOfItsFolders) {
   add_folders({"1", "10", "2"});
   const DataMatch found = match({}, {}, {0, 1, 2});

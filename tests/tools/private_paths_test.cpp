@@ -74,6 +74,28 @@ TEST_F(PrivatePathsTest, ACopiedSnapshotAsksForItsData) {
   EXPECT_EQ(occurrences(scored.output, "not the data"), 0) << scored.output;
 }
 
+TEST_F(PrivatePathsTest, ASnapshotTakesOnlyThePathsOfItsOwnData) {
+  write_pictures(scratch / "other", 16, 1);
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008"})), 0));
+  ASSERT_TRUE(ended(run(train({"--kimg=0.008", "--data=other"})), 0));
+  const auto score = [&](const fs::path& snapshot) {
+    return run_tool(TOPGAN_CALC_METRICS,
+                    {"--network", snapshot, "--metrics=fd_pixels_20_full", "--device=cpu"});
+  };
+  const fs::path copy = run_folder(1) / "copy.safetensors";
+  fs::copy(last_snapshot(run_folder()), copy);
+  EXPECT_TRUE(ended(score(copy), 2, {"with --data"}));
+  EXPECT_TRUE(ended(run(bare_train({"--resume", copy, "--resume-mode=continue", "--kimg=0.016"})), 2,
+                    {"with --data"}));
+
+  ASSERT_TRUE(ended(
+      run(bare_train({"--continue", run_folder(), "--data=other", "--resume-mode=continue", "--kimg=0.016"})),
+      0));
+  const Outcome earlier = score(snapshot_at(run_folder(), 8));
+  EXPECT_TRUE(ended(earlier, 0));
+  EXPECT_EQ(occurrences(earlier.output, "not the data"), 0) << earlier.output;
+}
+
 TEST_F(PrivatePathsTest, AJobKnowsItsStartingModelByItsHash) {
   ASSERT_TRUE(ended(run(train({"--kimg=0.016", "--outdir=source"})), 0));
   const fs::path source = run_folder(0, "source");
