@@ -1,4 +1,5 @@
 // What a release wrote, every later build must open whole. See the README.md of each release_* folder.
+#include <map>
 #include <set>
 
 #include "io/files.h"
@@ -256,6 +257,44 @@ TEST_F(ReleasedRun, LosesItsBestWithAChangeOfThePixelsOrTheData) {
                                     "--outdir=runs", "--kimg=0.072"})),
                     0, {"Changed: the data"}));
   EXPECT_TRUE(ended(score({"--network", run_folder(1)}), 0, {"000000.072.safetensors, the run's best"}));
+}
+
+TEST_F(ReleasedRun, IsScoredAsOnOtherDataUnlessItsWindowIsGiven) {
+  copy_release("sixteen_bit");
+  EXPECT_TRUE(
+      ended(score({"--network", run_folder(), "--data=data"}), 0, {"other pixels", "\"other_data\""}));
+  const Outcome as_trained = score({"--network", run_folder(), "--data=data", "--window=0,65535"});
+  EXPECT_TRUE(ended(as_trained, 0));
+  EXPECT_EQ(occurrences(as_trained.output, "other pixels") + occurrences(as_trained.output, "other_data"), 0)
+      << as_trained.output;
+}
+
+// 8×8 grey pixels of 16 bits, which rise from 0 in these steps.
+std::string ramp_tiff(int step) {
+  std::vector<int> words = {0x4949, 42, 136, 0};
+  for (int i = 0; i < 64; ++i) words.push_back(i * step);
+  const std::map<int, int> tags = {{256, 8}, {257, 8}, {258, 16}, {262, 1}, {273, 8}, {279, 128}};
+  words.push_back(static_cast<int>(tags.size()));
+  for (const auto& [tag, value] : tags) words.insert(words.end(), {tag, 3, 1, 0, value, 0});
+  std::string bytes;
+  for (const int word : words) bytes += {static_cast<char>(word), static_cast<char>(word >> 8)};
+  return bytes + std::string(4, '\0');
+}
+
+TEST_F(ReleasedRun, LendsTheWindowOfItsDataToScoredImages) {
+  copy_release("sixteen_bit");
+  fs::create_directories(scratch / "dark");
+  for (const int step : {14, 15, 16})
+    io::write_file(scratch / fmt::format("dark/{}.tif", step), ramp_tiff(step));
+  EXPECT_TRUE(ended(score({"--images=dark", "--data=dark"}), 0, {"dark: The values from 0 to 1008"}));
+  EXPECT_TRUE(ended(score({"--images=dark", "--data=data"}), 0, {"dark: The values from 0 to 4095"}));
+  EXPECT_TRUE(ended(score({"--images=dark", "--data=data", "--window=5,900"}), 0,
+                    {"data: The values from 5 to 900", "dark: The values from 5 to 900"}));
+
+  write_pictures(scratch / "samples", 4);
+  const Outcome of_samples = score({"--images=samples", "--data=data"});
+  EXPECT_TRUE(ended(of_samples, 0));
+  EXPECT_EQ(occurrences(of_samples.output, "no effect"), 0) << of_samples.output;
 }
 
 std::string checksum_of_fixtures(const fs::path& folder) {

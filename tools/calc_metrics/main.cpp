@@ -43,6 +43,7 @@ const Command& calc_metrics_command() {
           {"mirrory", Flag::Switch{}, "Count upside-down mirror images as real (default: as in training)"},
           {"resolution", Flag::Size{}, "Fit both sets to this, with --images (default: the size of those)"},
           data::channels_flag(),
+          data::window_flag(),
           data::labels_flag(),
           data::label_column_flag(),
           data::labels_encoding_flag(),

@@ -34,6 +34,7 @@ data::DataOptions with_flags(data::DataOptions options, const Flags& flags) {
         std::pair("skip-bad", &options.skip_bad)}) {
     if (flags.is_given(name)) *option = flags.get<bool>(name);
   }
+  if (flags.is_given("window")) options.window = io::parse_window(flags.get<std::string>("window"));
   options.label_file = data::label_file_of(flags, options.label_file);
   options.zip_encoding = flags.find<std::string>("zip-encoding").value_or(options.zip_encoding);
   options.cache_dir = flags.find<std::string>("cache-dir").value_or("");
@@ -55,13 +56,13 @@ data::TrainingSet open_set(const data::DataOptions& options, ScoredInputs& input
 }
 
 // Opens it again if the run's class numbers have only now become known.
-bool is_data_of(const job::Settings& run, data::TrainingSet& set, data::DataOptions& options) {
-  const job::DataMatch match = job::match_data(set.pictures(), run.data_fingerprint, run.class_names);
+job::DataMatch match_run(const job::Settings& run, data::TrainingSet& set, data::DataOptions& options) {
+  job::DataMatch match = job::match_data(set.pictures(), run.data_fingerprint, run.class_names);
   if (!match.class_names.empty() && match.class_names != set.class_names()) {
     options.classes.names = match.class_names;
     set = data::TrainingSet(options);
   }
-  return match.kind == job::DataMatch::Kind::kSameData;
+  return match;
 }
 
 // A run's own data is read as the run read it, wherever it lies now. Other data is read without the run's
@@ -77,7 +78,7 @@ data::TrainingSet open_as_trained(data::DataOptions& options, const Flags& flags
   if (anew == options) return data::TrainingSet(options, progress);
   try {
     data::TrainingSet set(options, progress);
-    if (saved && is_data_of(saved->settings, set, options)) return set;
+    if (saved && match_run(saved->settings, set, options).kind == job::DataMatch::Kind::kSameData) return set;
   } catch (const Error& error) {
     if (error.is_transient()) throw;
     return data::TrainingSet(options = anew, progress);
@@ -121,15 +122,24 @@ void open_images(const Flags& flags, bool needs_reals, ScoredInputs& inputs, con
     options.size = options.size.value_or(samples->size());
     options.channels = options.channels.value_or(samples->channels);
   }
+  bool has_deep_reals = false;
   if (needs_reals) {
     const data::TrainingSet set = open_set(options, inputs, progress);
     inputs.reals = job::reals_of(set, options);
     options.size = set.image_spec().size();
     options.channels = set.image_spec().channels;
+    has_deep_reals = set.window().has_value();
+    if (has_deep_reals) options.window = set.window();
   }
   options.path = images;
   options.zip_encoding = zip_encoding;
   const data::TrainingSet set = open_set(options, inputs, progress);
+  // A model's samples have 8 bits, and the window was for the real pictures.
+  if (has_deep_reals) {
+    std::erase_if(inputs.notes, [](const Message& message) {
+      return message.text.find("--window has no effect") != std::string::npos;
+    });
+  }
   inputs.image = set.image_spec();
   inputs.pictures = job::reals_of(set, options).plain;
   inputs.pictures.identity.clear();  // They are scored once, so their features would only fill the cache.
@@ -166,7 +176,8 @@ void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState
   options.cond = inputs.image.label_dim > 0;
   options.classes = {inputs.image.label_dim, model.class_names};
   data::TrainingSet set = open_as_trained(options, flags, saved, progress);
-  const bool is_other_data = saved && !is_data_of(saved->settings, set, options);
+  const job::DataMatch match = saved ? match_run(saved->settings, set, options) : job::DataMatch();
+  const bool is_other_data = saved && match.kind != job::DataMatch::Kind::kSameData;
   add_notes(set, options.path, inputs);
   if (set.image_spec() != inputs.image) {
     throw UserError(
@@ -174,10 +185,10 @@ void open_reals_of_model(const Flags& flags, const std::optional<job::SavedState
         "on.",
         model.source, inputs.image.label_dim, set.image_spec().label_dim);
   }
-  if (is_other_data) {
-    inputs.notes.push_back(warning("this is not the data that the model was trained on."));
-    inputs.context.has_other_data = true;
-  }
+  if (is_other_data) inputs.notes.push_back(warning("this is not the data that the model was trained on."));
+  if (!match.change.empty())
+    inputs.notes.push_back(warning("this score does not compare with the run's own. {}", match.change));
+  inputs.context.has_other_data = is_other_data || !match.change.empty();
   inputs.reals = job::reals_of(set, options);
 }
 
