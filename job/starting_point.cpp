@@ -1,7 +1,10 @@
 #include "job/starting_point.h"
 
+#include <set>
+
 #include "base/invocation.h"
 #include "base/printable.h"
+#include "data/labels/class_names.h"
 #include "data/labels/rows.h"
 #include "job/folder/environment.h"
 #include "job/folder/saved_state.h"
@@ -37,6 +40,15 @@ void start_counters(StartingPoint& point) {
         "--nkimg starts the count at or past the run's end, --kimg={}. Raise --kimg, which counts from 0.",
         flags->total_kimg.value());
   }
+}
+
+bool have_same_names(const std::vector<std::string>& first, const std::vector<std::string>& second) {
+  const auto keys_of = [](const std::vector<std::string>& names) {
+    std::multiset<std::string> keys;
+    for (const std::string& name : names) keys.insert(data::class_key(name));
+    return keys;
+  };
+  return keys_of(first) == keys_of(second);
 }
 
 [[noreturn]] void refuse_other_classes(const TrainFlags& typed, const networks::Model& model,
@@ -89,10 +101,16 @@ StartingPoint fine_tune(const StartRequest& request, const networks::Model& mode
   point.plan.settings.start_checksum = point.model_checksum;
   // Grey or colour follows the pictures, but transparency is a choice, which the model has made.
   const ImageSpec& image = model.architecture.image;
-  const DataDefaults defaults{.size = image.size(),
-                              .channels = image.channels == 4 ? std::optional(image.channels) : std::nullopt,
-                              .classes = {.count = image.label_dim}};
-  settle_on(point, request.placement, request.data.open(*point.plan.settings.given, defaults));
+  DataDefaults defaults{.size = image.size(),
+                        .channels = image.channels == 4 ? std::optional(image.channels) : std::nullopt,
+                        .classes = {.count = image.label_dim}};
+  const data::TrainingSet* set = &request.data.open(*point.plan.settings.given, defaults);
+  // Each class then starts from its own embedding.
+  if (set->class_names() != model.class_names && have_same_names(set->class_names(), model.class_names)) {
+    defaults.classes.names = model.class_names;
+    set = &request.data.open(*point.plan.settings.given, defaults);
+  }
+  settle_on(point, request.placement, *set);
   start_counters(point);
   point.notes.push_back(note("Fine-tuning {}: its weights, with new counters and optimisers.", model.source));
   if (const auto run = networks::describe_python_run(model)) point.notes.push_back({.text = *run});

@@ -297,6 +297,19 @@ TEST_F(ReleasedRun, LendsTheWindowOfItsDataToScoredImages) {
   EXPECT_EQ(occurrences(of_samples.output, "no effect"), 0) << of_samples.output;
 }
 
+TEST_F(ReleasedRun, KeepsItsClassNumbersWhenFineTunedOnTheSameNames) {
+  copy_release("numbered");
+  const fs::path model = last_snapshot(run_folder());
+  const auto tune = [&](const char* length) {
+    return run(bare_train({"--resume", model, "--resume-mode=finetune", "--data=data", "--cond", "--batch=8",
+                           "--metrics=none", "--outdir=tuned", "--auto-resume", length}));
+  };
+  ASSERT_TRUE(ended(tune("--kimg=0.008"), 0, {"Fine-tuning", "2 10 (1), 3 11 (1), 4 2 (2)"}));
+  EXPECT_TRUE(ended(tune("--kimg=0.016"), 0, {"Continuing from", "2 10 (1), 3 11 (1), 4 2 (2)"}));
+  EXPECT_EQ(snapshot_metadata(last_snapshot(run_folder(0, "tuned")), "class_names"),
+            snapshot_metadata(model, "class_names"));
+}
+
 std::string checksum_of_fixtures(const fs::path& folder) {
   std::set<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
