@@ -7,6 +7,7 @@
 #include "base/printable.h"
 #include "data/framing.h"
 #include "io/files.h"
+#include "io/gain_map.h"
 #include "io/parallel.h"
 #include "io/private_folder.h"
 #include "io/safetensors.h"
@@ -40,7 +41,9 @@ Finding examine_file(std::string_view contents, bool decode_prepared) {
                   .has_alpha = static_cast<uint8_t>(first.has_alpha),
                   .has_profile = static_cast<uint8_t>(first.has_profile),
                   .sample_type = first.sample_type,
-                  .container = first.container};
+                  .container = first.container,
+                  .has_gain_map = static_cast<uint8_t>(first.container == io::Container::kHeif &&
+                                                       io::has_gain_map(contents))};
   for (const uint64_t page : pages) {
     const io::ImageHeader header = page == 0 ? first : io::probe_image(contents, page);
     if (header.sample_type.is_deep()) finding.deep_samples += header.bytes();

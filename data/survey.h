@@ -25,7 +25,7 @@ struct Finding {
   uint8_t has_profile = 0;  // One that changes its colours.
   io::SampleType sample_type;
   io::Container container = io::Container::kOther;
-  uint8_t unused = 0;
+  uint8_t has_gain_map = 0;
 
   bool usable() const { return width > 0; }
   io::ImageShape shape() const { return {width, height, channels}; }

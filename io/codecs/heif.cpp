@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "io/codecs/codecs.h"
 #include "io/codecs/libheif.h"
+#include "io/gain_map.h"
 
 namespace topgan::io::codecs {
 namespace {
@@ -34,14 +35,11 @@ void check_decoder(std::string_view contents) {
                        av1 ? "AVIF" : "HEIC", av1 ? "aomdec" : "libde265");
 }
 
-// Photos with an HDR gain map have the brand "tmap". Older releases report their references as invalid.
+// Older releases report the references of a photo with a gain map as invalid.
 void check_release(std::string_view contents) {
-  constexpr size_t kBytesOfBrands = 128;
   constexpr uint32_t kFirstToReadThem = 0x01'12'00'00;  // 1.18.0
   const uint32_t release = libheif().get_version_number();
-  if (release >= kFirstToReadThem ||
-      contents.substr(0, kBytesOfBrands).find("tmap") == std::string_view::npos)
-    return;
+  if (release >= kFirstToReadThem || !has_gain_map(contents)) return;
   throw MissingDecoder(
       "it has an HDR gain map, as photos from iOS 18 do, which needs libheif 1.18 or later, not {}.{}; "
       "install "

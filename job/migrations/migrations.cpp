@@ -26,11 +26,15 @@ std::string_view without_prefix(std::string_view fingerprint) {
   return fingerprint.substr(fingerprint.find(':') + 1);
 }
 
+// The HEIF files that a run could read, which depended on its machine's libheif. --skip-bad dropped the rest.
+enum class HeifSupport : uint8_t { kAll, kWithoutGainMaps, kNone };
+
 // A set as an earlier release read it: the first page of each file that it could decode.
 class EarlierSet {
  public:
-  EarlierSet(const Pictures& pictures, std::string_view fingerprint)
+  EarlierSet(const Pictures& pictures, std::string_view fingerprint, HeifSupport heif)
       : today_(pictures.summary()),
+        heif_(heif),
         is_first_release_(fingerprint.starts_with(kOf90fd202)),
         fingerprint_(without_prefix(fingerprint)) {
     io::Hasher contents;
@@ -55,8 +59,10 @@ class EarlierSet {
 
  private:
   bool could_decode(const data::Finding& finding) const {
+    if (heif_ == HeifSupport::kWithoutGainMaps && finding.has_gain_map != 0) return false;
+    const bool reads_heif = !is_first_release_ && heif_ != HeifSupport::kNone;
     return finding.sample_type.bits <= 16 && finding.container != io::Container::kHeifBurst &&
-           (!is_first_release_ || finding.container != io::Container::kHeif);
+           (reads_heif || finding.container != io::Container::kHeif);
   }
 
   // Each top subfolder was a class, in the order of their names as text.
@@ -100,6 +106,7 @@ class EarlierSet {
   }
 
   const Pictures::Summary& today_;
+  HeifSupport heif_;
   bool is_first_release_;
   std::string_view fingerprint_;
   std::vector<std::string_view> names_;
@@ -143,10 +150,11 @@ DataMatch match_data(const Pictures& pictures, const std::string& fingerprint,
   if (!fingerprint.starts_with(kOf90fd202) && !fingerprint.starts_with(kOfF8ac885))
     return {data::fingerprint_of(today.contents, today.labels) == fingerprint ? Kind::kSameData
                                                                               : Kind::kOtherData};
-  DataMatch match = EarlierSet(pictures, fingerprint).match();
-  if (match.kind == Kind::kOtherData && has_merged_classes(today, class_names))
-    match.kind = Kind::kOtherClasses;
-  return match;
+  for (const HeifSupport heif : {HeifSupport::kAll, HeifSupport::kWithoutGainMaps, HeifSupport::kNone}) {
+    if (DataMatch match = EarlierSet(pictures, fingerprint, heif).match(); match.kind != Kind::kOtherData)
+      return match;
+  }
+  return {has_merged_classes(today, class_names) ? Kind::kOtherClasses : Kind::kOtherData};
 }
 
 }  // namespace topgan::job

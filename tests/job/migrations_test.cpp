@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/pictures.h"
+#include "io/files.h"
 #include "tests/support/files.h"
 #include "tests/support/io_helpers.h"
 
@@ -45,6 +46,27 @@ TEST_F(EarlierRun, WithoutStoredNamesKeepsTheTextOrderOfItsFolders) {
   EXPECT_EQ(found.kind, Kind::kSameData);
   EXPECT_EQ(found.class_names, (Names{"1", "10", "2"}));
   EXPECT_EQ(match({}, {}, {2, 1, 0}).kind, Kind::kOtherData);
+}
+
+TEST_F(EarlierRun, IsRecognisedThoughItSkippedHeifFiles) {
+  const auto open = [&] { return data::open_pictures(scratch / "set", {.cache_dir = scratch / "cache"}); };
+  const auto fingerprint = [&] {
+    const nlohmann::json settings = {
+        {"data_version", 2}, {"data_fingerprint", data::fingerprint_of(open()->summary().contents, {})}};
+    return migrate_settings(settings)["data_fingerprint"].get<std::string>();
+  };
+  add_folders({"."});
+  const std::string without_libheif = fingerprint();
+  std::string photo = io::read_file(testing::source_path("tests/io/heic/plain.heic"));
+  testing::save(scratch / "set/b.heic", photo);
+  const std::string with_old_libheif = fingerprint();
+  // Only the brand of a gain map, so that any libheif can read it.
+  testing::save(scratch / "set/c.heic", photo.replace(photo.find("miaf"), 4, "tmap"));
+
+  EXPECT_THAT(match_data(*open(), without_libheif, {}).change, ::testing::HasSubstr("2 more pictures"));
+  EXPECT_THAT(match_data(*open(), with_old_libheif, {}).change, ::testing::HasSubstr("1 more picture"));
+  testing::save(scratch / "set/d.png", testing::noise_png({8, 8, 3}, 9));
+  EXPECT_EQ(match_data(*open(), without_libheif, {}).kind, Kind::kOtherData);
 }
 
 TEST_F(EarlierRun, WhoseClassesAreNowMergedHasOtherClasses) {
