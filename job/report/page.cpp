@@ -34,8 +34,7 @@ std::string link_to(const fs::path& file, const fs::path& page_folder) {
 std::string continue_command(const RunHistory& run, const fs::path& page_folder) {
   const std::string& recorded = run.note.command;
   if (recorded.empty()) return {};
-  std::string command =
-      "topgan train --continue=" + shell_word(run.folder.lexically_relative(page_folder).string());
+  std::string command = "topgan train --continue=" + shell_word(shown_path(run.folder, page_folder).string());
   for (const char* flag : {"--gpus", "--device", "--backend", "--threads", "--batch-gpu"}) {
     if (const auto option = run.options.find(flag); option != run.options.end())
       command += fmt::format(" {}={}", flag, shell_word(option->second.value));
@@ -44,9 +43,14 @@ std::string continue_command(const RunHistory& run, const fs::path& page_folder)
 }
 
 json describe_run(const RunHistory& run, const fs::path& page_folder) {
-  const auto relative = [&](const fs::path& path) { return path.lexically_relative(page_folder).string(); };
+  const auto relative = [&](const fs::path& file) {
+    return file.empty()
+               ? ""
+               : (shown_path(file.parent_path(), page_folder) / file.filename()).lexically_normal().string();
+  };
+  const auto can_link = [&](const fs::path& file) { return is_near(file.parent_path(), page_folder); };
   json described = {{"name", run.folder.filename().string()},
-                    {"folder", relative(run.folder)},
+                    {"folder", shown_path(run.folder, page_folder).string()},
                     {"kimg", run.kimg},
                     {"training_time", duration_text(run.training_seconds)},
                     {"last_tick_time", run.last_tick_time},
@@ -54,14 +58,14 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
                     {"earlier_run", fs::path(run.note.earlier_folder).filename().string()},
                     {"command", continue_command(run, page_folder)},
                     {"newest_snapshot", relative(run.newest_snapshot)},
-                    {"reals", link_to(run.reals, page_folder)},
+                    {"reals", can_link(run.reals) ? link_to(run.reals, page_folder) : ""},
                     {"damaged_lines", run.damaged_lines},
                     {"non_finite_values", run.non_finite_values},
                     {"grid_rows", run.note.grid_rows},
                     {"grids", json::array()},
                     {"options", json::array()}};
   for (const auto& [kimg, file] : run.grids) {
-    described["grids"].push_back({{"kimg", kimg}, {"link", link_to(file, page_folder)}});
+    if (can_link(file)) described["grids"].push_back({{"kimg", kimg}, {"link", link_to(file, page_folder)}});
   }
   if (const auto size = run.picture_size) {
     described["cells"] = {{"width", size->width},
@@ -71,9 +75,10 @@ json describe_run(const RunHistory& run, const fs::path& page_folder) {
                           {"classes", run.note.grid_classes},
                           {"snapshots", json::array()}};
     for (const auto& [kimg, file] : run.snapshots)
-      described["cells"]["snapshots"].push_back({{"kimg", kimg}, {"word", shell_word(relative(file))}});
+      if (can_link(file))
+        described["cells"]["snapshots"].push_back({{"kimg", kimg}, {"word", shell_word(relative(file))}});
   }
-  if (!run.nearest_sheets.empty()) {
+  if (!run.nearest_sheets.empty() && can_link(run.nearest_sheets.rbegin()->second)) {
     const auto& [kimg, file] = *run.nearest_sheets.rbegin();
     described["nearest"] = {{"kimg", kimg}, {"link", link_to(file, page_folder)}};
   }

@@ -34,4 +34,16 @@ std::vector<RunHistory> with_short_paths(std::vector<RunHistory> runs) {
   return runs;
 }
 
+bool is_near(const std::filesystem::path& run, const std::filesystem::path& start) {
+  const std::filesystem::path way = run.lexically_relative(start);
+  const auto steps_up = std::count(way.begin(), way.end(), "..");
+  return (steps_up == 0 && start.has_relative_path()) ||
+         std::distance(way.begin(), way.end()) - steps_up <= 2;
+}
+
+std::filesystem::path shown_path(const std::filesystem::path& run, const std::filesystem::path& start) {
+  return is_near(run, start) ? run.lexically_relative(start)
+                             : "PATH/TO" / run.parent_path().filename() / run.filename();
+}
+
 }  // namespace topgan::job

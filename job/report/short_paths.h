@@ -10,4 +10,10 @@ namespace topgan::job {
 // names as tell it from the other runs' values.
 std::vector<RunHistory> with_short_paths(std::vector<RunHistory> runs);
 
+// Whether the way to a run folder stays below `start`, or else names only the run and its --outdir.
+bool is_near(const std::filesystem::path& run, const std::filesystem::path& start);
+
+// That way if it is near, and otherwise those two names behind a placeholder.
+std::filesystem::path shown_path(const std::filesystem::path& run, const std::filesystem::path& start);
+
 }  // namespace topgan::job

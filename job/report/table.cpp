@@ -85,7 +85,7 @@ struct Table {
             warning("{} is left out: it has the settings and the seed of another run.", run.folder.string()));
         continue;
       }
-      row.folders.push_back(proximate(run.folder).string());
+      row.folders.push_back(shown_path(run.folder, std::filesystem::current_path()).string());
       row.results[kKimgColumn].push_back(run.kimg);
       for (const auto& [key, curve] : run.scores) {
         const auto add = [&](const std::string& score, const char* which, double value) {
@@ -116,8 +116,10 @@ struct Table {
         values.erase(name);  // They only name its earlier part.
     }
     if (!values.contains("--topk")) values.erase("--topk-epoch-kimg");  // It follows --kimg, to no effect.
-    if (values.empty())
-      values["folder"] = proximate(run.folder).string();  // Nothing says that it is like another.
+    if (values.empty()) {  // Nothing says that it is like another.
+      values["folder"] = shown_path(run.folder, std::filesystem::current_path()).string();
+      return rows.emplace_back(Row{values, run.kimg});
+    }
     // Scores at different lengths don't average to anything.
     const auto found = std::ranges::find_if(
         rows, [&](const Row& row) { return row.settings == values && row.kimg == run.kimg; });

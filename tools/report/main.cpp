@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "base/invocation.h"
+#include "base/message.h"
 #include "io/files.h"
 #include "job/report/page.h"
+#include "job/report/short_paths.h"
 #include "job/report/table.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
@@ -116,7 +118,15 @@ int report(const Flags& flags, const Operands& named) {
     check_output(flags, dest);
 
   io::make_folders(dest.parent_path());
-  job::write_page(dest, read_histories(folders));
+  const std::vector<job::RunHistory> runs = read_histories(folders);
+  job::write_page(dest, runs);
+  for (const job::RunHistory& run : runs) {
+    if (job::is_near(run.folder, canonical(dest).parent_path())) continue;
+    print_message(
+        warning("the pictures of {} are left out, since links to them would give away its path. To see them, "
+                "choose a --dest in a folder above the run.",
+                run.folder.string()));
+  }
   std::cout << "Wrote " << dest.string() << "\n";
   return 0;
 }

@@ -157,6 +157,26 @@ TEST_F(Report, RefusesWhatIsNoRunOrNoPage) {
   EXPECT_TRUE(ended(report({"runs"}), 2, {"up to 24 runs"}));
 }
 
+TEST_F(Report, NamesNoFolderOnTheWayToAFarRun) {
+  const fs::path folder = make_run("alice/secret/out/run", 1);
+  io::write_file(folder / "reals.png", "");
+  io::write_file(folder / "nearest000001.000.png", "");
+  io::write_file(snapshot_at(folder, 1000), "");
+  job::write_best_snapshots(
+      folder, {{.snapshot = snapshot_at(folder, 1000).filename(), .metric = "fid5k", .kimg = 1}});
+  job::write_resume_note(folder, {.command = "train"});
+  ASSERT_TRUE(ended(report({folder, "--dest=pages/far.html"}), 0, {"left out", "--dest"}));
+  const std::string page = io::read_file(scratch / "pages/far.html");
+  EXPECT_EQ(occurrences(page, "alice") + occurrences(page, "secret"), 0);
+  EXPECT_THAT(page, HasSubstr("--continue=PATH/TO/out/run"));
+
+  const Outcome table = run({.arguments = {TOPGAN_REPORT, folder, "--json"}, .folder = scratch / "pages"});
+  EXPECT_EQ(json::parse(table.output)[0]["runs"][0], "PATH/TO/out/run");
+
+  ASSERT_TRUE(ended(report({folder, "--dest=above.html"}), 0));
+  EXPECT_THAT(io::read_file(scratch / "above.html"), HasSubstr("runs/alice/secret/out/run/reals.png"));
+}
+
 class ReportInBrowser : public Report {
  protected:
   void SetUp() override {
