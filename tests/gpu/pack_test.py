@@ -106,7 +106,9 @@ class PackTest(unittest.TestCase):
 
     def test_passes_a_train_that_stays_finite_in_float16(self) -> None:
         script = b'#!/bin/sh\nexec "$0.real" "$@" --device=cpu --resolution=16 --cbase=256 --cmax=16\n'
-        status, output = self.run_pack("fp16-256", "fp16-1024", pack=self.with_another_train(lambda _: script))
+        status, output = self.run_pack(
+            "fp16-256", "fp16-1024", pack=self.with_another_train(lambda _: script)
+        )
         self.assertEqual(status, 0, output)
 
     def test_fails_a_train_that_goes_wrong(self) -> None:

@@ -30,7 +30,7 @@ struct Operands {
       violation(text("illegal address: ", task.name, " goes beyond a tensor, or gets one that was freed"));
     task.accesses.push_back({pointer, static_cast<size_t>(bytes), writes});
     traffic += bytes;
-    pointer = static_cast<T*>(static_cast<void*>(bytes_of(pointer)));
+    pointer = reinterpret_cast<T*>(bytes_of(pointer));
   }
 
   void add_rows(std::span<ops::PerSample> terms, int64_t samples, int64_t length, ops::Type type) {

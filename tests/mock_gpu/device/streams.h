@@ -17,7 +17,7 @@ cudaStream_t make_stream();
 inline thread_local bool is_muted = false;
 
 void count_launch(cudaStream_t stream, const std::string& name);
-void submit(cudaStream_t stream, Task task);
+void submit(cudaStream_t handle, Task task);
 
 // Fills a new block with NaNs, so that reading it before writing it shows.
 void poison(cudaStream_t stream, const void* address, size_t bytes);
