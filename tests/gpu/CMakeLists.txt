@@ -29,8 +29,7 @@ function(topgan_add_check_on_mock name)
     add_test(NAME ${name} COMMAND ${ARGN})
   endif()
   # Status 3 is also that of a part that lacks the reference data.
-  set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 1800 SKIP_RETURN_CODE 3
-    ENVIRONMENT "TOPGAN_GPU_REPORT=/dev/null;TOPGAN_PART_SECONDS=1700")
+  set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 1800 SKIP_RETURN_CODE 3)
 endfunction()
 
 topgan_add_check_on_mock(GpuPack.RunsWithoutTheCheckout python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/pack_test.py)
@@ -38,4 +37,6 @@ topgan_add_check_on_mock(GpuPack.RunsWithoutTheCheckout python3 -B ${CMAKE_CURRE
 foreach(part conformance processes nccl graphs scores)
   topgan_add_check_on_mock(GpuCheckOnMock.${part} ${PROJECT_BINARY_DIR}/mock-gpu/mock-gpu
                            ${CMAKE_CURRENT_SOURCE_DIR}/check ${part})
+  set_tests_properties(GpuCheckOnMock.${part} PROPERTIES
+    ENVIRONMENT "TOPGAN_GPU_REPORT=/dev/null;TOPGAN_PART_SECONDS=1700")
 endforeach()
