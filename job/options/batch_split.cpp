@@ -78,8 +78,7 @@ std::string less_memory_advice(const BatchSplit& split) {
 std::string host_memory_advice(const BatchSplit& split, bool on_gpu) {
   if (!on_gpu) return less_memory_advice(split);
   return "Give the job more of the machine's own memory (under SLURM, --mem). Fewer --workers and a metric "
-         "with "
-         "fewer samples need less of it.";
+         "with fewer samples need less of it.";
 }
 
 }  // namespace topgan::job

@@ -14,8 +14,9 @@ constexpr double kFineTuningAdaKimg = 100;
 }  // namespace
 
 training::Hyperparameters hyperparameters_of(const Settings& settings, int processes, const GpuRoom& gpu) {
-  const RunConfig config = *settings.flags();
-  const Preset preset = choose_preset(settings.flags(), settings.architecture.image, processes);
+  const TrainFlags flags = settings.flags();
+  const RunConfig& config = *flags;
+  const Preset preset = choose_preset(flags, settings.architecture.image, processes);
   training::Hyperparameters hparams{
       .architecture = settings.architecture,
       .seed = static_cast<uint64_t>(config.seed),
