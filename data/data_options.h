@@ -16,6 +16,7 @@ struct DataOptions {
 
   // What the pictures are fitted to. By default, what suits them.
   std::optional<ImageSize> size;
+  int64_t largest_default_side = kMaxTrainedSide;
   std::optional<int64_t> channels;
   std::optional<bool> is_alpha_data;  // If true, the default is four channels.
 

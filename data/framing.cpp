@@ -85,6 +85,12 @@ ImageSize natural_size(Shapes shapes, bool is_packed) {
   return std::clamp(static_cast<int64_t>(std::bit_floor(*median)), kSmallestChosenSide, kLargestChosenSide);
 }
 
+ImageSize halved_to(ImageSize size, int64_t largest_side) {
+  Pyramid pyramid = pyramid_of(size);
+  while (pyramid.size().longer_side() > largest_side && pyramid.top > 4) pyramid.top /= 2;
+  return pyramid.size();
+}
+
 std::optional<std::string> describe_fit(Shapes shapes, const io::Fit& fit) {
   const auto count = [&](const auto& holds) { return std::ranges::count_if(shapes, holds); };
   // A shape's channels leave out alpha.

@@ -19,6 +19,9 @@ bool is_prepared(const io::ImageShape& shape);
 // square.
 ImageSize natural_size(Shapes shapes, bool is_packed);
 
+// Halves a size that can be trained, while its longer side is above the limit and it has blocks to spare.
+ImageSize halved_to(ImageSize size, int64_t largest_side);
+
 // A line on what `fit` does to the pictures, or nothing if it leaves them all as they are.
 std::optional<std::string> describe_fit(Shapes shapes, const io::Fit& fit);
 

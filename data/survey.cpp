@@ -166,7 +166,8 @@ io::Fit Survey::choose_fit(const io::Progress& progress) {
   const bool wants_band = options_.channels == 4 && any_has_band && !any_has_alpha;
   const bool is_alpha_data = options_.is_alpha_data.value_or(catalogue_.is_alpha_data || wants_band);
   const int64_t colours = has_colour ? 3 : 1;
-  const ImageSize size = options_.size.value_or(natural_size(shapes(), is_packed));
+  const ImageSize size =
+      options_.size.value_or(halved_to(natural_size(shapes(), is_packed), options_.largest_default_side));
   return {.width = size.width,
           .height = size.height,
           .channels = options_.channels.value_or(is_alpha_data || is_packed_with_alpha ? 4 : colours),

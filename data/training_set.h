@@ -21,6 +21,7 @@ class TrainingSet {
   const std::string& name() const { return name_; }  // For the run folder's name.
   const ImageSpec& image_spec() const { return image_spec_; }
   int64_t size() const;  // With the mirror images.
+  int64_t size_without_mirrors() const { return std::ssize(chosen_); }
 
   // Tells data apart by the contents of its files, whatever their path and packing, and by the labels in use.
   std::string fingerprint() const { return fingerprint_of(summary().contents, summary().labels); }

@@ -15,6 +15,15 @@ void check_same_backbone(const Dinov2& backbone, const std::string& source, cons
       source);
 }
 
+// Only the default recipe asks for it, and no training depends on it yet.
+bool is_optional(const Plan& plan) {
+  const std::initializer_list<std::string_view> wishes = {kFlag.preset, kFlag.vision_aided,
+                                                          kFlag.vision_interval, kFlag.dinov2};
+  return !plan.continues() && std::ranges::none_of(wishes, [&](std::string_view name) {
+    return plan.settings.given.is_given(name);
+  });
+}
+
 }  // namespace
 
 void prepare_backbone(Plan& plan, bool may_download, Console& console) {
@@ -35,9 +44,15 @@ void prepare_backbone(Plan& plan, bool may_download, Console& console) {
     plan.gpu.backbone_bytes = backbone.weight_bytes();
     plan.gpu.backbone_width = backbone.width();
   } catch (const Error& error) {
-    rethrow_as(error,
-               "The network for --vision-aided is unavailable. {}\n--vision-aided=0 trains without it.",
-               error.what());
+    if (!is_optional(plan))
+      rethrow_as(error,
+                 "The network for --vision-aided is unavailable. {}\n--vision-aided=0 trains without it.",
+                 error.what());
+    settings.derived.set_value(kFlag.vision_aided, false);
+    console.say(
+        warning("{}\nWithout DINOv2, this run takes its recipe with --vision-aided=0 instead, also when it "
+                "is continued.",
+                error.what()));
   }
 }
 

@@ -10,7 +10,8 @@
 
 namespace topgan::job {
 
-// Fetches and checks it, and records its checksum and size in the plan. Throws Error.
+// Fetches and checks it, and records its checksum and size in the plan. If that fails, a new run of the
+// default recipe goes without it. Any other throws Error.
 void prepare_backbone(Plan& plan, bool may_download, Console& console);
 
 // All processes call this together, each with its machine's --dinov2. Null unless the run is vision-aided.

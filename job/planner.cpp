@@ -43,6 +43,8 @@ MetricChoice check_machine(const Request& request, const StartingPoint& start, C
       {.image = start.set->image_spec(),
        .reals = start.set->whole(/*mirrored=*/false).size(),
        .on_gpu = placement.gpus > 0,
+       .checks_memorisation =
+           flags[kFlag.preset] == kLimitedDataPreset && start.set->size_without_mirrors() > 1,
        .may_download = may_download(request.typed)},
       [&](const Message& message) { console.say(message); }, console.progress());
 }
@@ -84,7 +86,7 @@ Planner::Planner(const Flags& command_line, const launch::Placement& placement, 
       request_{complete_flags(command_line), placement, program},
       console_(console),
       started_at_(wall_clock()),
-      inputs_(console, /*fills_cache=*/!request_.typed[kFlag.dry_run]) {
+      inputs_(console, /*fills_cache=*/!request_.typed[kFlag.dry_run], /*on_cpu=*/placement.gpus == 0) {
   request_.launch_id = is_under_torchrun()
                            ? placement.rank_info.value().launch_id
                            : fmt::format("{:.0f}-{:08x}", started_at_, std::random_device()());

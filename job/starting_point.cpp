@@ -19,7 +19,8 @@ void complete_plan(StartingPoint& point, const launch::Placement& placement, con
   settings.derived.erase(kFlag.window);
   if (const auto& window = set.window(); window && !settings.given[kFlag.window])
     settings.derived.set_value(kFlag.window, window->text());
-  complete_settings(settings, set.image_spec(), placement, point.plan.continues());
+  complete_settings(settings, {set.image_spec(), set.size_without_mirrors()}, placement,
+                    point.plan.continues());
   point.plan.gpu.bytes = placement.gpu.memory_bytes;
   point.plan.hyperparameters(placement.processes);  // For its checks.
 }

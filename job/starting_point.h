@@ -20,7 +20,8 @@ struct Request {
 // The data and the model that flags name. Each is opened when it is first needed, and then kept.
 class Inputs {
  public:
-  Inputs(Console& console, bool fills_cache) : data(console.progress(), fills_cache), console_(console) {}
+  Inputs(Console& console, bool fills_cache, bool on_cpu)
+      : data(console.progress(), fills_cache, on_cpu), console_(console) {}
 
   // That of --resume. Throws Error.
   const networks::Model& model(const Flags& flags);

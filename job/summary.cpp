@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/printable.h"
+#include "job/options/default_recipe.h"
 #include "metrics/metric.h"
 #include "training/losses/topk.h"
 #include "training/schedule.h"
@@ -125,14 +126,10 @@ std::string describe_augmentation(const Flags& flags, const training::Hyperparam
                      hparams.ada->target);
 }
 
-// The preset was measured on a few hundred colour photographs.
-bool suits_small_data(const Flags& flags, const data::TrainingSet& set) {
-  constexpr int64_t kMostPictures = 5000;
-  constexpr int64_t kLeastSide = 32;
-  const int64_t pictures = set.size() / (flags[kFlag.mirror] ? 2 : 1) / (flags[kFlag.mirrory] ? 2 : 1);
-  return flags[kFlag.data] && !flags.is_given(kFlag.preset) && !flags[kFlag.vision_aided] &&
-         pictures <= kMostPictures && set.image_spec().channels > 1 &&
-         set.image_spec().size.longer_side() >= kLeastSide;
+std::string describe_recipe(const Settings& settings) {
+  const std::string name = settings.flags()[kFlag.preset];
+  return name == kLimitedDataPreset ? name + ", topgan's own for few and small pictures"
+                                    : name + ", the published one";
 }
 
 std::string describe_metrics(const std::vector<metrics::Metric>& chosen, const training::Schedule& schedule) {
@@ -161,6 +158,7 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
   add("Data:", describe_data(flags, set));
   if (const auto counts = set.class_counts(); !counts.empty()) add("Classes:", describe_classes(counts, set));
   add("Hardware:", placement.description);
+  if (has_default_recipe(plan.settings)) add("Recipe:", describe_recipe(plan.settings));
   add("Networks:", fmt::format("{}, channel base {}, at most {} channels, mapping depth {}, {}",
                                networks::name_of(hparams.architecture.synthesis),
                                generator.convolutions.channel_base, generator.convolutions.channel_max,
@@ -172,7 +170,10 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
                   describe_learning_rates(hparams), hparams.has_r2 ? " and R2" : "", hparams.r1_gamma,
                   hparams.ema_kimg));
   if (flags[kFlag.vision_aided])
-    add("Vision-aided:", "a second discriminator on " + printable(flags[kFlag.dinov2]));
+    add("Vision-aided:", fmt::format("a second discriminator on {}{}", printable(flags[kFlag.dinov2]),
+                                     hparams.vision_interval > 1
+                                         ? fmt::format(", every {} iterations", hparams.vision_interval)
+                                         : ""));
   if (hparams.blur.sigma > 0)
     add("Blur:", fmt::format("of {:g} pixels at first, and none from {:g} kimg", hparams.blur.sigma,
                              hparams.blur.kimg));
@@ -201,11 +202,10 @@ Messages advise(const Plan& plan, const data::TrainingSet& set, const launch::Pl
                                          set.whole(/*mirrored=*/false).size(), placement.gpus > 0));
   if (const auto& line = set.size_suggestion(); line && !plan.continues() && !flags[kFlag.resolution])
     lines.push_back({.text = *line});
-  if (!plan.continues() && suits_small_data(flags, set))
+  if (!plan.continues() && placement.gpus == 0 && has_default_recipe(plan.settings))
     lines.push_back(
-        note("On so few pictures, --cfg={}{} is likely to learn faster. It downloads two small networks.",
-             kSmallDataPreset,
-             placement.processes > 2 ? fmt::format(" --batch={}", 4 * placement.processes) : ""));
+        note("On a CPU, the default size, width and length make a run of about a night. --cfg=auto has the "
+             "published ones."));
   append(lines, describe_risks(hparams, plan.context.augment_p.item<double>()));
   return lines;
 }

@@ -46,6 +46,8 @@ struct Hyperparameters {
   double style_mixing_prob = 0.9;
   TopkSpec topk;
   bool is_vision_aided = false;
+  int64_t vision_interval = 1;
+  bool shares_fakes = false;  // The discriminators learn from the fakes of G's step.
 
   double ema_kimg = 10;
   std::optional<double> ema_rampup;

@@ -14,6 +14,9 @@ constexpr double kReferenceFactor = 4;
 // The activations of six of DINOv2's layers on 257 tokens, for each of its channels.
 constexpr double kBackboneBytesPerChannel = 6 * 20 * 257 * sizeof(float);
 
+// What the three heads take of those.
+constexpr double kTokenBytesPerChannel = 3 * 256 * sizeof(float);
+
 // Weights, gradients, moments, G's average, and the scaled weights with their gradients.
 constexpr double kWeightCopies = 5;
 
@@ -78,8 +81,11 @@ double GpuMemory::peak_tensor_bytes(int64_t images) const {
   double per_image = factor_of(computation_) *
                      ((kFeatureCopies * std::max(generator_.feature_bytes, discriminator_.feature_bytes)) +
                       (kPictureCopies * picture * sizeof(float)));
+  const double shared_fakes = hparams_.shares_fakes ? share : 0;
+  fixed += shared_fakes * picture * sizeof(float);
   if (hparams_.is_vision_aided) {
-    fixed += room_.backbone_bytes;
+    fixed += room_.backbone_bytes +
+             (shared_fakes * kTokenBytesPerChannel * static_cast<double>(room_.backbone_width));
     per_image += kBackboneBytesPerChannel * static_cast<double>(room_.backbone_width);
   }
   // The path length takes half the images, rounded up, and twice the memory for each.

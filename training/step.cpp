@@ -86,7 +86,8 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
   std::vector<Step> steps;
   const auto add_term = [&](Phase phase, std::unique_ptr<LossTerm> loss) -> Term& {
     return steps.back().terms.emplace_back(Term{phase, std::move(loss), hparams.batch, hparams.batch_gpu,
-                                                hparams.mbstd_group, hparams.loss.is_paired});
+                                                hparams.mbstd_group,
+                                                hparams.loss.is_paired || hparams.shares_fakes});
   };
   const auto add_regulariser = [&](int64_t interval, Phase phase, std::unique_ptr<LossTerm> loss) -> Term& {
     if (const Step& main = steps.back(); interval > 1)
@@ -98,10 +99,15 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
 
   steps.push_back({passes, g_optimiser, context.generator_updates});
   ScheduledScalar k([&context] { return static_cast<double>(context.topk_k); }, real.dtype(at::kLong));
-  add_term(Phase::kGmain,
-           std::make_unique<GeneratorLoss>(hparams.loss, hparams.topk.selection, hparams.batch, std::move(k),
-                                           vision_aided ? &vision_aided->passes : nullptr))
-      .updates_buffers = g_updates_buffers;
+  // Like a lazy regulariser, it makes up for the iterations that it skips.
+  const auto vision_weight = [&context, interval = hparams.vision_interval] {
+    return context.iteration % interval == 0 ? interval : 0;
+  };
+  std::optional<VisionTerm> vision_term;
+  if (vision_aided) vision_term.emplace(VisionTerm{vision_aided->passes, vision_weight});
+  add_term(Phase::kGmain, std::make_unique<GeneratorLoss>(hparams.loss, hparams.topk.selection, hparams.batch,
+                                                          std::move(k), vision_term))
+      .updates_buffers = g_updates_buffers || hparams.shares_fakes;
   if (hparams.pl_weight != 0) {
     Term& term = add_regulariser(hparams.g_reg_interval, Phase::kGreg,
                                  std::make_unique<PathLengthPenalty>(hparams.pl_weight, context.pl_mean));
@@ -116,7 +122,8 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
   steps.push_back({passes, d_optimiser, context.discriminator_updates});
   std::optional<LecamPenalty> lecam;
   if (hparams.lecam_weight != 0) lecam.emplace(hparams.lecam_weight, context.lecam_sums);
-  add_term(Phase::kDmain, std::make_unique<DiscriminatorLoss>(hparams.loss, lecam)).updates_buffers = true;
+  add_term(Phase::kDmain, std::make_unique<DiscriminatorLoss>(hparams.loss, lecam)).updates_buffers =
+      !hparams.shares_fakes;
   if (hparams.r1_gamma != 0) {
     const auto weight = [&context, gamma = hparams.r1_gamma, decay = hparams.gamma_decay] {
       return gamma * decay.at(context.images_seen) / 2;
@@ -126,7 +133,8 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
   }
 
   if (vision_aided) {
-    steps.push_back({vision_aided->passes, vision_aided->optimiser, context.vision_updates});
+    steps.push_back(
+        {vision_aided->passes, vision_aided->optimiser, context.vision_updates, hparams.vision_interval});
     add_term(Phase::kDvision, std::make_unique<VisionAidedLoss>());
   }
   return steps;

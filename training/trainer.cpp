@@ -32,6 +32,14 @@ RandomSpec random_spec_of(const Hyperparameters& hparams) {
           .has_augment_noise = hparams.augment && hparams.augment->noise > 0};
 }
 
+ScoringSpec with_shared_fakes(ScoringSpec scoring, const Hyperparameters& hparams,
+                              const launch::Communicator& communicator) {
+  if (hparams.shares_fakes)
+    scoring.shared_fakes = std::make_shared<SharedFakes>(
+        data::share_of(hparams.batch, hparams.mbstd_group, communicator.rank(), communicator.size()));
+  return scoring;
+}
+
 }  // namespace
 
 // A discriminator, and all that trains it.
@@ -64,7 +72,9 @@ struct Trainer::Replica {
         discriminator(
             networks::make_discriminator(hparams.architecture, compute, hparams.seed,
                                          hparams.frozen_d_layers),
-            *generator, *random, {hparams.mbstd_group, hparams.augment, context.augment_p},
+            *generator, *random,
+            with_shared_fakes({hparams.mbstd_group, hparams.augment, context.augment_p}, hparams,
+                              communicator),
             AdamSpec{hparams.d_learning_rate, hparams.beta2}.with_regulariser(hparams.d_reg_interval),
             communicator, bucket_bytes),
         statistics(compute.device, generator->num_sums()),
@@ -74,7 +84,8 @@ struct Trainer::Replica {
       TORCH_CHECK(backbone != nullptr, "a vision-aided run needs its backbone");
       vision_aided.emplace(networks::make_vision_aided_discriminator(backbone, hparams.architecture.image,
                                                                      compute, hparams.seed),
-                           *generator, *random, vision_aided_scoring(compute.device),
+                           *generator, *random,
+                           with_shared_fakes(vision_aided_scoring(compute.device), hparams, communicator),
                            AdamSpec{kVisionAidedLearningRate, hparams.beta2}, communicator, bucket_bytes);
     }
     steps =

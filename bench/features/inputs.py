@@ -40,7 +40,7 @@ class Inputs:
     def model(self, side: int, *flags: str) -> Path:
         def make(folder: Path) -> None:
             data = [f"--data={self.pictures(8, side, side)}", f"--outdir={folder}"]
-            short = ["--batch=1", "--kimg=0.001", "--metrics=none"]
+            short = ["--cfg=auto", "--batch=1", "--kimg=0.001", "--metrics=none"]
             command = ["topgan", "train", *data, *WIDTHS[side], *short, *flags]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 

@@ -155,7 +155,7 @@ def data(inputs: Inputs, count: int, width: int, height: int, side: int) -> Iter
 
     def check(out: Path) -> None:
         flags = [f"--outdir={out}", f"--cache-dir={out}", f"--resolution={side}", "--metrics=none"]
-        run("topgan", "train", "--dry-run", f"--data={folder()}", *flags)
+        run("topgan", "train", "--dry-run", "--cfg=auto", f"--data={folder()}", *flags)
 
     pictures = f"{count:,} JPEGs of {width}×{height}"
     yield Case(
@@ -214,7 +214,7 @@ def training(inputs: Inputs, side: int, width: list[str], kimg: float) -> Iterat
             length = [f"--tick={kimg}", f"--kimg={2.2 * kimg}", "--aug=fixed", "--p=0.3"]
             with subprocess.Popen([sys.executable, "-c", f"while {is_busy}: pass"]) as other:
                 try:
-                    run("topgan", "train", *data, *width, *length, *flags)
+                    run("topgan", "train", "--cfg=auto", *data, *width, *length, *flags)
                 finally:
                     other.kill()
             ticks = [json.loads(line) for line in next(out.glob("*/stats.jsonl")).read_text().splitlines()]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from study import Record, parser_of, plot_curves, print_table, records_of, run_all
 
-SETTINGS = ["--cbase=512", "--cmax=64", "--batch=16", "--gamma=1", "--lrate=0.008", "--kimg=60"]
+SETTINGS = ["--cfg=auto", "--cbase=512", "--cmax=64", "--batch=16", "--gamma=1", "--lrate=0.008", "--kimg=60"]
 SNAPSHOT_EVERY_10_KIMG = ["--tick=2", "--snap=5"]
 STUDIES = {
     "topk": {"plain": [], "topk": ["--topk=0.97"]},

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
+from scipy import stats
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -106,6 +107,22 @@ def print_table(runs: Runs, keys: Collection[str]) -> None:
             each = ", ".join(f"{value:.4g}" for value in values)
             cells.append(f"{statistics.mean(values):.4g} ± {spread:.3g} ({each})")
         print("|", variant, "|", " | ".join(cells), "|")
+
+
+def interval(values: Sequence[float]) -> tuple[float, float]:
+    """The mean, and half the width of its 95% confidence interval."""
+    error = statistics.stdev(values) / len(values) ** 0.5
+    return statistics.mean(values), error * stats.t.ppf(0.975, len(values) - 1)
+
+
+def print_changes(runs: Runs, pairs: Collection[tuple[str, str]], keys: Collection[str]) -> None:
+    """For each variant and its control, the change in the last values, paired by seed, with its interval."""
+    print("| change |", " | ".join(keys), "|\n|---|" + "---|" * len(keys))
+    for variant, control in pairs:
+        seeds = list(zip(runs[variant], runs[control], strict=True))
+        intervals = (interval([one[-1][key] - other[-1][key] for one, other in seeds]) for key in keys)
+        cells = (f"{mean:+.3g} ± {reach:.2g}" for mean, reach in intervals)
+        print(f"| {variant} from {control} |", " | ".join(cells), "|")
 
 
 def plot_curves(axes: Axes, runs: Runs, x: str, y: str) -> None:

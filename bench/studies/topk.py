@@ -8,9 +8,8 @@ from itertools import product
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from scipy import stats
 from small_data import Arm, Benchmark, add_data_flags
-from study import Record, Runs, parser_of, records_of, run_all
+from study import Record, Runs, interval, parser_of, records_of, run_all
 
 RULES = ("top", "random", "bottom")
 FLOORS = (0.75, 0.5)
@@ -19,7 +18,7 @@ SCORES = {
     "gaussians": ("modes", "total_variation", "high_quality"),
     "photographs": ("distance", "precision", "recall"),
 }
-FINE_TUNING = "--lrate=0.005 --gamma=0.1 --ema-kimg=0.5 --mirror --freezed=4"
+FINE_TUNING = "--cfg=auto --lrate=0.005 --gamma=0.1 --ema-kimg=0.5 --mirror --freezed=4"
 FINE_TUNING_KIMG = 10
 
 
@@ -36,12 +35,6 @@ class Selection:
         """k reaches its floor halfway: after 50 of the run's 100 epochs."""
         topk = f"--topk={self.floor ** (1 / 50):.6f} --topk-min={self.floor} --topk-select={self.rule}"
         return f"--batch={self.batch} {topk if self.rule != 'none' else ''}"
-
-
-def interval(values: list[float]) -> tuple[float, float]:
-    """The mean, and half the width of its 95% confidence interval."""
-    error = statistics.stdev(values) / len(values) ** 0.5
-    return statistics.mean(values), error * stats.t.ppf(0.975, len(values) - 1)
 
 
 def changes(runs: Runs, selections: list[Selection], key: str) -> list[float]:

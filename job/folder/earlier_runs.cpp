@@ -98,7 +98,6 @@ std::vector<RunFolder> folders_of_job(const std::vector<RunFolder>& folders, con
     DataDefaults defaults = data_defaults_of(earlier);
     if (typed[kFlag.resume])
       return data.open_for(earlier, continued_settings(typed, earlier).given, defaults).match.kind;
-    defaults.size.reset();
     defaults.channels.reset();
     return data.open_for(earlier, typed, defaults).match.kind;
   };

@@ -28,7 +28,7 @@ std::string folder_description(const Settings& settings, const std::string& data
        std::initializer_list<std::string_view>{kFlag.cond, kFlag.mirror, kFlag.mirrory}) {
     if (!flags.is_default(name)) text += fmt::format("-{}", name);
   }
-  text += fmt::format("-{}{}", flags[kFlag.preset], processes);
+  text += fmt::format("-{}{}", settings.flags()[kFlag.preset], processes);
   for (const std::string_view name :
        std::initializer_list<std::string_view>{kFlag.subset, kFlag.r1_gamma, kFlag.batch, kFlag.topk_gamma}) {
     if (const auto value = flags.value(name)) text += fmt::format("-{}{}", name, flag_text(*value));

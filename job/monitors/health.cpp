@@ -81,8 +81,7 @@ std::optional<Message> HealthWatch::review_diversity(const training::TickReport&
     return std::nullopt;
   return warning(
       "The generator's pictures have only {:.0f}% of the real ones' diversity. If they stay alike, it has "
-      "collapsed. Go back to an earlier snapshot with a higher --gamma, or fine-tune a trained model with "
-      "--cfg=small-data.",
+      "collapsed. Go back to an earlier snapshot with a higher --gamma, or fine-tune a trained model.",
       100 * diversity);
 }
 

@@ -1,6 +1,7 @@
 #include "job/options/data_opener.h"
 
 #include "data/data_flags.h"
+#include "job/options/default_recipe.h"
 #include "job/options/hyperparameters.h"
 
 namespace topgan::job {
@@ -38,6 +39,7 @@ const data::TrainingSet& DataOpener::open(const Flags& flags, const DataDefaults
   keep_output_out_of_data(flags);
   data::DataOptions options = data_options_of(flags);
   if (!options.size) options.size = defaults.size;
+  if (on_cpu_ && leaves_recipe_open(flags)) options.largest_default_side = kLargestCpuSide;
   if (!options.channels) options.channels = defaults.channels;
   if (!options.is_alpha_data && options.channels == 4) options.is_alpha_data = defaults.is_alpha_data;
   if (!options.window) options.window = defaults.window;

@@ -24,8 +24,8 @@ DataDefaults data_defaults_of(const Settings& settings);
 // Opens the data that flags name. Planning a run asks for the same data several times, so the last is kept.
 class DataOpener {
  public:
-  explicit DataOpener(io::Progress progress = {}, bool fills_cache = true)
-      : progress_(std::move(progress)), fills_cache_(fills_cache) {}
+  explicit DataOpener(io::Progress progress = {}, bool fills_cache = true, bool on_cpu = false)
+      : progress_(std::move(progress)), fills_cache_(fills_cache), on_cpu_(on_cpu) {}
 
   // The result lasts until the next call.
   const data::TrainingSet& open(const Flags& flags, const DataDefaults& defaults = {});
@@ -40,6 +40,7 @@ class DataOpener {
  private:
   io::Progress progress_;
   bool fills_cache_;
+  bool on_cpu_;  // The default recipe then takes smaller pictures.
   data::DataOptions options_;
   std::unique_ptr<data::TrainingSet> set_;
 };

@@ -129,7 +129,7 @@ class FlagTable {
   Key<bool> mirrory{add(kData, {"mirrory", kSwitch, "Add upside-down mirror images"})};
 
   MaybeKey<String> name{add(kTraining, Flag{"name", Text{"TEXT"}, "Ends the run folder's name, and tells this job from others with the same flags"}.with_alias("desc"))};
-  Key<String> preset{add(kTraining, {"cfg", one_of(preset_names()), "The preset that fills in what is not given; left out, the batch is 32", "auto"})};
+  Key<String> preset{add(kTraining, {"cfg", one_of(preset_names()), "The preset that fills in what is not given. Left out, few and small pictures take limited-data, and auto's batch is 32", "auto"})};
   Key<int64_t> seed{add(kTraining, {"seed", Integer{.max = INT64_MAX}, "Random seed", "0"})};
   Key<int64_t> batch{add(kTraining, {"batch", kBatch, "Global batch size, over all processes"})};
   Key<double> learning_rate{add(kTraining, {"lrate", kPositive, "Learning rate of both networks"})};
@@ -140,6 +140,8 @@ class FlagTable {
       {{"logistic", training::kLogisticLoss}, {"hinge", training::kHingeLoss}, {"relativistic", training::kRelativisticLoss}},
       "The adversarial loss; logistic is the non-saturating one", "logistic");
   Key<bool> vision_aided{add(kTraining, {"vision-aided", kSwitch, "Add a second discriminator, on the features of a frozen DINOv2"})};
+  Key<int64_t> vision_interval{add(kTraining, {"vision-interval", kInterval, "Iterations between its uses; G's loss weighs it by this number", "1"})};
+  Key<bool> shared_fakes{add(kTraining, {"shared-fakes", kSwitch, "Train D on the pictures of G's step, which saves time"})};
   Key<double> r1_gamma{add(kTraining, {"gamma", Real{}, "Weight of the R1 penalty"})};
   Key<bool> r2{add(kTraining, {"r2", kSwitch, "Add R2, the same penalty on generated pictures, with R1's weight and interval"})};
   Key<double> learning_rate_decay{add(kTraining, {"lrate-decay", kFraction, "The learning rates fall to this share of their first values, along half a cosine", "1"})};
@@ -155,7 +157,7 @@ class FlagTable {
   Key<double> start_kimg{add(kTraining, {"nkimg", Real{.max = 1e9}, "Start counting at this kimg", "0"})};
   MaybeKey<double> topk_gamma{add(kTraining, {"topk", kFraction, "Turn top-k on: k decays by this factor per epoch"})};
   Key<double> topk_min_fraction{add(kTraining, {"topk-min", kFraction, "The floor of k, as a fraction of the batch", "0.5"})};
-  Key<double> topk_epoch_kimg{add(kTraining, {"topk-epoch-kimg", kPositive, "Top-k's epoch (default: 1% of --kimg, or 10 when fine-tuning without it)"})};
+  Key<double> topk_epoch_kimg{add(kTraining, {"topk-epoch-kimg", kPositive, "Top-k's epoch (default: 1% of the run, or 10 when fine-tuning for a preset's length)"})};
   ChoiceKey<training::TopkSelection> topk_selection = choose<training::TopkSelection>(kTraining, "topk-select",
       {{"top", training::TopkSelection::kTop}, {"bottom", training::TopkSelection::kBottom}, {"random", training::TopkSelection::kRandom}},
       "Which k samples G learns from, by D's scores", "top");

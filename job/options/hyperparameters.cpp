@@ -26,6 +26,8 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
                .min_fraction = flags[kFlag.topk_min_fraction],
                .selection = flags[kFlag.topk_selection]},
       .is_vision_aided = flags[kFlag.vision_aided],
+      .vision_interval = flags[kFlag.vision_interval],
+      .shares_fakes = flags[kFlag.shared_fakes],
       .ema_kimg = flags[kFlag.ema_kimg]};
   if (flags[kFlag.ema_rampup] > 0) hparams.ema_rampup = flags[kFlag.ema_rampup];
   hparams.learning_rate_decay = {flags[kFlag.learning_rate_decay], flags[kFlag.decay_kimg].value_or(1)};

@@ -72,6 +72,7 @@ MetricChoice choose_metrics(const std::optional<std::string>& names, const metri
   MetricChoice choice =
       confirm_metrics(names.value_or(metrics::default_metric(setup.on_gpu, setup.image.channels)), !names,
                       setup.image.channels, check);
+  if (!names && setup.checks_memorisation) choice.names += ",mem_pixels";
 
   metrics::check_counts(metrics::parse_metrics(choice.names), setup.reals);
   append(choice.notes, notes);

@@ -20,6 +20,7 @@ struct ScoringSetup {
   ImageSpec image;
   int64_t reals = 0;
   bool on_gpu = false;
+  bool checks_memorisation = false;  // Beside the default metric.
   bool may_download = true;
 };
 

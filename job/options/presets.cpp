@@ -20,6 +20,7 @@ constexpr auto kCommonSettings =
 // clang-format off
 constexpr auto kPresets = std::to_array<NamedPreset>({
   {"auto",              "map-depth=2 ema-rampup=0.05"},
+  {kLimitedDataPreset,  "map-depth=2 batch=8 pl-weight=0 mixing=0 vision-aided=1 vision-interval=4 shared-fakes=1"},
   {kSmallDataPreset,    "map-depth=2 batch=8 kimg=200 vision-aided=1 tick=1 metrics=kd_resnet_500,mem_pixels"},
   {"stylegan3-t",       "generator=stylegan3-t"},
   {"stylegan3-r",       "generator=stylegan3-r"},
@@ -65,7 +66,8 @@ Flags listed(std::string_view settings) {
   return flags;
 }
 
-// The Python trainer's rule. Without --cfg the batch is 32, whose eight groups serve up to eight processes.
+// The Python trainer's rule. Unless it is typed, the batch is 32, whose eight groups serve up to eight
+// processes.
 void apply_auto_rule(Flags& preset, const Flags& flags, const ImageSpec& image, int64_t processes) {
   const auto pixels = static_cast<double>(image.size.pixels());
   const auto batch_gpu =
@@ -75,7 +77,8 @@ void apply_auto_rule(Flags& preset, const Flags& flags, const ImageSpec& image, 
   int64_t group = given_group.value_or(std::min<int64_t>(batch_gpu, 4));
   int64_t batch = whole(std::min<int64_t>(processes * batch_gpu, 64), processes * group);
   if (preset.is_given(kFlag.batch) || !flags.is_given(kFlag.preset)) {
-    batch = preset.find<int64_t>(kFlag.batch).value_or(whole(32, given_group.value_or(1)));
+    batch = preset.find<int64_t>(kFlag.batch).value_or(32);
+    if (!flags.is_given(kFlag.batch)) batch = whole(batch, given_group.value_or(1));
     group = training::largest_divisor(batch, 4);
     // In groups of one, the discriminator can't see a collapse.
     while (batch > 1 && (group == 1 || batch % group != 0)) ++group;
@@ -99,10 +102,15 @@ void apply_stylegan3_rule(Flags& preset, const Flags& flags, const ImageSpec& im
   if (flags[kFlag.augmentation] == AugmentationMode::kFixed) preset.set_value(kFlag.fixed_p, 0.2);
 }
 
-// Measured at 32 pixels, in docs/small-data.md. Gamma grows with the picture as auto's does.
-void adjust_for_small_data(Flags& preset, const Flags& flags, const ImageSpec& image) {
+// Measured in docs/small-data.md. Gamma grows with the picture as auto's does.
+void adjust_for_few_pictures(Flags& preset, const Flags& flags, const ImageSpec& image) {
   preset.override_with(listed("ema-kimg=10 ema-rampup=0.05"));  // Also when fine-tuning.
   preset.set_value(kFlag.r1_gamma, 4 * preset[kFlag.r1_gamma]);
+  if (flags[kFlag.preset] == kLimitedDataPreset) {
+    // An equalised step changes a wide layer's output more, and wider ones have not been tried.
+    if (flags[kFlag.channel_max].value_or(512) <= 128) preset.set_value(kFlag.learning_rate, 0.006);
+    return;
+  }
   if (image.size.longer_side() <= 64) preset.set_value(kFlag.learning_rate, 0.004);
   if (!flags.is_given(kFlag.snapshot_ticks)) preset.set(kFlag.score_ticks, "5");
 }
@@ -115,9 +123,13 @@ std::vector<std::string_view> preset_names() {
   return names;
 }
 
+Flags listed_settings(std::string_view preset) {
+  return listed(std::ranges::find(kPresets, preset, &NamedPreset::name)->settings);
+}
+
 Flags preset_of(const Flags& flags, const ImageSpec& image, int processes, bool fine_tunes) {
   const std::string name = flags[kFlag.preset];
-  const Flags named = listed(std::ranges::find(kPresets, name, &NamedPreset::name)->settings);
+  const Flags named = listed_settings(name);
   const Flags demo = flags.is_given(kFlag.data) ? no_flags() : listed(kDemoSettings);
   Flags preset = merged(listed(kCommonSettings), named);
   const std::string generator = merged(named, flags)[kFlag.generator].value_or("");
@@ -136,7 +148,7 @@ Flags preset_of(const Flags& flags, const ImageSpec& image, int processes, bool 
     apply_auto_rule(preset, flags, image, processes);
   }
   if (has_its_recipe) apply_stylegan3_rule(preset, merged(demo, flags), image);
-  if (name == kSmallDataPreset) adjust_for_small_data(preset, flags, image);
+  if (name == kSmallDataPreset || name == kLimitedDataPreset) adjust_for_few_pictures(preset, flags, image);
   preset.override_with(demo);
   // A short run must leave the discriminator time to see sharp pictures.
   if (const Flags all = merged(preset, flags); all.is_given(kFlag.blur_sigma)) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <filesystem>
 
+#include "job/options/default_recipe.h"
 #include "job/options/private_paths.h"
 #include "networks/architecture/factory.h"
 #include "records/migrations.h"
@@ -45,13 +46,16 @@ void check_augmentation(const Flags& flags) {
                     flags[kFlag.ada_max_p]);
 }
 
-void derive_flags(Settings& settings, const Flags& preset) {
-  // The architecture records the networks, and the micro-batch depends on the machine.
-  const Flags stored = without(preset, {kFlag.channel_base, kFlag.channel_max, kFlag.mapping_layers,
-                                        kFlag.d_topology, kFlag.batch_gpu});
-  for (const auto& [name, value] : stored.given()) {
+void derive_missing(Settings& settings, const Flags& values) {
+  for (const auto& [name, value] : values.given()) {
     if (!settings.flags().is_given(name)) settings.derived.set_value(name, value);
   }
+}
+
+void derive_flags(Settings& settings, const Flags& preset) {
+  // The architecture records the networks, and the micro-batch depends on the machine.
+  derive_missing(settings, without(preset, {kFlag.channel_base, kFlag.channel_max, kFlag.mapping_layers,
+                                            kFlag.d_topology, kFlag.batch_gpu}));
   const Flags flags = settings.flags();
   if (!flags[kFlag.decay_kimg] && (flags[kFlag.learning_rate_decay] < 1 || flags[kFlag.gamma_decay] < 1))
     settings.derived.set_value(kFlag.decay_kimg, flags[kFlag.total_kimg]);
@@ -245,22 +249,34 @@ Settings continued_settings(const Flags& typed, const Settings& earlier) {
   return settings;
 }
 
-void complete_settings(Settings& settings, const ImageSpec& image, const launch::Placement& placement,
+void complete_settings(Settings& settings, const TrainingData& data, const launch::Placement& placement,
                        bool continues) {
+  const ImageSpec& image = data.image;
   check_augmentation(settings.given);
   const bool has_model = continues || settings.fine_tuning;
   if (has_model) check_generator(settings.given, settings.architecture);
   if (has_model && settings.architecture.synthesis.index() > 0)
     settings.derived.set(kFlag.generator, networks::name_of(settings.architecture.synthesis));
-  const Flags preset = preset_of(settings.flags(), image, placement.processes, settings.fine_tuning);
-  derive_flags(settings, preset);
+  const bool chooses = !continues && has_default_recipe(settings);
+  const bool fits_cpu = chooses && placement.gpus == 0;
+  if (chooses) choose_recipe(settings, data.pictures, image.size);
+
+  Flags width = fits_cpu && !has_model ? cpu_width(settings.given, image.size) : no_flags();
+  if (has_model) width.set_value(kFlag.channel_max, settings.architecture.generator.convolutions.channel_max);
+  const auto preset = [&] {
+    return preset_of(merged(width, settings.flags()), image, placement.processes, settings.fine_tuning);
+  };
+  if (!has_model) settings.architecture = new_architecture(merged(merged(preset(), width), settings.given));
+  settings.architecture.set_image(image);
+  check_architecture(settings.given, settings.architecture);
+
+  if (fits_cpu && !settings.given.is_given(kFlag.total_kimg))
+    derive_missing(settings, cpu_length(merged(preset(), settings.flags()), settings.architecture));
+  derive_flags(settings, preset());
   if (settings.given[kFlag.augmentation] == AugmentationMode::kFixed && !settings.flags()[kFlag.fixed_p])
     throw UserError("--aug=fixed needs a strength, such as --p=0.3.");
   derive_tf32(settings, placement, continues);
 
-  if (!has_model) settings.architecture = new_architecture(merged(preset, settings.given));
-  settings.architecture.set_image(image);
-  check_architecture(settings.given, settings.architecture);
   // The magnitudes of StyleGAN3 have a half-life of 20 kimg.
   if (auto* synthesis = std::get_if<networks::stylegan3::SynthesisSpec>(&settings.architecture.synthesis))
     synthesis->magnitude_ema_beta = std::pow(0.5, static_cast<double>(settings.flags()[kFlag.batch]) / 20000);

@@ -38,9 +38,14 @@ void make_paths_absolute(Flags& flags);
 Settings new_settings(const Flags& typed, const std::optional<networks::Architecture>& fine_tuned);
 Settings continued_settings(const Flags& typed, const Settings& earlier);
 
+struct TrainingData {
+  ImageSpec image;
+  int64_t pictures = INT64_MAX;  // Without mirror images.
+};
+
 // The second step: derives the missing values. Throws UserError for flags that contradict one another,
 // the data or the model.
-void complete_settings(Settings& settings, const ImageSpec& image, const launch::Placement& placement,
+void complete_settings(Settings& settings, const TrainingData& data, const launch::Placement& placement,
                        bool continues);
 
 // "fp32", "bf16" or "fp16".

@@ -99,11 +99,14 @@ Flags job_of(const Flags& typed) {
     if (asks_to_fine_tune(typed)) job.set(kFlag.resume_mode, "finetune");
     return job;
   }
-  // Typing a default changes nothing here, as there is no stored value for it to override.
-  Flags defaults = no_flags();
-  defaults.set_value(kFlag.vision_aided, typed[kFlag.preset] == kSmallDataPreset);
+  // Typing a default changes nothing here, as there is no stored value for it to override. But without --cfg,
+  // the recipe's settings have no default before the data is known.
+  const Flags defaults = listed_settings(typed[kFlag.preset]);
+  const Flags of_recipe = typed.is_given(kFlag.preset) ? no_flags() : listed_settings(kLimitedDataPreset);
   for (const Flag& flag : kFlag.all) {
-    if (job.value(flag.name) == defaults.value(flag.name)) job.erase(flag.name);
+    const bool has_default =
+        no_flags().value(flag.name) && flag.name != kFlag.preset.name && !of_recipe.is_given(flag.name);
+    if (has_default && job.value(flag.name) == defaults.value(flag.name)) job.erase(flag.name);
   }
   return job;
 }

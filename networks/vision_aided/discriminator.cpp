@@ -52,10 +52,9 @@ class Head {
       embedding_ = parameters.add(name + ".embed.weight", at::zeros({label_dim, kHeadChannels}));
   }
 
-  // Tokens [N, patches², width] to logits [N, patches²].
+  // Normalised tokens [N, patches², width] to logits [N, patches²].
   at::Tensor operator()(const at::Tensor& tokens, int64_t patches, const at::Tensor& labels) const {
-    const at::Tensor normalised = at::layer_norm(tokens, {tokens.size(2)});
-    at::Tensor x = projection_(normalised.unflatten(1, {patches, patches}).permute({0, 3, 1, 2}));
+    at::Tensor x = projection_(tokens.unflatten(1, {patches, patches}).permute({0, 3, 1, 2}));
     x = (x + residual_(x)).permute({0, 2, 3, 1}).flatten(1, 2);
     // A projection discriminator. Its unit length keeps the logits from growing with the weights.
     at::Tensor direction =
@@ -75,8 +74,7 @@ class VisionAidedDiscriminator final : public Discriminator {
                            const Compute& compute, uint64_t seed)
       : backbone_(std::move(backbone)),
         parameters_(compute, seed, "D_vision"),
-        patches_(
-            std::clamp(image.size.longer_side() / backbone_->patch_side(), kFewestPatches, kMostPatches)),
+        patches_(vision_aided_patches(image.size, backbone_->patch_side())),
         is_alpha_data_(image.is_alpha_data) {
     for (const int64_t layer : kTappedLayers) {
       layers_.push_back(std::min(layer, backbone_->depth()));
@@ -86,15 +84,20 @@ class VisionAidedDiscriminator final : public Discriminator {
     parameters_.pack();
   }
 
-  at::Tensor score(const at::Tensor& images, const at::Tensor& labels,
-                   int64_t /*mbstd_group*/) const override {
+  // Normalised tokens [N, heads, patches², width].
+  at::Tensor frozen_features(const at::Tensor& images) const override {
     const at::Tensor colours = is_alpha_data_
                                    ? images.narrow(1, 0, 3)
                                    : composited(images, /*background=*/1, /*black=*/-1, /*white=*/1);
-    const std::vector<at::Tensor> tokens = backbone_->patch_tokens(colours, layers_, patches_);
+    const at::Tensor tokens = at::stack(backbone_->patch_tokens(colours, layers_, patches_), 1);
+    return at::layer_norm(tokens.to(parameters_.compute().real), {tokens.size(3)});
+  }
+
+  at::Tensor score(const at::Tensor& inputs, const at::Tensor& labels,
+                   int64_t /*mbstd_group*/) const override {
+    const std::vector<at::Tensor> tokens = inputs.unbind(1);
     std::vector<at::Tensor> logits;
-    for (size_t i = 0; i < heads_.size(); ++i)
-      logits.push_back(heads_[i](tokens[i].to(parameters_.compute().real), patches_, labels));
+    for (size_t i = 0; i < heads_.size(); ++i) logits.push_back(heads_[i](tokens[i], patches_, labels));
     return at::cat(logits, 1);
   }
 
@@ -111,6 +114,10 @@ class VisionAidedDiscriminator final : public Discriminator {
 };
 
 }  // namespace
+
+int64_t vision_aided_patches(ImageSize size, int64_t patch_side) {
+  return std::clamp(size.longer_side() / patch_side, kFewestPatches, kMostPatches);
+}
 
 std::unique_ptr<Discriminator> make_vision_aided_discriminator(std::shared_ptr<const Dinov2> backbone,
                                                                const ImageSpec& image, const Compute& compute,

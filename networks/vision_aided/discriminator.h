@@ -10,6 +10,9 @@
 
 namespace topgan::networks {
 
+// How many patches it sees along each side. The published DINOv2 models have the default patch.
+int64_t vision_aided_patches(ImageSize size, int64_t patch_side = 14);
+
 // Its parameters are the heads' alone. It gives a logit for each head and patch, and has no second
 // derivative. The backbone lies on the device of `compute`.
 std::unique_ptr<Discriminator> make_vision_aided_discriminator(std::shared_ptr<const Dinov2> backbone,

@@ -195,6 +195,13 @@ TEST(Framing, KeepsTheSizeOfAPreparedSet) {
   EXPECT_EQ(size_for({{2048, 1536}}, /*is_packed=*/true), "2048x1536");
 }
 
+TEST(Framing, HalvesASizeOnlyAsFarAsItsBlocksGo) {
+  EXPECT_EQ(halved_to({1024, 768}, 127).text(), "64x48");
+  EXPECT_EQ(halved_to(384, 127).text(), "96x96");
+  EXPECT_EQ(halved_to(32, 127).text(), "32x32");
+  EXPECT_EQ(halved_to({512, 32}, 16).text(), "64x4");
+}
+
 TEST(Framing, SuggestsTheSizeThatCropsLeast) {
   const auto suggestion = [](const std::vector<io::ImageShape>& shapes, int64_t side) {
     return suggest_size(shapes, {side}).value_or("");

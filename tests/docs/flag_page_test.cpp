@@ -13,7 +13,7 @@ constexpr std::string_view kIntroduction =
     R"(<!-- Written by ./run renew-flags, from job/options/flag_table.h. -->
 # The flags of `train`
 
-`train --help` prints the same. The [preset](training.md#presets) gives the default batch, learning rate, gamma, EMA, length and network, and [`small-data`](small-data.md#the-preset) changes some others.
+`train --help` prints the same. The [preset](training.md#presets) gives the default batch, learning rate, gamma, EMA, length and network, and [`limited-data`](small-data.md#the-presets) changes some others.
 )";
 
 std::string row_of(const Flag& flag) {

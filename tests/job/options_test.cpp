@@ -33,7 +33,7 @@ Flags flags_in(const std::string& text) {
 Settings settled(const std::string& text, int64_t resolution = 256, int processes = 1,
                  const std::optional<networks::Architecture>& fine_tuned = std::nullopt) {
   Settings settings = new_settings(flags_in("--data=x " + text), fine_tuned);
-  complete_settings(settings, {resolution}, {.processes = processes}, /*continues=*/false);
+  complete_settings(settings, {{resolution}}, {.processes = processes}, /*continues=*/false);
   return settings;
 }
 
@@ -43,14 +43,14 @@ training::Hyperparameters hparams(const std::string& text, int64_t resolution = 
 
 Settings continued(const Settings& earlier, const std::string& text, int processes = 1) {
   Settings settings = continued_settings(flags_in(text), nlohmann::json(earlier).get<Settings>());
-  complete_settings(settings, earlier.architecture.image, {.processes = processes}, /*continues=*/true);
+  complete_settings(settings, {earlier.architecture.image}, {.processes = processes}, /*continues=*/true);
   return settings;
 }
 
 Settings on_gpu(const std::string& text, bool has_tf32 = true, const std::optional<Settings>& earlier = {}) {
   Settings settings = earlier ? continued_settings(flags_in(text), nlohmann::json(*earlier).get<Settings>())
                               : new_settings(flags_in("--data=x " + text), std::nullopt);
-  complete_settings(settings, {1024}, {.gpus = 1, .gpu = {.has_tf32 = has_tf32}}, earlier.has_value());
+  complete_settings(settings, {{1024}}, {.gpus = 1, .gpu = {.has_tf32 = has_tf32}}, earlier.has_value());
   return settings;
 }
 
@@ -93,6 +93,63 @@ TEST(SmallDataPreset, KeepsItsBatchOnAnyGpusAndGivesWayToFlags) {
   };
   EXPECT_EQ(job(""), job("--vision-aided=1"));
   EXPECT_NE(job(""), job("--vision-aided=0"));
+}
+
+Settings by_default(const std::string& text, int64_t pictures, int64_t side, int gpus,
+                    const std::optional<networks::Architecture>& fine_tuned = std::nullopt) {
+  Settings settings = new_settings(flags_in("--data=x " + text), fine_tuned);
+  complete_settings(settings, {{side}, pictures}, {.gpus = gpus}, /*continues=*/false);
+  return settings;
+}
+
+std::string recipe_of(const Settings& settings) {
+  const Flags flags = settings.flags();
+  const networks::ConvolutionsSpec& width = settings.architecture.generator.convolutions;
+  return fmt::format("{} batch {} rate {} {}/{} for {}", flags[kFlag.preset], flags[kFlag.batch],
+                     flags[kFlag.learning_rate], width.channel_base, width.channel_max,
+                     flags[kFlag.total_kimg]);
+}
+
+TEST(DefaultRecipe, KeepsToThePublishedSettingsBeyondItsEvidence) {
+  EXPECT_EQ(recipe_of(by_default("", 5000, 128, 1)), "limited-data batch 8 rate 0.0025 16384/512 for 25000");
+  EXPECT_EQ(recipe_of(by_default("--cmax=64", 500, 32, 1)),
+            "limited-data batch 8 rate 0.006 16384/64 for 25000");
+  for (const auto& [pictures, side] : {std::pair(5001, 128), {500, 256}, {500, 16}})
+    EXPECT_EQ(recipe_of(by_default("", pictures, side, 1)), "auto batch 32 rate 0.0025 16384/512 for 25000");
+  EXPECT_EQ(by_default("--generator=stylegan3-t", 500, 64, 1).flags()[kFlag.preset], "auto");
+}
+
+TEST(DefaultRecipe, TakesANightOnACpuAndGivesWayToFlags) {
+  EXPECT_EQ(recipe_of(by_default("", 500, 64, 0)), "limited-data batch 8 rate 0.006 2048/128 for 2300");
+  EXPECT_EQ(recipe_of(by_default("", 50000, 64, 0)), "auto batch 32 rate 0.0025 2048/128 for 2600");
+  EXPECT_EQ(recipe_of(by_default("--cbase=4096 --kimg=7", 500, 64, 0)),
+            "limited-data batch 8 rate 0.0025 4096/256 for 7");
+  EXPECT_EQ(recipe_of(by_default("--cmax=128 --mbstd-group=16", 500, 64, 0)),
+            "limited-data batch 16 rate 0.006 2048/128 for 2300");
+  EXPECT_EQ(by_default("--nkimg=5000", 500, 64, 0).flags()[kFlag.total_kimg], 7300);
+  const Settings published = by_default("--cfg=auto", 500, 256, 0);
+  EXPECT_EQ(recipe_of(published), "auto batch 16 rate 0.0025 16384/512 for 25000");
+  const Settings tuned = by_default("", 500, 256, 0, published.architecture);
+  EXPECT_EQ(recipe_of(tuned), "auto batch 32 rate 0.0025 16384/512 for 31");
+  EXPECT_EQ(schedule_of(tuned.flags()).tick_images, 310);
+}
+
+TEST(DefaultRecipe, IsChosenOnceAndIsAnotherJobThanAnyPreset) {
+  const Settings first = by_default("", 500, 64, 0);
+  EXPECT_EQ(continued(first, "").flags().given(), first.flags().given());
+  Settings of_many = continued_settings(no_flags(), by_default("", 50000, 64, 1));
+  complete_settings(of_many, {{64}, 500}, {}, /*continues=*/true);
+  EXPECT_EQ(recipe_of(of_many), "auto batch 32 rate 0.0025 16384/512 for 25000");
+  EXPECT_FALSE(continued(first, "--cfg=auto").flags()[kFlag.shared_fakes]);
+
+  for (const char* flag : {"--cfg=auto", "--vision-aided=0"}) {
+    const Settings today = by_default(flag, 50000, 64, 1);
+    EXPECT_NE(today.job.given(), first.job.given()) << flag;
+    nlohmann::json released = today;  // Its command must still find it.
+    released.erase("version");
+    released["job"] = nlohmann::json::object();
+    EXPECT_EQ(released.get<Settings>().job.given(), today.job.given()) << flag;
+  }
 }
 
 TEST(Tf32, IsForNewRunsInHalfPrecisionOnCardsThatHaveIt) {
@@ -269,7 +326,8 @@ TEST(Options, FineTuningTakesTheModelsShapeAndAFasterAda) {
   EXPECT_EQ(settings.architecture, source);
   EXPECT_EQ(hyperparameters_of(settings, 1).ada->kimg, 100);
   EXPECT_EQ(hyperparameters_of(settings, 1).ema_rampup, std::nullopt);
-  EXPECT_EQ(first_context(settings.flags()).topk_epoch_images, 10'000);
+  EXPECT_EQ(first_context(by_default("", 500, 512, 1, source).flags()).topk_epoch_images, 10'000);
+  EXPECT_EQ(settings.flags()[kFlag.topk_epoch_kimg], settings.flags()[kFlag.total_kimg] / 100) << "on a CPU";
   EXPECT_EQ(first_context(settled("--kimg=200", 512, 1, source).flags()).topk_epoch_images, 2'000);
   EXPECT_THAT([&] { settled("--map-depth=2", 512, 1, source); },
               ThrowsMessage<UserError>(HasSubstr("which has 8")));

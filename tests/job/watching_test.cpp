@@ -273,7 +273,7 @@ TEST(Summary, SaysWhatAGpuNeedsToRepeatItself) {
     Flags typed = no_flags();
     typed.set_value(kFlag.deterministic, deterministic);
     Plan plan{.settings = new_settings(typed, std::nullopt), .metrics = "none"};
-    complete_settings(plan.settings, set.image_spec(), {.gpus = 1}, /*continues=*/false);
+    complete_settings(plan.settings, {set.image_spec()}, {.gpus = 1}, /*continues=*/false);
     return summarise(plan, set, {.gpus = 1});
   };
   EXPECT_THAT(summary(false), ::testing::Contains(says("bit-exact only with --deterministic")));

@@ -45,8 +45,8 @@ TEST(AlphaAsData, IsDroppedForTheVisionAidedDiscriminator) {
   const at::Tensor images = (2 * at::rand({2, 4, 8, 8})) - 1;
   const auto logits = [&](int64_t channels, bool is_alpha_data) {
     const ImageSpec image{.size = 8, .channels = channels, .is_alpha_data = is_alpha_data};
-    return networks::make_vision_aided_discriminator(backbone, image, {}, 1)
-        ->score(images.narrow(1, 0, channels).contiguous(), {}, 1);
+    const auto heads = networks::make_vision_aided_discriminator(backbone, image, {}, 1);
+    return heads->score(heads->frozen_features(images.narrow(1, 0, channels).contiguous()), {}, 1);
   };
   EXPECT_TRUE(testing::is_close(logits(4, true), logits(3, false), 1e-5));
   EXPECT_FALSE(testing::is_close(logits(4, false), logits(3, false), 1e-2));

@@ -628,18 +628,58 @@ TEST_F(Scoring, AVisionAidedRunContinuesBitForBitAndOnlyWithItsBackbone) {
   EXPECT_FALSE(exists(scratch / "none"));
 }
 
-TEST_F(Scoring, TheSmallDataPresetIsSuggestedAndPicksItsBestByTheResNet) {
-  const Words job = {"--data=data", "--resolution=32", "--cbase=128",
-                     "--cmax=8",    "--kimg=0.016",    "--outdir=runs"};
-  Command command = bare_train(job);
-  command.arguments.emplace_back("--dry-run");
-  EXPECT_TRUE(ended(run(command), 0, {"--cfg=small-data is likely"}));
-  command = bare_train(job);
-  command.arguments.insert(command.arguments.end(),
-                           {"--cfg=small-data", "--dinov2=dinov2", "--resnet=resnet"});
-  const Outcome outcome = run(command);
+TEST_F(Scoring, TheSmallDataPresetPicksItsBestByTheResNet) {
+  const Outcome outcome =
+      run(bare_train({"--data=data", "--resolution=32", "--cbase=128", "--cmax=8", "--kimg=0.016",
+                      "--outdir=runs", "--cfg=small-data", "--dinov2=dinov2", "--resnet=resnet"}));
   EXPECT_TRUE(ended(outcome, 0, {"Vision-aided", "with kd_resnet_500", "mem_pixels "}));
-  EXPECT_EQ(occurrences(outcome.output, "is likely"), 0);
+}
+
+class DefaultRecipe : public Scoring {
+ protected:
+  // Offline, and with no network in the cache.
+  Outcome train_with(const Words& flags) const {
+    Command command =
+        bare_train({"--data=data", "--resolution=32", "--cbase=128", "--cmax=8", "--outdir=runs",
+                    "--resnet=resnet", "--topk-epoch-kimg=1", "--auto-resume"});
+    command.arguments.insert(command.arguments.end(), flags.begin(), flags.end());
+    command.environment["HF_HUB_CACHE"] = scratch / "empty";
+    return run(command);
+  }
+};
+
+// The stop lies between two steps of the heads.
+TEST_F(DefaultRecipe, ContinuesBitForBit) {
+  ASSERT_TRUE(
+      ended(train_with({"--dinov2=dinov2", "--kimg=0.048", "--outdir=whole"}), 0,
+            {"Recipe:       limited-data", "every 4 iterations", "with kd_resnet_500", "mem_pixels "}));
+  ASSERT_TRUE(ended(train_with({"--dinov2=dinov2", "--kimg=0.016", "--metrics=none"}), 0));
+  ASSERT_TRUE(ended(train_with({"--dinov2=dinov2", "--kimg=0.048"}), 0, {"Continuing from"}));
+  EXPECT_TRUE(have_same_state(last_snapshot(run_folder()), last_snapshot(run_folder(0, "whole"))));
+}
+
+TEST_F(DefaultRecipe, GoesWithoutADownloadThatFailsAndKeepsToThat) {
+  ASSERT_TRUE(ended(train_with({"--kimg=0.008", "--metrics=none"}), 0,
+                    {"takes its recipe with --vision-aided=0 instead"}));
+  const Outcome later = train_with({"--kimg=0.016", "--dinov2=dinov2", "--dry-run"});
+  EXPECT_TRUE(ended(later, 0, {"Continuing from"}));
+  EXPECT_EQ(occurrences(later.output, "Vision-aided:"), 0);
+  for (const char* wish : {"--cfg=limited-data", "--dinov2=resnet"})
+    EXPECT_TRUE(ended(train_with({wish, "--outdir=none"}), 2, {"--vision-aided=0 trains without it"}))
+        << wish;
+}
+
+TEST_F(DefaultRecipe, ShrinksLargePicturesOnACpuUnlessAPresetIsTyped) {
+  const fs::path dataset_tool = fs::path(TOPGAN_CALC_METRICS).replace_filename("dataset_tool");
+  ASSERT_TRUE(ended(
+      run({.arguments = {dataset_tool, "--source=data", "--dest=large", "--resolution=256", "--max-images=4"},
+           .folder = scratch.path()}),
+      0));
+  const auto plan = [&](const std::string& flag) {
+    return run(bare_train({"--data=large", "--device=cpu", "--metrics=none", "--dry-run", flag}));
+  };
+  EXPECT_TRUE(ended(plan("--dinov2=dinov2"), 0, {"pictures of 64x64", "channel base 2048", "to 2300 kimg"}));
+  EXPECT_TRUE(ended(plan("--cfg=auto"), 0, {"pictures of 256x256", "channel base 16384", "to 25000 kimg"}));
 }
 
 TEST_F(Scoring, AllSnapshotsScoresWhatIsLeftOfARun) {

@@ -86,6 +86,16 @@ TEST(IterationsOnMockGpu, WithASecondDiscriminatorNeverWaitAndCanBeReplayed) {
       is_close(train(hparams, {kGpu}, 1).state.at(moments), train(hparams, {}, 1).state.at(moments), 0.01));
 }
 
+// G's step is recorded twice, with and without the heads, and D's step reads the fakes of either.
+TEST(IterationsOnMockGpu, WithSharedFakesAndLazyHeadsNeverWaitAndCanBeReplayed) {
+  Hyperparameters hparams = made_thrifty(small_hyperparameters(4, 2, 2));
+  hparams.is_vision_aided = true;
+  const Trained plain = train(hparams, {kGpu}, 6);
+  EXPECT_THAT(plain.activity.waits, IsEmpty());
+  const Trained replayed = train(hparams, {kGpu}, 6, launch::SingleProcess(), kWithGraphs);
+  for (const auto& [name, tensor] : plain.state) EXPECT_TRUE(replayed.state.at(name).equal(tensor)) << name;
+}
+
 // Gamma falls after the steps have been recorded.
 TEST(IterationsOnMockGpu, WithTheRelativisticLossNeverWaitAndCanBeReplayed) {
   const Hyperparameters hparams = made_relativistic(small_hyperparameters(4, 2, 2));

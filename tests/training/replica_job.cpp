@@ -25,6 +25,7 @@ int train_replica(const launch::Worker& worker) {
   image = ImageSpec{parse_image_size(arguments.at(7)).value(), std::stoi(arguments.at(8)), image.label_dim};
   if (arguments.at(9) == "relativistic") hparams = testing::made_relativistic(hparams);
   if (arguments.at(9) == "stylegan3") hparams = testing::made_stylegan3(hparams);
+  if (arguments.at(9) == "thrifty") hparams = testing::made_thrifty(hparams);
   hparams.is_vision_aided = arguments.size() > 10;
   const auto backbone = hparams.is_vision_aided
                             ? std::make_shared<const networks::Dinov2>(arguments[10], worker.device)

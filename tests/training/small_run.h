@@ -35,6 +35,13 @@ inline training::Hyperparameters made_relativistic(training::Hyperparameters hpa
   return hparams;
 }
 
+// As --cfg=limited-data has it, for a run that is given a backbone.
+inline training::Hyperparameters made_thrifty(training::Hyperparameters hparams) {
+  hparams.shares_fakes = true;
+  hparams.vision_interval = 2;
+  return hparams;
+}
+
 // With a width that has to be padded, magnitudes that move fast, and a blur that ends in the third iteration.
 inline training::Hyperparameters made_stylegan3(training::Hyperparameters hparams, bool is_r = true) {
   hparams.architecture.generator.convolutions.channel_max = 6;

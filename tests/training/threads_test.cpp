@@ -103,6 +103,7 @@ TEST(Threads, WithSharesOfTheBatchRepeatBitForBitAndAgreeWithOne) {
   coupled.loss = kRelativisticLoss;
   Hyperparameters accumulated = coupled;
   accumulated.batch_gpu = 12;
+  accumulated.shares_fakes = true;
   const networks::Compute exact{.real = at::kDouble};
   for (const Hyperparameters& hparams : {plain, coupled, accumulated}) {
     const auto on = [&](int count) {

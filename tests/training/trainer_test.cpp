@@ -105,6 +105,31 @@ TEST(Processes, AgreeWithASecondDiscriminator) {
             train_replicas(1, 8, 8, 2, TopkSelection::kTop, image).at("final").at("G.synthesis.b4.const"));
 }
 
+TEST(Processes, AgreeOnSharedFakesAndLazyHeads) {
+  const auto train = [](int processes, int batch_gpu) {
+    return train_replicas(processes, 10, batch_gpu, 2, TopkSelection::kTop, {8}, true, "thrifty");
+  };
+  const json alone = train(1, 10);
+  EXPECT_EQ(alone.at("context").at("vision_updates"), 3);
+  expect_same_training(train(3, 2), alone);
+}
+
+// D does not change between G's step and its own, so it gives the same pictures the same scores.
+TEST(SharedFakes, AreThoseOfTheGeneratorsStepAndStillMoveItsBuffers) {
+  const Hyperparameters stylegan2 = testing::small_hyperparameters(6, 2, 2);
+  for (Hyperparameters hparams : {stylegan2, testing::made_stylegan3(stylegan2)}) {
+    for (const bool shares : {false, true}) {
+      hparams.shares_fakes = shares;
+      SmallRun run(hparams, {.real = at::kDouble});
+      run.iterate(1);
+      const auto statistics = read_statistics(run.context.tick_statistics);
+      const double gap = statistics.at("Loss/scores/fake").mean - statistics.at("Loss/scores/kept").mean;
+      EXPECT_EQ(std::abs(gap) < 1e-12, shares) << gap;
+      EXPECT_TRUE(run.trainer.state_dict().tensors.at("G.mapping.w_avg").any().item<bool>());
+    }
+  }
+}
+
 TEST(Processes, AgreeOnTheRelativisticLossWithR2) {
   const auto train = [](int processes, int batch_gpu) {
     return train_replicas(processes, 10, batch_gpu, 2, TopkSelection::kTop, {8}, false, "relativistic");
@@ -143,6 +168,7 @@ TEST(Relativistic, GivesEachFakeTheLabelOfItsReal) {
   const Hyperparameters hparams = testing::small_hyperparameters(12, 4, 2);
   EXPECT_EQ(columns_with_gradient(hparams), 3);
   EXPECT_EQ(columns_with_gradient(testing::made_relativistic(hparams)), 1);
+  EXPECT_EQ(columns_with_gradient(testing::made_thrifty(hparams)), 1);
 }
 
 TEST(Relativistic, AdaIgnoresAnOffsetInTheDiscriminator) {
@@ -209,7 +235,8 @@ class WatchedDiscriminator final : public networks::Discriminator {
 };
 
 TEST(Topk, DropsTheSameSamplesFromTheSecondDiscriminatorsLoss) {
-  const Hyperparameters hparams = testing::small_hyperparameters(6, 2, 1);
+  Hyperparameters hparams = testing::small_hyperparameters(6, 2, 1);
+  hparams.vision_interval = 3;
   const auto generator = networks::make_generator(hparams.architecture, {});
   const auto discriminator = networks::make_discriminator(hparams.architecture, {});
   const WatchedDiscriminator second;
@@ -221,15 +248,18 @@ TEST(Topk, DropsTheSameSamplesFromTheSecondDiscriminatorsLoss) {
   LoopContext context(at::kCPU);
   const int64_t k = context.topk_k = 2;
   GraphCache graphs(alone);
-  make_steps(hparams, passes, optimiser, optimiser, context, VisionAided{second_passes, optimiser})
-      .front()
-      .backward({}, {at::kCPU, 8}, alone, graphs);
+  const std::vector<Step> steps =
+      make_steps(hparams, passes, optimiser, optimiser, context, VisionAided{second_passes, optimiser});
+  for (const int64_t iteration : {0, 1, 2}) {  // Only the first uses it, with three times the weight.
+    context.iteration = iteration;
+    steps.front().backward({}, {at::kCPU, 8}, alone, graphs);
+  }
   const at::Tensor weights = -at::cat(second.gradients);
 
   const MicroBatch all{Phase::kGmain, 0, 6};
   const Generated fakes = passes.generate(all);
   const at::Tensor best = std::get<1>(passes.score(all, Origin::kFake, fakes.images, fakes.labels).topk(k));
-  EXPECT_TRUE(weights.equal(at::zeros({6}).index_fill_(0, best, 0.5)));
+  EXPECT_TRUE(weights.equal(at::zeros({6}).index_fill_(0, best, 1.5)));
 }
 
 TEST(Trainer, GivesEachNetworkItsOwnRate) {

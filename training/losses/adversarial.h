@@ -11,16 +11,26 @@
 
 namespace topgan::training {
 
-// G's mean loss over the k samples that top-k keeps of the batch. The passes of a second discriminator, if
-// there is one, add its losses, and the first one still decides which samples are kept.
+// The passes of a second discriminator, and the weight of its losses in the iteration that starts.
+struct VisionTerm {
+  const Passes& passes;
+  std::function<int64_t()> weight;  // Either 0, or one value throughout the run.
+};
+
+// G's mean loss over the k samples that top-k keeps of the batch. A second discriminator, if there is one,
+// adds its losses, and the first one still decides which samples are kept.
 class GeneratorLoss final : public LossTerm {
  public:
   GeneratorLoss(const AdversarialLoss& loss, TopkSelection selection, int64_t batch, ScheduledScalar k,
-                const Passes* vision_aided)
-      : loss_(loss), selection_(selection), batch_(batch), k_(std::move(k)), vision_aided_(vision_aided) {}
+                std::optional<VisionTerm> vision_aided)
+      : loss_(loss),
+        selection_(selection),
+        batch_(batch),
+        k_(std::move(k)),
+        vision_aided_(std::move(vision_aided)) {}
 
   void start_iteration() override { k_.update(); }
-  int variant() const override { return drops_samples() ? 1 : 0; }
+  int variant() const override { return (drops_samples() ? 1 : 0) + (vision_weight() != 0 ? 2 : 0); }
   void backward(const LossInputs& inputs) const override;
 
  private:
@@ -30,6 +40,7 @@ class GeneratorLoss final : public LossTerm {
   };
 
   bool drops_samples() const { return k_.value() < static_cast<double>(batch_); }
+  int64_t vision_weight() const { return vision_aided_ ? vision_aided_->weight() : 0; }
   Scores score(const LossInputs& inputs, MicroBatch micro_batch, bool live) const;
   void backward_all(const LossInputs& inputs) const;
   void backward_kept(const LossInputs& inputs) const;
@@ -38,7 +49,7 @@ class GeneratorLoss final : public LossTerm {
   TopkSelection selection_;
   int64_t batch_;
   ScheduledScalar k_;
-  const Passes* vision_aided_;
+  std::optional<VisionTerm> vision_aided_;
 };
 
 // D's adversarial loss, and LeCam's penalty on the same logits.

@@ -26,8 +26,11 @@ Generated LossInputs::generate_without_gradient(MicroBatch micro_batch) const {
 }
 
 std::pair<at::Tensor, at::Tensor> LossInputs::score_both(MicroBatch micro_batch) const {
-  const Generated fakes = generate_without_gradient(micro_batch);
-  const std::vector<at::Tensor> logits = passes.score_both(micro_batch, fakes, reals(micro_batch)).chunk(2);
+  const std::vector<at::Tensor> logits =
+      (passes.shares_fakes()
+           ? passes.score_with_shared_fakes(micro_batch, reals(micro_batch))
+           : passes.score_both(micro_batch, generate_without_gradient(micro_batch), reals(micro_batch)))
+          .chunk(2);
   return {logits[0], logits[1]};
 }
 

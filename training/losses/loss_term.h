@@ -42,7 +42,7 @@ struct LossInputs {
   Generated generate(MicroBatch micro_batch, bool live = true) const;
   Generated generate_without_gradient(MicroBatch micro_batch) const;
 
-  // D's logits for new fakes and for the reals. They go through it as one batch, which halves the launches.
+  // D's logits for fakes and for the reals. They go through it as one batch, which halves the launches.
   std::pair<at::Tensor, at::Tensor> score_both(MicroBatch micro_batch) const;
 
   void record_reals(const at::Tensor& logits) const;

@@ -1,6 +1,13 @@
 #include "training/losses/passes.h"
 
 namespace topgan::training {
+namespace {
+
+at::Tensor joined(const at::Tensor& fake_labels, const at::Tensor& real_labels) {
+  return fake_labels.defined() ? at::cat({fake_labels, real_labels}) : at::Tensor();
+}
+
+}  // namespace
 
 Passes::Passes(const networks::Generator& generator, const networks::Discriminator& discriminator,
                const RandomSource& random, const ScoringSpec& spec)
@@ -37,16 +44,25 @@ Generated Passes::generate(MicroBatch micro_batch, const at::Tensor& given_label
 
 at::Tensor Passes::score(MicroBatch micro_batch, Origin origin, const at::Tensor& images,
                          const at::Tensor& labels) const {
-  return discriminator_.score(augmented(micro_batch, origin, images), labels, spec_.mbstd_group);
+  const at::Tensor inputs = discriminator_.frozen_features(augmented(micro_batch, origin, images));
+  if (shares_fakes() && micro_batch.phase == Phase::kGmain && origin == Origin::kFake)
+    spec_.shared_fakes->keep(micro_batch, inputs);
+  return discriminator_.score(inputs, labels, spec_.mbstd_group);
 }
 
 at::Tensor Passes::score_both(MicroBatch micro_batch, const Generated& fakes,
                               const data::RealBatch& reals) const {
   const at::Tensor images = at::cat({augmented(micro_batch, Origin::kFake, fakes.images),
                                      augmented(micro_batch, Origin::kReal, reals.images)});
-  return discriminator_.score(images,
-                              fakes.labels.defined() ? at::cat({fakes.labels, reals.labels}) : at::Tensor(),
+  return discriminator_.score(discriminator_.frozen_features(images), joined(fakes.labels, reals.labels),
                               spec_.mbstd_group);
+}
+
+at::Tensor Passes::score_with_shared_fakes(MicroBatch micro_batch, const data::RealBatch& reals) const {
+  const at::Tensor of_reals =
+      discriminator_.frozen_features(augmented(micro_batch, Origin::kReal, reals.images));
+  return discriminator_.score(at::cat({spec_.shared_fakes->of(micro_batch), of_reals}),
+                              joined(reals.labels, reals.labels), spec_.mbstd_group);
 }
 
 at::Tensor Passes::augmented(MicroBatch micro_batch, Origin origin, const at::Tensor& images) const {

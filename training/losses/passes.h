@@ -6,6 +6,7 @@
 #include "networks/generator.h"
 #include "training/losses/blur.h"
 #include "training/losses/random_source.h"
+#include "training/losses/shared_fakes.h"
 
 namespace topgan::training {
 
@@ -18,7 +19,8 @@ struct Generated {
 struct ScoringSpec {
   int64_t mbstd_group = 1;
   std::optional<AugmentSpec> augment;
-  at::Tensor augment_p;  // Read at each pass.
+  at::Tensor augment_p;                       // Read at each pass.
+  std::shared_ptr<SharedFakes> shared_fakes;  // If there are any, G's main step leaves its fakes here.
 };
 
 class Passes {
@@ -36,6 +38,10 @@ class Passes {
 
   // The same for fakes and reals as one batch, [2n].
   at::Tensor score_both(MicroBatch micro_batch, const Generated& fakes, const data::RealBatch& reals) const;
+
+  // The same with the fakes that G's main step has left, which have the labels of the reals.
+  at::Tensor score_with_shared_fakes(MicroBatch micro_batch, const data::RealBatch& reals) const;
+  bool shares_fakes() const { return spec_.shared_fakes != nullptr; }
 
   // It comes before the augmentation.
   Blur& blur() { return blur_; }
