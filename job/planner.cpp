@@ -43,9 +43,9 @@ MetricChoice check_machine(const Request& request, const StartingPoint& start, C
       {.image = start.set->image_spec(),
        .reals = start.set->whole(/*mirrored=*/false).size(),
        .on_gpu = placement.gpus > 0,
+       .may_download = may_download(request.typed),
        .checks_memorisation =
-           flags[kFlag.preset] == kLimitedDataPreset && start.set->size_without_mirrors() > 1,
-       .may_download = may_download(request.typed)},
+           flags[kFlag.preset] == kLimitedDataPreset && start.set->size_without_mirrors() > 1},
       [&](const Message& message) { console.say(message); }, console.progress());
 }
 

@@ -148,21 +148,19 @@ void store_preset_values(nlohmann::json& settings) {
   }
 }
 
-// These used to mean the same as leaving them out, and so were not part of the job.
-void add_typed_defaults_to_job(nlohmann::json& settings) {
-  const nlohmann::json& options = settings["options"];
+// Typing --cfg=auto used not to be part of the job.
+void add_typed_preset_to_job(nlohmann::json& settings) {
   nlohmann::json& job = settings["job"];
-  if (!job.is_object() || job.contains("resume")) return;
-  if (options.value("cfg", nlohmann::json()) == "auto") job.emplace("cfg", "auto");
-  if (!options.contains("cfg") && options.value("vision-aided", nlohmann::json()) == false)
-    job.emplace("vision-aided", false);
+  if (job.is_object() && settings["options"].value("cfg", nlohmann::json()) == "auto" &&
+      !job.contains("resume"))
+    job.emplace("cfg", "auto");
 }
 
 }  // namespace
 
 nlohmann::json migrate_settings(nlohmann::json settings) {
   if (!settings.contains("data_fingerprint") || !settings["data_fingerprint"].is_string()) return settings;
-  if (settings["options"].is_object()) add_typed_defaults_to_job(settings);
+  if (settings["options"].is_object()) add_typed_preset_to_job(settings);
   if (settings.contains(kSettingsVersionKey)) return settings;
   settings["data_fingerprint"] =
       fmt::format("{}{}", settings.contains("data_version") ? kOfF8ac885 : kOf90fd202,

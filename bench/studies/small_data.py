@@ -53,7 +53,7 @@ COMPARISONS = {
     },
     "scratch": {
         "scratch-small-data": Arm("--cfg=small-data", kimg=12, from_scratch=True, scores_every=6),
-        "scratch-limited-data": Arm("--cfg=limited-data", kimg=32, from_scratch=True, scores_every=16),
+        "scratch-limited-data": Arm("--cfg=limited-data", kimg=48, from_scratch=True, scores_every=24),
     },
 }
 

@@ -20,8 +20,8 @@ struct ScoringSetup {
   ImageSpec image;
   int64_t reals = 0;
   bool on_gpu = false;
-  bool checks_memorisation = false;  // Beside the default metric.
   bool may_download = true;
+  bool checks_memorisation = false;  // Beside the default metric.
 };
 
 // Those of --metrics, or the device's default, with their networks fetched and tried. Throws Error.

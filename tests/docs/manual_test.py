@@ -20,7 +20,7 @@ FOREIGN_FLAGS = {
     "--flag",  # A placeholder.
     *("--build", "--install", "--preset"),  # CMake's.
     *("--build-arg", "--node-rank", "--pty", "--wait"),  # Docker's, torchrun's and SLURM's.
-    *("--counts", "--profile", "--small", "--unpack"),  # Of the benchmarks and the GPU check.
+    *("--counts", "--pictures", "--profile", "--small", "--unpack"),  # Of the benchmarks and the GPU check.
     *("--arms", "--beta1", "--steps"),  # Of the studies.
 }
 

@@ -120,13 +120,13 @@ TEST(DefaultRecipe, KeepsToThePublishedSettingsBeyondItsEvidence) {
 }
 
 TEST(DefaultRecipe, TakesANightOnACpuAndGivesWayToFlags) {
-  EXPECT_EQ(recipe_of(by_default("", 500, 64, 0)), "limited-data batch 8 rate 0.006 2048/128 for 2300");
+  EXPECT_EQ(recipe_of(by_default("", 500, 64, 0)), "limited-data batch 8 rate 0.006 2048/128 for 2600");
   EXPECT_EQ(recipe_of(by_default("", 50000, 64, 0)), "auto batch 32 rate 0.0025 2048/128 for 2600");
   EXPECT_EQ(recipe_of(by_default("--cbase=4096 --kimg=7", 500, 64, 0)),
             "limited-data batch 8 rate 0.0025 4096/256 for 7");
   EXPECT_EQ(recipe_of(by_default("--cmax=128 --mbstd-group=16", 500, 64, 0)),
-            "limited-data batch 16 rate 0.006 2048/128 for 2300");
-  EXPECT_EQ(by_default("--nkimg=5000", 500, 64, 0).flags()[kFlag.total_kimg], 7300);
+            "limited-data batch 16 rate 0.006 2048/128 for 2600");
+  EXPECT_EQ(by_default("--nkimg=5000", 500, 64, 0).flags()[kFlag.total_kimg], 7600);
   const Settings published = by_default("--cfg=auto", 500, 256, 0);
   EXPECT_EQ(recipe_of(published), "auto batch 16 rate 0.0025 16384/512 for 25000");
   const Settings tuned = by_default("", 500, 256, 0, published.architecture);
@@ -142,14 +142,24 @@ TEST(DefaultRecipe, IsChosenOnceAndIsAnotherJobThanAnyPreset) {
   EXPECT_EQ(recipe_of(of_many), "auto batch 32 rate 0.0025 16384/512 for 25000");
   EXPECT_FALSE(continued(first, "--cfg=auto").flags()[kFlag.shared_fakes]);
 
-  for (const char* flag : {"--cfg=auto", "--vision-aided=0"}) {
-    const Settings today = by_default(flag, 50000, 64, 1);
-    EXPECT_NE(today.job.given(), first.job.given()) << flag;
-    nlohmann::json released = today;  // Its command must still find it.
-    released.erase("version");
-    released["job"] = nlohmann::json::object();
-    EXPECT_EQ(released.get<Settings>().job.given(), today.job.given()) << flag;
-  }
+  EXPECT_NE(by_default("--shared-fakes=0", 500, 64, 0).job.given(), first.job.given());
+
+  const Settings typed = by_default("--cfg=auto", 50000, 64, 1);
+  EXPECT_NE(typed.job.given(), first.job.given());
+  nlohmann::json released = typed;  // Its command must still find it.
+  released.erase("version");
+  released["job"] = nlohmann::json::object();
+  EXPECT_EQ(released.get<Settings>().job.given(), typed.job.given());
+}
+
+TEST(DefaultRecipe, HasHeadsForATrainedModelAndAStrongerPenaltyForANewOne) {
+  const auto described = [](const Settings& settings) {
+    const training::Hyperparameters given = hyperparameters_of(settings, 1);
+    return fmt::format("{} {} {:g}", given.is_vision_aided, given.vision_interval, given.r1_gamma);
+  };
+  const Settings fresh = by_default("", 500, 32, 0);
+  EXPECT_EQ(described(fresh), "false 1 0.512");
+  EXPECT_EQ(described(by_default("", 500, 32, 0, fresh.architecture)), "true 4 0.1024");
 }
 
 TEST(Tf32, IsForNewRunsInHalfPrecisionOnCardsThatHaveIt) {

@@ -637,11 +637,14 @@ TEST_F(Scoring, TheSmallDataPresetPicksItsBestByTheResNet) {
 
 class DefaultRecipe : public Scoring {
  protected:
-  // Offline, and with no network in the cache.
+  // Fine-tunes offline, and with no network in the cache.
   Outcome train_with(const Words& flags) const {
-    Command command =
-        bare_train({"--data=data", "--resolution=32", "--cbase=128", "--cmax=8", "--outdir=runs",
-                    "--resnet=resnet", "--topk-epoch-kimg=1", "--auto-resume"});
+    if (!exists(scratch / "source")) {
+      EXPECT_TRUE(ended(run(train({"--kimg=0.008", "--outdir=source"})), 0));
+    }
+    Command command = bare_train({"--data=data", "--resolution=32", "--outdir=runs", "--resnet=resnet",
+                                  "--resume=" + last_snapshot(run_folder(0, "source")).string(),
+                                  "--resume-mode=finetune", "--topk-epoch-kimg=1", "--auto-resume"});
     command.arguments.insert(command.arguments.end(), flags.begin(), flags.end());
     command.environment["HF_HUB_CACHE"] = scratch / "empty";
     return run(command);
@@ -678,7 +681,7 @@ TEST_F(DefaultRecipe, ShrinksLargePicturesOnACpuUnlessAPresetIsTyped) {
   const auto plan = [&](const std::string& flag) {
     return run(bare_train({"--data=large", "--device=cpu", "--metrics=none", "--dry-run", flag}));
   };
-  EXPECT_TRUE(ended(plan("--dinov2=dinov2"), 0, {"pictures of 64x64", "channel base 2048", "to 2300 kimg"}));
+  EXPECT_TRUE(ended(plan("--seed=1"), 0, {"pictures of 64x64", "channel base 2048", "to 2600 kimg"}));
   EXPECT_TRUE(ended(plan("--cfg=auto"), 0, {"pictures of 256x256", "channel base 16384", "to 25000 kimg"}));
 }
 

@@ -137,7 +137,9 @@ class Export(InScratchFolder):
                     self.assertTrue(back.get_tensor(name).equal(original.get_tensor(name)), name)
 
     def test_the_other_formats_are_those_of_the_older_commands(self) -> None:
-        wide = topgan.train(data=PICTURES, batch=4, kimg=0.004, metrics="none", device="cpu").snapshot
+        wide = topgan.train(
+            data=PICTURES, cfg="auto", batch=4, kimg=0.004, metrics="none", device="cpu"
+        ).snapshot
         subprocess.run(["export_weights", wide, "old.pt"], check=True)
         Path("new.pt").touch()
         self.assertEqual(export(f"--network={wide}", "--output=new.pt", "--overwrite"), (0, ""))
