@@ -5,8 +5,7 @@ import subprocess
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.image import imread
-from study import Record, parser_of, plot_curves, print_table, records_of, run_all
+from study import Record, parser_of, plot_curves, print_table, records_of, run_all, show_samples
 
 SETTINGS = ["--cfg=auto", "--cbase=512", "--cmax=64", "--batch=16", "--gamma=1", "--lrate=0.008", "--kimg=60"]
 SNAPSHOT_EVERY_10_KIMG = ["--tick=2", "--snap=5"]
@@ -15,7 +14,6 @@ STUDIES = {
     "lecam": {"few": ["--subset=1000"], "few-lecam": ["--subset=1000", "--lecam=0.3"]},
 }
 DINOV2_METRICS = "fd_dinov2_1k,pr_dinov2_1k"
-SHOWN_PIXELS = 8 * 32
 
 
 def newest_run(outdir: Path) -> Path:
@@ -66,9 +64,7 @@ def main() -> None:
     plot_curves(curves, runs, "kimg", "fd_pixels")
     curves.set(yscale="log")
     for axes, variant in zip(grids, variants, strict=True):
-        grid = imread(max(newest_run(options.outdir / f"{variant}-0").glob("fakes0*.png")))
-        axes.imshow(grid[:SHOWN_PIXELS, :SHOWN_PIXELS], cmap="gray")
-        axes.set(title=f"{variant}, seed 0", xticks=[], yticks=[])
+        show_samples(axes, options.outdir, variant)
     figure.savefig(options.outdir / f"{options.study}.png")
 
 

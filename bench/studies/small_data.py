@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.image import imread
 from study import (
     Commands,
     Record,
@@ -21,6 +20,7 @@ from study import (
     print_changes,
     print_table,
     run_all,
+    show_samples,
     snapshot_at,
 )
 
@@ -30,7 +30,6 @@ JUDGE = "kd_resnet_400_full,pr_resnet_400_full"
 HELD_OUT_JUDGE = "kd_resnet_1k_full,pr_resnet_400_full"
 HORSE = 7  # Its class in CIFAR-10.
 HELD_OUT_SHARE = 5  # One picture in this many.
-SHOWN_PIXELS = 8 * 32
 
 
 @dataclass(frozen=True)
@@ -132,9 +131,7 @@ def draw(runs: Runs, outdir: Path, name: str) -> None:
     for axes, score in zip(panels, ["held-out distance", "held-out recall"], strict=False):
         plot_curves(axes, runs, "CPU seconds", score)
     for axes, arm in zip(panels[2:], runs, strict=True):
-        grid = imread(max((outdir / f"{arm}-0").glob("[0-9]*/fakes0*.png")))
-        axes.set(title=f"{arm}, seed 0", xticks=[], yticks=[])
-        axes.imshow(grid[:SHOWN_PIXELS, :SHOWN_PIXELS])
+        show_samples(axes, outdir, arm)
     figure.savefig(outdir / f"{name}.png")
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from matplotlib.figure import Figure
-from matplotlib.image import imread
 from PIL import Image
 from study import (
     Commands,
@@ -22,6 +21,7 @@ from study import (
     print_changes,
     print_table,
     run_all,
+    show_samples,
     snapshot_at,
 )
 from torch import Tensor, nn
@@ -137,10 +137,8 @@ def draw(runs: Runs, outdir: Path) -> None:
     curves, sheets = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     for axes, score in zip(curves.subplots(1, len(SCORES)), SCORES, strict=True):
         plot_curves(axes, runs, "kimg", score)
-    for index, name in enumerate(runs):
-        grid = imread(max((outdir / f"{name}-0").glob("[0-9]*/fakes0*.png")))
-        axes = sheets.add_subplot(1, len(runs), index + 1, title=f"{name}, seed 0", xticks=[], yticks=[])
-        axes.imshow(grid[: 8 * SIDE, : 8 * SIDE])
+    for axes, name in zip(sheets.subplots(1, len(runs)), runs, strict=True):
+        show_samples(axes, outdir, name, SIDE)
     figure.savefig(outdir / "stacked-mnist.png")
 
 

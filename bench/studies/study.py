@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.image import imread
 from scipy import stats
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -135,3 +136,10 @@ def plot_curves(axes: Axes, runs: Runs, x: str, y: str) -> None:
     axes.set(xlabel=x, ylabel=y)
     axes.grid(alpha=0.3)
     axes.legend()
+
+
+def show_samples(axes: Axes, outdir: Path, variant: str, side: int = 32) -> None:
+    """Eight by eight pictures from the last grid of the variant's seed 0."""
+    grid = imread(max((outdir / f"{variant}-0").glob("[0-9]*/fakes0*.png")))
+    axes.imshow(grid[: 8 * side, : 8 * side], cmap="gray")
+    axes.set(title=f"{variant}, seed 0", xticks=[], yticks=[])

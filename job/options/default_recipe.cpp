@@ -8,7 +8,7 @@
 namespace topgan::job {
 namespace {
 
-// The recipe was measured on hundreds of pictures at 32 and 64 pixels (docs/small-data.md).
+// The recipe was measured on hundreds of pictures at 32 pixels (docs/small-data.md).
 constexpr int64_t kMostPictures = 5000;
 constexpr int64_t kLeastSide = 32;
 constexpr int64_t kLargestSide = 255;

@@ -66,8 +66,7 @@ Flags listed(std::string_view settings) {
   return flags;
 }
 
-// The Python trainer's rule. Unless it is typed, the batch is 32, whose eight groups serve up to eight
-// processes.
+// The Python trainer's rule. Without --cfg the batch is 32, whose eight groups serve up to eight processes.
 void apply_auto_rule(Flags& preset, const Flags& flags, const ImageSpec& image, int64_t processes) {
   const auto pixels = static_cast<double>(image.size.pixels());
   const auto batch_gpu =
