@@ -148,7 +148,9 @@ std::vector<Case> cases_for(const Target& target) {
       {"from_rgb",
        at::kFloat,
        {rgb, {channels, 3, 1, 1}, {channels}},
-       [=](const Tensors& in) { return ops::from_rgb(in[0], in[1], in[2], activation, target.half); }},
+       [=](const Tensors& in) {
+         return ops::from_rgb(in[0], in[1], in[2], activation, target.half).unchanged;
+       }},
       {"to_rgb", target.half, {x, {channels}, {samples, 3, channels}}, [=](const Tensors& in) {
          return ops::bias_act_to_rgb(in[0], {in[1]}, activation, in[2]).rgb;
        }}};

@@ -1,5 +1,5 @@
 add_library(topgan_ops STATIC
-  adam.cpp augment_parameters.cpp autograd.cpp batched_linear.cpp bias_act.cpp blur_bias_act.cpp conv2d.cpp conv2d_resample.cpp device.cpp
+  adam.cpp augment_parameters.cpp autograd.cpp batched_linear.cpp bias_act.cpp blur_bias_act.cpp branches.cpp conv2d.cpp conv2d_resample.cpp device.cpp
   dispatch.cpp filtered_lrelu.cpp fir.cpp from_rgb.cpp graph_recorder.cpp host_allocator.cpp modulated_conv2d.cpp padded_stack.cpp pointwise.cpp random.cpp
   reference.cpp scale_weights.cpp self_check.cpp threads.cpp upfirdn2d.cpp warp.cpp cpu/workspace.cpp)
 topgan_use_libtorch(topgan_ops)

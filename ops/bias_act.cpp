@@ -28,7 +28,8 @@ bool wants_a_term(const std::vector<bool>& wanted) {
 
 // `direction` is for a double backward: the gradients of the gradients of x and of the terms.
 PointwiseResults launch_formula(Formula formula, const Tensors& operands, const Activation& activation,
-                                const PointwiseOutputs& wanted, const Tensors& direction = {}) {
+                                const PointwiseOutputs& wanted, const Tensors& direction = {},
+                                const Upfirdn2d& branch = {}) {
   const at::NoGradGuard no_grad;
   const at::Tensor& x = operands[kX];
   const at::Tensor& to_rgb = operands[kToRgb];
@@ -40,7 +41,8 @@ PointwiseResults launch_formula(Formula formula, const Tensors& operands, const 
       .slopes = slopes_of(activation),
       .inputs = {addresses.image(x), addresses.image(operands[formula == Formula::kBiasAct ? kAddend : kDy])},
       .rgb_input = addresses.rgb(operands[kDrgb]),
-      .noise = addresses.noise(operands[kNoiseImage])};
+      .noise = addresses.noise(operands[kNoiseImage]),
+      .branch = branch};
   addresses.style_terms(operands, /*are_gradients=*/false, args.terms);
   addresses.colour_terms(to_rgb, args.terms + kToRgb);
   if (!direction.empty()) {
@@ -96,17 +98,33 @@ Tensors first_backward(Tensors operands, const std::vector<bool>& wanted, const 
                        [activation](const BackwardCall& call) { return double_backward(call, activation); });
 }
 
-Tensors with_first_backward(const Tensors& operands, Tensors outputs, const Activation& activation) {
-  Tensors saved = operands;
-  saved[kAddend].reset();
-  return with_backward(operands, std::move(outputs), saved, [activation](const BackwardCall& call) {
-    Tensors given = call.saved;
-    given[kDy] = call.gradients[0];
-    given[kDrgb] = call.gradients[1];
+Tensors backward(const BackwardCall& call, const Activation& activation, const Upfirdn2d& branch = {}) {
+  Tensors given = call.saved;
+  given[kDy] = call.gradients[0];
+  given[kDrgb] = call.gradients[1];
+  if (branch.x == nullptr) {
     Tensors gradients = first_backward(given, call.wanted, activation);
     gradients[kAddend] = call.gradients[0];
     return gradients;
-  });
+  }
+  const PointwiseResults results = launch_formula(
+      Formula::kBiasActBackward, given, activation,
+      {.first = call.wanted[kX], .second = call.wanted[kAddend], .sums = wants_a_term(call.wanted)}, {},
+      branch);
+  Tensors gradients = term_gradients(results.sums, given, call.wanted);
+  gradients[kX] = results.first;
+  gradients[kAddend] = results.second;
+  return gradients;
+}
+
+Tensors without_addend(Tensors operands) {
+  operands[kAddend].reset();
+  return operands;
+}
+
+Tensors with_first_backward(const Tensors& operands, Tensors outputs, const Activation& activation) {
+  return with_backward(operands, std::move(outputs), without_addend(operands),
+                       [activation](const BackwardCall& call) { return backward(call, activation); });
 }
 
 // The kernels give no gradient of the noise, which only the projector needs.
@@ -147,6 +165,20 @@ FeaturesAndRgb bias_act_to_rgb(const at::Tensor& x, const BiasActTerms& terms, c
   TORCH_CHECK(x.dim() == 4 && weight.dim() == 3 && weight.size(0) == x.size(0) && weight.size(2) == x.size(1),
               "bias_act: the toRGB weight for ", x.sizes(), " must be [N, colours, C], not ", weight.sizes());
   return bias_act_outputs(x, terms, activation, weight);
+}
+
+Branches bias_act_branches(const at::Tensor& x, const at::Tensor& bias, const at::Tensor& addend,
+                           const Activation& activation, const std::optional<Downsampling>& downsampling) {
+  const BiasActTerms terms{.bias = bias, .addend = addend};
+  if (uses_reference() || !downsampling || !has_kernel(*downsampling) || !has_kernel(activation))
+    return branches_of(bias_act(x, terms, activation), downsampling);
+  check_bias_act_terms(x.sizes(), terms);
+  const Tensors operands = operands_of(x, terms, {});
+  const at::Tensor y = launch_formula(Formula::kBiasAct, operands, activation, {.first = true}).first;
+  return with_branched_backward(operands, y, without_addend(operands), *downsampling,
+                                [activation](const BackwardCall& call, const Upfirdn2d& branch) {
+                                  return backward(call, activation, branch);
+                                });
 }
 
 void check_bias_act_terms(at::IntArrayRef shape, const BiasActTerms& terms) {

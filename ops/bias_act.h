@@ -9,6 +9,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "ops/activation.h"
+#include "ops/branches.h"
 
 namespace topgan::ops {
 
@@ -33,6 +34,10 @@ struct FeaturesAndRgb {
 // C].
 FeaturesAndRgb bias_act_to_rgb(const at::Tensor& x, const BiasActTerms& terms, const Activation& activation,
                                const at::Tensor& weight);
+
+// branches_of(bias_act(…)), for a bias [C]. The addend may be undefined.
+Branches bias_act_branches(const at::Tensor& x, const at::Tensor& bias, const at::Tensor& addend,
+                           const Activation& activation, const std::optional<Downsampling>& downsampling);
 
 inline at::Tensor scale_channels(const at::Tensor& x, const at::Tensor& scale) {
   return bias_act(x, {.scale = scale});

@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "ops/activation.h"
+#include "ops/branches.h"
 #include "ops/conv2d_resample.h"
 #include "ops/filtered_lrelu.h"
 
@@ -66,6 +67,12 @@ bool has_blur_kernel(const Filter& filter, const FirOptions& options) {
   const std::initializer_list<int64_t> sides = {padding.left, padding.right, padding.top, padding.bottom};
   return filter.is_separable() && filter.width() == kBlurTaps && up.x * up.y * down.x * down.y == 1 &&
          std::min(sides) >= 0 && std::max(sides) < kBlurTaps;
+}
+
+bool has_kernel(const Downsampling& downsampling) {
+  const auto& [filter, options] = downsampling;
+  return filter.is_separable() && filter.width() == kBranchTaps && options.up.x * options.up.y == 1 &&
+         options.down.x == kBranchFactor && options.down.y == kBranchFactor;
 }
 
 // Images are augmented before the discriminator casts them to half precision.

@@ -13,6 +13,7 @@
 namespace topgan::ops {
 
 struct Activation;
+struct Downsampling;
 class Filter;
 struct FilteredLrelu;
 struct FirOptions;
@@ -22,6 +23,7 @@ inline bool uses_reference() { return implementation() == Implementation::kRefer
 
 // The kernels cover what a network or the augmentation can ask for. An op sends all else to its reference.
 bool has_kernel(const Activation& activation);
+bool has_kernel(const Downsampling& downsampling);
 bool has_kernel(const Filter& filter);
 bool has_kernel(const FilteredLrelu& spec);
 bool has_kernel(const Resampling& resampling);

@@ -50,8 +50,15 @@ at::Tensor Fir::empty_output(const at::Tensor& x) const {
 }
 
 Upfirdn2d Fir::arguments(const at::Tensor& dense_x, const at::Tensor& y) const {
-  return {kernel_type(y.scalar_type()), y.size(0),   y.size(1), in, out, vertical, horizontal,
-          dense_x.const_data_ptr(),     y.data_ptr()};
+  return {kernel_type(dense_x.scalar_type()),
+          dense_x.size(0),
+          dense_x.size(1),
+          in,
+          out,
+          vertical,
+          horizontal,
+          dense_x.const_data_ptr(),
+          y.defined() ? y.data_ptr() : nullptr};
 }
 
 at::Tensor Fir::operator()(const at::Tensor& x, const at::Tensor& addend) const {

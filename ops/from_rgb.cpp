@@ -12,7 +12,8 @@ enum FromRgbInput : uint8_t { kImageInput, kWeightInput, kBiasInput };
 
 // The weight is [colours, C] here.
 PointwiseResults launch_from_rgb(const Tensors& inputs, const Activation& activation, at::ScalarType features,
-                                 const at::Tensor& dy, const PointwiseOutputs& wanted) {
+                                 const at::Tensor& dy, const PointwiseOutputs& wanted,
+                                 const Upfirdn2d& branch = {}) {
   const at::NoGradGuard no_grad;
   const at::Tensor& image = inputs[kImageInput];
   KernelOperands addresses(image, features);
@@ -22,17 +23,19 @@ PointwiseResults launch_from_rgb(const Tensors& inputs, const Activation& activa
                  .slopes = slopes_of(activation),
                  .inputs = {addresses.image(dy)},
                  .rgb_input = addresses.rgb(image),
-                 .terms = {addresses.term(inputs[kBiasInput], 0)}};
+                 .terms = {addresses.term(inputs[kBiasInput], 0)},
+                 .branch = branch};
   addresses.colour_terms(inputs[kWeightInput], args.terms + kFromRgbWeight);
   return launch_pointwise(args, {image.size(0), inputs[kWeightInput].size(1), image.size(2), image.size(3)},
                           image.options().dtype(features), wanted);
 }
 
-Tensors from_rgb_backward(const BackwardCall& call, const Activation& activation) {
+Tensors from_rgb_backward(const BackwardCall& call, const Activation& activation, const Upfirdn2d& branch) {
   const at::Tensor& dy = call.gradients[0];
   const PointwiseResults results = launch_from_rgb(
       call.saved, activation, dy.scalar_type(), dy,
-      {.rgb = call.wanted[kImageInput], .sums = call.wanted[kWeightInput] || call.wanted[kBiasInput]});
+      {.rgb = call.wanted[kImageInput], .sums = call.wanted[kWeightInput] || call.wanted[kBiasInput]},
+      branch);
   if (!results.sums.defined()) return {results.rgb, {}, {}};
   const at::Tensor sums = results.sums.flatten(0, 1).sum(0);
   return {results.rgb, sums.narrow(0, kFromRgbWeight, call.saved[kImageInput].size(1)), sums[kBias]};
@@ -59,20 +62,24 @@ Tensors differentiable_from_rgb_backward(const BackwardCall& call, const Activat
 
 }  // namespace
 
-at::Tensor from_rgb(const at::Tensor& image, const at::Tensor& weight, const at::Tensor& bias,
-                    const Activation& activation, at::ScalarType features) {
+Branches from_rgb(const at::Tensor& image, const at::Tensor& weight, const at::Tensor& bias,
+                  const Activation& activation, at::ScalarType features,
+                  const std::optional<Downsampling>& downsampling) {
   TORCH_CHECK(image.dim() == 4 && bias.dim() == 1 &&
                   weight.sizes() == at::IntArrayRef({bias.size(0), image.size(1), 1, 1}),
               "from_rgb: the weight ", weight.sizes(), " and the bias ", bias.sizes(), " do not fit ",
               image.sizes());
   if (uses_reference() || !has_kernel(activation) || image.size(1) > kMaxColours)
-    return bias_act(ops::conv2d(image.to(features), weight, {}), {bias}, activation);
+    return bias_act_branches(ops::conv2d(image.to(features), weight, {}), bias, {}, activation, downsampling);
   const Tensors inputs = {image, weight.flatten(1).t().contiguous(), bias};
   const at::Tensor y = launch_from_rgb(inputs, activation, features, {}, {.first = true}).first;
-  return with_backward(inputs, {y}, inputs, [activation](const BackwardCall& call) {
+  const auto rule = [activation](const BackwardCall& call, const Upfirdn2d& branch = {}) {
     return at::GradMode::is_enabled() ? differentiable_from_rgb_backward(call, activation)
-                                      : from_rgb_backward(call, activation);
-  })[0];
+                                      : from_rgb_backward(call, activation, branch);
+  };
+  if (downsampling && has_kernel(*downsampling))
+    return with_branched_backward(inputs, y, inputs, *downsampling, rule);
+  return branches_of(with_backward(inputs, {y}, inputs, rule)[0], downsampling);
 }
 
 }  // namespace topgan::ops

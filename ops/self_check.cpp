@@ -87,10 +87,13 @@ void add_feature_probes(const at::Tensor& x, std::vector<Probe>& all) {
       });
   add("bias_act", {x, term(3)}, 2, [](const Tensors& in) { return scale_channels(in[0], in[1]); });
   add("upfirdn2d", {x}, 1, [=](const Tensors& in) { return upsample2d(in[0], filter); });
-  add("upfirdn2d", {x}, 1, [=](const Tensors& in) {
-    const auto [unchanged, filtered] = upfirdn2d_branch(in[0], filter, {.down = {2, 2}});
-    return at::cat({unchanged.flatten(), filtered.flatten()});
-  });
+  add("upfirdn2d", {x}, 1, [=](const Tensors& in) { return downsample2d(in[0], filter); });
+  const Downsampling skip{filter, {.down = {2, 2}}};
+  const auto joined = [](const Branches& both) {
+    return at::cat({both.unchanged.flatten(), both.filtered.flatten()});
+  };
+  add("bias_act", {x, bias}, 2,
+      [=](const Tensors& in) { return joined(bias_act_branches(in[0], in[1], in[0], activation, skip)); });
   add("blur_bias_act", {coarse, bias, term(3), term(4), term(5), noise}, 5, [=](const Tensors& in) {
     return blur_bias_act(in[0], filter, blur, {in[1], in[2], in[5], in[3], in[4]}, activation);
   });
@@ -98,7 +101,10 @@ void add_feature_probes(const at::Tensor& x, std::vector<Probe>& all) {
       [=](const Tensors& in) { return bias_act_blur(in[0], in[1], activation, filter, blur); });
   add("from_rgb", {coarse.narrow(1, 0, 3), sample_values({channels, 3, 1, 1}, 7), bias}, 3,
       [=](const Tensors& in) {
-        return from_rgb(in[0].to(at::kFloat), in[1], in[2], activation, in[0].scalar_type());
+        const auto features = [&](const std::optional<Downsampling>& downsampling) {
+          return from_rgb(in[0].to(at::kFloat), in[1], in[2], activation, in[0].scalar_type(), downsampling);
+        };
+        return at::cat({features({}).unchanged.flatten(), joined(features(skip))});
       });
 }
 

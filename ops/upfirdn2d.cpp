@@ -1,6 +1,5 @@
 #include "ops/upfirdn2d.h"
 
-#include "ops/autograd.h"
 #include "ops/dispatch.h"
 #include "ops/fir.h"
 #include "ops/reference.h"
@@ -44,17 +43,6 @@ at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions
   if (!uses_reference() && has_kernel(filter)) return Fir::of(x, filter, options)(x);
   Fir::output_extent(x, filter, options);  // For its checks.
   return reference::upfirdn2d(x, filter, options);
-}
-
-Branches upfirdn2d_branch(const at::Tensor& x, const Filter& filter, const FirOptions& options) {
-  if (uses_reference() || !has_kernel(filter)) return {x, upfirdn2d(x, filter, options)};
-  const Fir fir = Fir::of(x, filter, options);
-  const Tensors outputs =
-      with_backward({x}, {x.detach(), fir(x.detach())}, {}, [back = fir.adjoint()](const BackwardCall& call) {
-        return Tensors{call.gradients[1].defined() ? back(call.gradients[1], call.gradients[0])
-                                                   : call.gradients[0]};
-      });
-  return {outputs[0], outputs[1]};
 }
 
 at::Tensor upsample2d(const at::Tensor& x, const Filter& filter) {

@@ -58,14 +58,6 @@ struct FirOptions {
 
 at::Tensor upfirdn2d(const at::Tensor& x, const Filter& filter, const FirOptions& options);
 
-struct Branches {
-  at::Tensor unchanged, filtered;
-};
-
-// x, and upfirdn2d of it, for the two branches of a residual block. The adjoint filter then adds their
-// gradients.
-Branches upfirdn2d_branch(const at::Tensor& x, const Filter& filter, const FirOptions& options);
-
 // By a factor of 2, keeping the brightness.
 at::Tensor upsample2d(const at::Tensor& x, const Filter& filter);
 at::Tensor downsample2d(const at::Tensor& x, const Filter& filter);

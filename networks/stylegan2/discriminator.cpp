@@ -89,34 +89,38 @@ at::Tensor minibatch_stddev(const at::Tensor& x, int64_t group, int64_t statisti
       .permute({0, 3, 1, 2});
 }
 
-at::Tensor plus_image(const at::Tensor& x, const Conv2d& fromrgb, const at::Tensor& image,
-                      at::ScalarType type) {
-  const at::Tensor features = fromrgb.from_rgb(image, type);
-  return x.defined() ? x + features : features;
+std::optional<ops::Downsampling> skip_downsampling(const DiscriminatorBlock& block) {
+  if (!block.skip) return std::nullopt;
+  return {{resample_filter(), {.down = {2, 2}, .padding = block.skip->resampling.total_padding()}}};
 }
 
 // The layers' steps are regrouped, so that the features are read and written only once between convolutions.
-at::Tensor run_block(const DiscriminatorBlock& block, at::Tensor x) {
+ops::Branches run_block(const DiscriminatorBlock& block, ops::Branches input,
+                        const std::optional<ops::Downsampling>& next_skip) {
   std::vector<ops::WeightSpec> specs = {block.conv0.weight_spec(block.type),
                                         block.conv1.weight_spec(block.type)};
   if (block.skip) specs.push_back(block.skip->weight_spec(block.type));
   const std::vector<ops::ScaledWeight> weights = ops::scale_weights(specs, /*with_squares=*/false).layers;
-  const auto convolved = [&](size_t layer, int64_t stride, int64_t padding) {
-    return ops::conv2d(x, weights[layer].weight, {stride, {padding, padding}, weights[layer].gain});
+  // It lets go of x, which only a backward pass may still need.
+  const auto convolved = [&](at::Tensor& x, size_t layer, int64_t stride, int64_t padding) {
+    return ops::conv2d(std::exchange(x, {}).to(block.type), weights[layer].weight,
+                       {stride, {padding, padding}, weights[layer].gain});
   };
 
-  at::Tensor skipped;
-  if (block.skip) {
-    const ops::Branches branches = ops::upfirdn2d_branch(
-        x, resample_filter(), {.down = {2, 2}, .padding = block.skip->resampling.total_padding()});
-    x = branches.filtered;
-    skipped = convolved(2, 1, 0);
-    x = branches.unchanged;
-  }
-  x = ops::bias_act_blur(convolved(0, 1, 1), block.conv0.bias, block.conv0.activation, resample_filter(),
+  const at::Tensor skipped = block.skip ? convolved(input.filtered, 2, 1, 0) : at::Tensor();
+  at::Tensor x = convolved(input.unchanged, 0, 1, 1);
+  x = ops::bias_act_blur(x, block.conv0.bias, block.conv0.activation, resample_filter(),
                          {.padding = block.conv1.resampling.total_padding()});
-  return ops::bias_act(convolved(1, 2, 0), {.bias = block.conv1.bias, .addend = skipped},
-                       block.conv1.activation);
+  x = convolved(x, 1, 2, 0);
+  return ops::bias_act_branches(x, block.conv1.bias, skipped, block.conv1.activation, next_skip);
+}
+
+// Only the skip topology has features to add to, and it has no branches.
+ops::Branches plus_image(const at::Tensor& x, const Conv2d& fromrgb, const at::Tensor& image,
+                         at::ScalarType type, const std::optional<ops::Downsampling>& skip) {
+  ops::Branches features = fromrgb.from_rgb(image, type, skip);
+  if (x.defined()) features.unchanged = x.to(type) + features.unchanged;
+  return features;
 }
 
 }  // namespace
@@ -137,16 +141,19 @@ Discriminator::Discriminator(const DiscriminatorSpec& spec, const ImageSpec& ima
 at::Tensor Discriminator::score(const at::Tensor& images, const at::Tensor& labels,
                                 int64_t mbstd_group) const {
   at::Tensor image = images;
-  at::Tensor x;
-  for (const DiscriminatorBlock& block : blocks_) {
-    if (x.defined()) x = x.to(block.type);
-    if (block.fromrgb) x = plus_image(x, *block.fromrgb, image, block.type);
+  ops::Branches features;
+  for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+    if (block->fromrgb)
+      features =
+          plus_image(features.unchanged, *block->fromrgb, image, block->type, skip_downsampling(*block));
     if (spec_.topology == Topology::kSkip) image = ops::downsample2d(image, resample_filter());
-    x = run_block(block, std::move(x));
+    features = run_block(*block, std::move(features),
+                         block + 1 == blocks_.end() ? std::nullopt : skip_downsampling(block[1]));
   }
 
-  if (x.defined()) x = x.to(images.scalar_type());
-  if (epilogue_.fromrgb) x = plus_image(x, *epilogue_.fromrgb, image, images.scalar_type());
+  if (epilogue_.fromrgb)
+    features = plus_image(features.unchanged, *epilogue_.fromrgb, image, images.scalar_type(), {});
+  at::Tensor x = features.unchanged.to(images.scalar_type());
   x = epilogue_.conv(minibatch_stddev(x, mbstd_group, spec_.mbstd_channels));
   x = epilogue_.out(epilogue_.fc(x.flatten(1)));
   if (!mapping_) return x.squeeze(1);

@@ -87,8 +87,9 @@ at::Tensor Conv2d::operator()(const at::Tensor& x) const {
   return bias.defined() ? ops::bias_act(y, {bias}, activation) : y;
 }
 
-at::Tensor Conv2d::from_rgb(const at::Tensor& image, at::ScalarType features) const {
-  return ops::from_rgb(image, weight * weight_gain, bias, activation, features);
+ops::Branches Conv2d::from_rgb(const at::Tensor& image, at::ScalarType features,
+                               const std::optional<ops::Downsampling>& downsampling) const {
+  return ops::from_rgb(image, weight * weight_gain, bias, activation, features, downsampling);
 }
 
 Mapping::Mapping(Parameters& parameters, const MappingSpec& spec, int64_t z_dim, int64_t label_dim,

@@ -8,6 +8,7 @@
 #include "networks/parameters.h"
 #include "networks/stylegan2/spec.h"
 #include "ops/activation.h"
+#include "ops/branches.h"
 #include "ops/conv2d_resample.h"
 #include "ops/scale_weights.h"
 
@@ -74,7 +75,8 @@ struct Conv2d {
   at::Tensor operator()(const at::Tensor& x) const;
 
   // The same for a 1×1 layer on an image, which makes features of this type.
-  at::Tensor from_rgb(const at::Tensor& image, at::ScalarType features) const;
+  ops::Branches from_rgb(const at::Tensor& image, at::ScalarType features,
+                         const std::optional<ops::Downsampling>& downsampling = {}) const;
 
   ops::WeightSpec weight_spec(at::ScalarType features) const { return {weight, features, weight_gain}; }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/backend/activation.h"
+#include "ops/backend/branch.h"
 #include "ops/backend/tensor_types.h"
 
 namespace topgan::ops {
@@ -71,6 +72,8 @@ struct Pointwise {
   // Over the channels. A double backward has the gradients of the terms' gradients from kAllTerms on.
   PerSample terms[2 * kAllTerms];
   void* sums;  // [samples, chunks, term_count, channels]: the terms' gradients.
+  // In a backward pass with only a bias, or of from_rgb: its result adds to dy, if it has an x.
+  Upfirdn2d branch;
 };
 
 }  // namespace topgan::ops

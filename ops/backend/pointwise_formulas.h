@@ -161,6 +161,27 @@ struct FromRgbBackwardFormula {
   }
 };
 
+// A backward formula whose dy gets the upsampled branch added, which the loop puts after the other inputs.
+// The sum is a second output, for the addend.
+template <class Rule>
+struct Branched : Rule {
+  static constexpr int kOutputs = 2;
+
+  template <class V, class Real>
+  TOPGAN_INLINE static void apply(Element<V, Real> at) {
+    V inputs[Rule::kInputs];
+    for (int i = 0; i < Rule::kInputs; ++i) inputs[i] = at.inputs[i];
+    at.outputs[1] = inputs[Rule::kInputs - 1] += at.inputs[Rule::kInputs];
+    at.inputs = inputs;
+    Rule::apply(at);
+  }
+};
+
+template <class Rule>
+inline constexpr bool kIsBranched = false;
+template <class Rule>
+inline constexpr bool kIsBranched<Branched<Rule>> = true;
+
 // How many values a formula finds in Element::terms, and which of Pointwise::terms each of them is.
 template <class Rule>
 inline constexpr int kLoadedTerms = Rule::kTerms * (Rule::kDoubleBackward ? 2 : 1);
@@ -187,12 +208,14 @@ void with_formula(const Pointwise& args, const Body& body) {
     case Formula::kBiasAct:
       return with_term_count<BiasActFormula, kSpecialised>(args.term_count, body);
     case Formula::kBiasActBackward:
+      if (args.branch.x != nullptr) return body(Branched<BiasActBackwardFormula<kBiasTerms>>{});
       return with_term_count<BiasActBackwardFormula, kSpecialised>(args.term_count, body);
     case Formula::kBiasActDoubleBackward:
       return with_term_count<BiasActDoubleBackwardFormula, kSpecialised>(args.term_count, body);
     case Formula::kFromRgb:
       return body(FromRgbFormula{});
     case Formula::kFromRgbBackward:
+      if (args.branch.x != nullptr) return body(Branched<FromRgbBackwardFormula>{});
       return body(FromRgbBackwardFormula{});
   }
 }

@@ -6,6 +6,61 @@
 namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
+// Walks through the pixels of one sample, and gives the upsampled branch at each.
+template <class T>
+class BranchCursor {
+ public:
+  using Real = RealOf<T>;
+
+  BranchCursor(const Upfirdn2d& branch, int64_t sample, int64_t pixel)
+      : branch_(branch),
+        vertical_(branch.vertical, branch.in.height),
+        horizontal_(branch.horizontal, branch.in.width),
+        image_(static_cast<const T*>(branch.x) +
+               sample * branch.in.height * branch.in.width * branch.channels),
+        row_(static_cast<int>(pixel / branch.out.width)),
+        column_(static_cast<int>(pixel % branch.out.width)) {
+    find_inputs();
+  }
+
+  template <class S>
+  TOPGAN_INLINE typename S::Value load(int64_t channel) const {
+    auto sum = S::load(inputs_[0] + channel) * weights_[0];
+    for (int i = 1; i < 4; ++i) sum += S::load(inputs_[i] + channel) * weights_[i];
+    return sum;
+  }
+
+  TOPGAN_INLINE void advance() {
+    if (++column_ == branch_.out.width) {
+      column_ = 0;
+      ++row_;
+    }
+    find_inputs();
+  }
+
+ private:
+  TOPGAN_INLINE void find_inputs() {
+    for (int i = 0; i < 4; ++i) {
+      const auto row = vertical_.input(row_, i / 2);
+      const auto column = horizontal_.input(column_, i % 2);
+      inputs_[i] = image_ + (row.index * branch_.in.width + column.index) * branch_.channels;
+      weights_[i] = row.weight * column.weight;
+    }
+  }
+
+  const Upfirdn2d& branch_;
+  BranchAxis<Real> vertical_, horizontal_;
+  const T* image_;
+  int row_, column_;
+  const T* inputs_[4];
+  Real weights_[4];
+};
+
+struct NoBranch {
+  TOPGAN_INLINE NoBranch(const Upfirdn2d& /*branch*/, int64_t /*sample*/, int64_t /*pixel*/) {}
+  TOPGAN_INLINE void advance() {}
+};
+
 // Works on one chunk of a sample. Absent operands point to a row that stays in place, so the loop has no
 // branches.
 template <class T, class Rule>
@@ -21,7 +76,8 @@ class Chunk {
         row_(round_up(channels_, kLanesOf<Real>)),
         terms_(static_cast<Real*>(thread_workspace((kLoaded + Rule::kSums + 2) * row_ * sizeof(Real)))),
         sums_(terms_ + kLoaded * row_),
-        activation_(args.slopes) {
+        activation_(args.slopes),
+        branch_(args.branch, sample_, pixels_.begin) {
     for (int term = 0; term < kLoaded; ++term)
       copy_term(args.terms[term_index<Rule>(term)], sample_, channels_, terms_ + term * row_);
     std::memset(sums_, 0, (Rule::kSums + 1) * row_ * sizeof(Real));
@@ -64,6 +120,7 @@ class Chunk {
       }
       for (int i = 0; i < Rule::kInputs; ++i) inputs_[i].advance();
       for (int i = 0; i < Rule::kOutputs; ++i) outputs_[i].advance();
+      branch_.advance();
     }
     for (int term = 0; results_ != nullptr && term < args_.term_count; ++term)
       std::memcpy(results_ + term * channels_, sums_ + term * row_, channels_ * sizeof(Real));
@@ -91,6 +148,7 @@ class Chunk {
     V outputs[Pointwise::kMaxOutputs];
     V sums[kAllTerms];
     for (int i = 0; i < Rule::kInputs; ++i) inputs[i] = S::load(inputs_[i].pixel + channel);
+    if constexpr (kIsBranched<Rule>) inputs[Rule::kInputs] = branch_.template load<S>(channel);
     for (int term = 0; term < kLoaded; ++term) terms[term] = S::load(terms_ + term * row_ + channel);
     for (int term = 0; term < Rule::kSums; ++term) sums[term] = S::load(sums_ + term * row_ + channel);
     Rule::apply(Element<V, Real>{activation_, noise, rgb_input, inputs, terms, outputs, sums, rgb});
@@ -107,6 +165,7 @@ class Chunk {
   Real* sums_;
   Real* results_ = nullptr;
   PiecewiseLinear<Real> activation_;
+  std::conditional_t<kIsBranched<Rule>, BranchCursor<T>, NoBranch> branch_;
   Cursor<const T> inputs_[Pointwise::kMaxInputs] = {};
   Cursor<T> outputs_[Pointwise::kMaxOutputs] = {};
 };

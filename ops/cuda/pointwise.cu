@@ -15,6 +15,8 @@ struct PointwiseLaunch {
   BlockShape shape;
   int channels, pixels, chunk_pixels;
   PiecewiseLinear<Real> activation;
+  BranchAxis<Real> vertical, horizontal;
+  unsigned width, branch_width, branch_pixels;
 };
 
 // A value for only_after, which is known only when `first` and kCount others are.
@@ -70,6 +72,8 @@ class PointwiseThread {
     typename Channels::Bits features[Pointwise::kMaxInputs];
     Real rgb[kMaxColours];
     Real noise;
+    typename Channels::Bits branch[4];
+    Real branch_weights[4];
   };
 
   // The terms and the sums may take half of the registers. The loaded pixels take what the arithmetic leaves.
@@ -78,12 +82,13 @@ class PointwiseThread {
   static constexpr int kHeld = ((kSharesTerms ? 0 : kLoaded) + Rule::kSums) * kWidth;
   static constexpr int kPixelsAtOnce = kWidth == 1 || (Rule::kDoubleBackward && Rule::kTerms == kAllTerms)
                                            ? 1
-                                           : (kHeld > 40 || Rule::kSums > 1 ? 2 : kMostPixelsAtOnce);
+                                           : (kHeld > 40 || Rule::kSums > 1 || kIsBranched<Rule> ? 2 : kMostPixelsAtOnce);
 
   __device__ bool has(int pixel) const { return place_.channel < launched_.channels && pixel < end_; }
   __device__ unsigned position_of(int pixel) const { return blockIdx.x * launched_.pixels + pixel; }
-  __device__ int64_t element_of(int pixel) const {
-    return int64_t{position_of(pixel)} * static_cast<unsigned>(launched_.channels) +
+  __device__ int64_t element_of(int pixel) const { return element_at(position_of(pixel)); }
+  __device__ int64_t element_at(unsigned position) const {
+    return int64_t{position} * static_cast<unsigned>(launched_.channels) +
            static_cast<unsigned>(place_.channel);
   }
 
@@ -103,7 +108,26 @@ class PointwiseThread {
       }
     }
     inputs.noise = args_.noise.at<Real>(blockIdx.x, pixel);
+    if constexpr (kIsBranched<Rule>) load_branch(pixel, inputs);
     return inputs;
+  }
+
+  // Neighbours read the same packs, so most come from the cache.
+  __device__ void load_branch(unsigned pixel, Inputs& inputs) const {
+    const unsigned row = pixel / launched_.width;
+    for (int i = 0; i < 4; ++i) {
+      const auto down = launched_.vertical.input(static_cast<int>(row), i / 2);
+      const auto across = launched_.horizontal.input(static_cast<int>(pixel - row * launched_.width), i % 2);
+      const unsigned position = blockIdx.x * launched_.branch_pixels + down.index * launched_.branch_width + across.index;
+      inputs.branch[i] = Channels::load_bits(args_.branch.x, element_at(position));
+      inputs.branch_weights[i] = down.weight * across.weight;
+    }
+  }
+
+  __device__ static Real upsampled_branch(const Inputs& inputs, int channel) {
+    Real sum = 0;
+    for (int i = 0; i < 4; ++i) sum += Channels::of(inputs.branch[i]).get(channel) * inputs.branch_weights[i];
+    return sum;
   }
 
   __device__ void compute(int pixel, const Inputs& inputs, Real* rgb) {
@@ -115,7 +139,8 @@ class PointwiseThread {
     Real previous = features[0].get(0);
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      const Real given[] = {features[0].get(i), features[1].get(i), features[2].get(i)};
+      Real given[] = {features[0].get(i), features[1].get(i), features[2].get(i)};
+      if constexpr (kIsBranched<Rule>) given[Rule::kInputs] = upsampled_branch(inputs, i);
       const auto terms = terms_.get(i, previous);
       Real results[Pointwise::kMaxOutputs];
       Rule::apply(Element<Real, Real>{launched_.activation, inputs.noise, inputs.rgb, given, terms.at,
@@ -182,7 +207,9 @@ void pointwise(const Pointwise& args, Stream stream) {
                                               static_cast<int>(args.channels),
                                               static_cast<int>(args.pixels),
                                               static_cast<int>(ceil_div(args.pixels, args.split.chunks)),
-                                              PiecewiseLinear<RealOf<T>>(args.slopes)};
+                                              PiecewiseLinear<RealOf<T>>(args.slopes),
+ {args.branch.vertical, args.branch.in.height}, {args.branch.horizontal, args.branch.in.width},
+ static_cast<unsigned>(args.branch.out.width), static_cast<unsigned>(args.branch.in.width), static_cast<unsigned>(args.branch.in.height * args.branch.in.width)};
     with_formula<(Width::value > 1)>(args, [&](auto rule) {
       launch(pointwise_kernel<T, Width::value, decltype(rule)>,
              blocks(args.samples, args.split.channel_groups, args.split.chunks), stream, launched);

@@ -149,6 +149,10 @@ def bytes_in_flight(kernel: Kernel) -> float:
         # The columns that a thread's neighbour loads too count once.
         taps, down, columns = fir_shape(kernel)
         share = columns * down / ((columns - 1) * down + taps)
+    elif "Branched" in kernel.name:
+        # A pixel loads four packs of the branch, which has one for every four pixels.
+        own = 1 if "FromRgb" in kernel.name else 2
+        share = (own + 0.25) / (own + 4)
     elif re.search(r"BiasAct(Backward)?Formula", kernel.name):
         share = 0.5  # The second input may be absent.
     least = float("inf")

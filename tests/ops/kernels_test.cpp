@@ -41,6 +41,10 @@ double limit_for(at::ScalarType type) {
       .at(type);
 }
 
+at::Tensor joined(const Branches& both) {
+  return at::cat({both.unchanged.flatten(), both.filtered.flatten()}).view({1, 1, 1, -1});
+}
+
 std::vector<const Backend*> backends_to_test() {
   if (!testing::test_device().is_cpu()) return {&backend_for(testing::test_device())};
   std::vector<const Backend*> backends = usable_cpu_backends();
@@ -200,7 +204,8 @@ TEST_P(KernelTest, ToRgbAndFromRgbSumOverSeveralGroupsOfChannels) {
       if (colours > kMaxColours && c10::isReducedFloatingType(type)) continue;
       check(
           [&](const Tensors& in) {
-            return from_rgb(in[0].to(in[1].scalar_type()), in[1], in[2], activation, in[0].scalar_type());
+            return from_rgb(in[0].to(in[1].scalar_type()), in[1], in[2], activation, in[0].scalar_type())
+                .unchanged;
           },
           {image({2, colours, 9, 30}, type), term({channels, colours, 1, 1}, x) / 4, term({channels}, x)});
     }
@@ -277,11 +282,38 @@ TEST_P(KernelTest, Upfirdn2dAsTrainingUsesIt) {
                                  .padding = {between(-1, 3), between(0, 3), between(-1, 3), between(0, 3)}};
         check(
             [&](const Tensors& in) {
-              const auto [unchanged, filtered] = upfirdn2d_branch(in[0], filter, options);
-              return at::cat({unchanged.flatten(), filtered.flatten()}).view({1, 1, 1, -1});
+              return joined(bias_act_branches(in[0], {}, {}, {}, {{filter, options}}));
             },
             {image({2, channels, between(17, 36), between(14, 19)}, type)});
       }
+    }
+  }
+}
+
+TEST_P(KernelTest, BranchesOfAResidualBlock) {
+  for (const at::ScalarType type : kTypes) {
+    for (int trial = 0; trial < 3; ++trial) {
+      // The first is long enough to be cut into chunks that begin within a row.
+      const at::Tensor x = trial == 0 ? image({2, 72, 45, 43}, type)
+                                      : image({3, some_channels(), between(6, 13), between(6, 13)}, type);
+      const Downsampling skip{Filter({0.25, 0.5, -0.25, 0.75}),
+                              {.down = {2, 2},
+                               .padding = {between(-1, 3), between(0, 3), between(-1, 3), between(0, 3)},
+                               .gain = 0.5}};
+      const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, 2};
+      const at::Tensor bias = term({x.size(1)}, x);
+      const auto branches = [&](const Tensors& in) {
+        return bias_act_branches(in[0], in[1], in[2], activation, skip);
+      };
+      check([&](const Tensors& in) { return trial == 2 ? branches(in).filtered : joined(branches(in)); },
+            {x, bias, image(x.sizes(), type)});
+      const int64_t colours = between(1, kMaxColours);
+      check(
+          [&](const Tensors& in) {
+            return joined(
+                from_rgb(in[0].to(in[1].scalar_type()), in[1], in[2], activation, in[0].scalar_type(), skip));
+          },
+          {image({2, colours, x.size(2), x.size(3)}, type), term({x.size(1), colours, 1, 1}, x) / 4, bias});
     }
   }
 }

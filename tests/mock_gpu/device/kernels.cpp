@@ -47,6 +47,7 @@ void list_operands(ops::Pointwise& args, Operands& operands) {
   const int64_t real = real_size(args.type);
   for (const void*& input : args.inputs) operands.add(input, pixels * args.channels * size_of(args.type));
   for (void*& output : args.outputs) operands.add(output, pixels * args.channels * size_of(args.type));
+  operands.add(args.branch.x, args.samples * area(args.branch.in) * args.channels * size_of(args.type));
   operands.add(args.rgb_input, pixels * args.colours * real);
   operands.add(args.rgb_output, args.split.channel_groups * pixels * args.colours * real);
   operands.add(args.sums, args.samples * args.split.chunks * args.term_count * args.channels * real);
