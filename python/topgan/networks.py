@@ -118,7 +118,8 @@ def modulated(x: Tensor, weight: Tensor, styles: Tensor) -> tuple[Tensor, Tensor
     # Demodulation cancels this factor, which keeps half precision in range.
     scale = fan_in_gain(weight)
     styles = styles * scale
-    norms = (styles.square() @ weight.square().sum((2, 3)).T + 1e-8 * scale**2).sqrt()
+    squares = weight.square().flatten(2) @ weight.new_ones(weight.shape[2] * weight.shape[3])  # Faster than sum.
+    norms = (styles.square() @ squares.T + 1e-8 * scale**2).sqrt()
     return x * styles[:, :, None, None], weight, norms[:, :, None, None]
 
 
@@ -295,7 +296,7 @@ class StyleLayer(Resampling):
 
     def forward(self, x: Tensor, w: Tensor, noise_mode: NoiseMode = "random") -> Tensor:
         x, weight, norms = modulated(x, self.weight, self.affine(w))
-        x = self.convolve(x.contiguous(memory_format=torch.channels_last), weight, up=self.up)
+        x = self.convolve(x, weight, up=self.up)
         # The leaky ReLU commutes with its gain, which so needs no pass of its own.
         gain = math.sqrt(2) * self.gain
         x = torch.addcmul(self.bias[:, None, None] * gain, x, gain / norms)
@@ -329,6 +330,8 @@ class SynthesisBlock(Resampling):
         self.has_torgb = spec.topology == "skip" or block == image.resolution
         self.resolution, self.num_conv, self.num_torgb = block, 1 if self.is_first else 2, int(self.has_torgb)
         inputs, outputs = spec.channels(block // 2), spec.channels(block)
+        # That layout costs a copy of the weights, which pays only beside enough pixels.
+        self.is_channels_last = math.prod(image.size_at(block)) >= outputs
         noise_size = image.size_at(block) if use_noise else None
         if self.is_first:
             self.const = nn.Parameter(torch.empty(outputs, *image.size_at(4)))
@@ -352,6 +355,8 @@ class SynthesisBlock(Resampling):
     ) -> tuple[Tensor, Tensor | None]:
         """The features and the image so far, from those before and a row of ws for each layer."""
         row = self.num_conv - 1
+        if x is not None and self.is_channels_last:
+            x = x.contiguous(memory_format=torch.channels_last)
         y = self.const.unsqueeze(0) if self.is_first else self.conv0(x, ws[:, row - 1], noise_mode)
         y = self.conv1(y.expand(ws.shape[0], -1, -1, -1), ws[:, row], noise_mode)
         if self.is_residual:
