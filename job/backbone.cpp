@@ -1,5 +1,6 @@
 #include "job/backbone.h"
 
+#include "job/options/default_recipe.h"
 #include "metrics/sharded_work.h"
 
 namespace topgan::job {
@@ -17,8 +18,8 @@ void check_same_backbone(const Dinov2& backbone, const std::string& source, cons
 
 // Only the default recipe asks for it, and no training depends on it yet.
 bool is_optional(const Plan& plan) {
-  const std::initializer_list<std::string_view> wishes = {kFlag.preset, kFlag.vision_aided,
-                                                          kFlag.vision_interval, kFlag.dinov2};
+  const std::initializer_list<std::string_view> wishes = {
+      kFlag.preset, kFlag.vision_aided, kFlag.vision_interval, kFlag.vision_warmup_kimg, kFlag.dinov2};
   return !plan.continues() && std::ranges::none_of(wishes, [&](std::string_view name) {
     return plan.settings.given.is_given(name);
   });
@@ -48,7 +49,7 @@ void prepare_backbone(Plan& plan, bool may_download, Console& console) {
       rethrow_as(error,
                  "The network for --vision-aided is unavailable. {}\n--vision-aided=0 trains without it.",
                  error.what());
-    settings.derived.set_value(kFlag.vision_aided, false);
+    go_without_heads(settings);
     console.say(
         warning("{}\nWithout DINOv2, this run takes its recipe with --vision-aided=0 instead, also when it "
                 "is continued.",

@@ -51,6 +51,14 @@ std::string describe_batch(const training::Hyperparameters& hparams, int process
                      hparams.batch_gpu, hparams.mbstd_group);
 }
 
+std::string describe_vision_aid(const Flags& flags, const training::Hyperparameters& hparams) {
+  std::string text = "a second discriminator on " + printable(flags[kFlag.dinov2]);
+  if (hparams.vision_interval > 1) text += fmt::format(", every {} iterations", hparams.vision_interval);
+  if (hparams.vision_warmup_kimg > 0)
+    text += fmt::format(", fading in over {:g} kimg", hparams.vision_warmup_kimg);
+  return text;
+}
+
 std::string describe_learning_rates(const training::Hyperparameters& hparams) {
   if (hparams.g_learning_rate == hparams.d_learning_rate) return fmt::format("{:g}", hparams.g_learning_rate);
   return fmt::format("{:g} for G and {:g} for D", hparams.g_learning_rate, hparams.d_learning_rate);
@@ -169,11 +177,7 @@ Messages summarise(const Plan& plan, const data::TrainingSet& set, const launch:
                   flags[kFlag.total_kimg], flag_text(flags.value(kFlag.loss).value()),
                   describe_learning_rates(hparams), hparams.has_r2 ? " and R2" : "", hparams.r1_gamma,
                   hparams.ema_kimg));
-  if (flags[kFlag.vision_aided])
-    add("Vision-aided:", fmt::format("a second discriminator on {}{}", printable(flags[kFlag.dinov2]),
-                                     hparams.vision_interval > 1
-                                         ? fmt::format(", every {} iterations", hparams.vision_interval)
-                                         : ""));
+  if (flags[kFlag.vision_aided]) add("Vision-aided:", describe_vision_aid(flags, hparams));
   if (hparams.blur.sigma > 0)
     add("Blur:", fmt::format("of {:g} pixels at first, and none from {:g} kimg", hparams.blur.sigma,
                              hparams.blur.kimg));

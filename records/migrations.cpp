@@ -148,20 +148,7 @@ void store_preset_values(nlohmann::json& settings) {
   }
 }
 
-// Typing --cfg=auto used not to be part of the job.
-void add_typed_preset_to_job(nlohmann::json& settings) {
-  nlohmann::json& job = settings["job"];
-  if (job.is_object() && settings["options"].value("cfg", nlohmann::json()) == "auto" &&
-      !job.contains("resume"))
-    job.emplace("cfg", "auto");
-}
-
-}  // namespace
-
-nlohmann::json migrate_settings(nlohmann::json settings) {
-  if (!settings.contains("data_fingerprint") || !settings["data_fingerprint"].is_string()) return settings;
-  if (settings["options"].is_object()) add_typed_preset_to_job(settings);
-  if (settings.contains(kSettingsVersionKey)) return settings;
+void migrate_to_version_3(nlohmann::json& settings) {
   settings["data_fingerprint"] =
       fmt::format("{}{}", settings.contains("data_version") ? kOfF8ac885 : kOf90fd202,
                   settings["data_fingerprint"].get<std::string>());
@@ -169,7 +156,26 @@ nlohmann::json migrate_settings(nlohmann::json settings) {
   if (!settings.contains("has_seeded_grid")) settings["unseeded_grids_kimg"] = 1e9;
   for (const char* key : {"data_version", "fits_gpu_memory", "has_seeded_grid"}) settings.erase(key);
   if (settings["options"].is_object() && settings["derived"].is_object()) store_preset_values(settings);
-  settings[kSettingsVersionKey] = kSettingsVersion;
+  settings[kSettingsVersionKey] = 3;
+}
+
+// Typing --cfg=auto, or --vision-aided=0 without a --cfg, used not to be part of the job.
+void migrate_to_version_4(nlohmann::json& settings) {
+  if (settings["options"].is_object() && settings["job"].is_object() && !settings["job"].contains("resume")) {
+    const nlohmann::json options = settings["options"];
+    if (options.value("cfg", nlohmann::json()) == "auto") settings["job"].emplace("cfg", "auto");
+    if (!options.contains("cfg") && options.value("vision-aided", nlohmann::json()) == false)
+      settings["job"].emplace("vision-aided", false);
+  }
+  settings[kSettingsVersionKey] = 4;
+}
+
+}  // namespace
+
+nlohmann::json migrate_settings(nlohmann::json settings) {
+  if (!settings.contains("data_fingerprint") || !settings["data_fingerprint"].is_string()) return settings;
+  if (!settings.contains(kSettingsVersionKey)) migrate_to_version_3(settings);
+  if (settings[kSettingsVersionKey] == 3) migrate_to_version_4(settings);
   return settings;
 }
 

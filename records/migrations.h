@@ -13,7 +13,7 @@ class Pictures;
 namespace topgan::records {
 
 inline constexpr auto kSettingsVersionKey = "version";
-inline constexpr int kSettingsVersion = 3;
+inline constexpr int kSettingsVersion = 4;
 
 // The contents of a training_options.json, or the same in a snapshot, in today's form. Any other JSON comes
 // back as it is.

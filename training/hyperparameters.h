@@ -47,6 +47,7 @@ struct Hyperparameters {
   TopkSpec topk;
   bool is_vision_aided = false;
   int64_t vision_interval = 1;
+  double vision_warmup_kimg = 0;
   bool shares_fakes = false;  // The discriminators learn from the fakes of G's step.
 
   double ema_kimg = 10;

@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "networks/architecture/factory.h"
+#include "networks/vision_aided/discriminator.h"
 
 namespace topgan::training {
 namespace {
@@ -11,11 +12,11 @@ constexpr double kFeatureCopies = 7.5;
 constexpr double kPictureCopies = 16;
 constexpr double kReferenceFactor = 4;
 
-// The activations of six of DINOv2's layers on 257 tokens, for each of its channels.
-constexpr double kBackboneBytesPerChannel = 6 * 20 * 257 * sizeof(float);
+// The activations of six of DINOv2's layers, for each channel of each token.
+constexpr double kBackboneBytesPerChannel = 6 * 20 * sizeof(float);
 
 // What the three heads take of those.
-constexpr double kTokenBytesPerChannel = 3 * 256 * sizeof(float);
+constexpr double kTokenBytesPerChannel = 3 * sizeof(float);
 
 // Weights, gradients, moments, G's average, and the scaled weights with their gradients.
 constexpr double kWeightCopies = 5;
@@ -84,9 +85,11 @@ double GpuMemory::peak_tensor_bytes(int64_t images) const {
   const double shared_fakes = hparams_.shares_fakes ? share : 0;
   fixed += shared_fakes * picture * sizeof(float);
   if (hparams_.is_vision_aided) {
-    fixed += room_.backbone_bytes +
-             (shared_fakes * kTokenBytesPerChannel * static_cast<double>(room_.backbone_width));
-    per_image += kBackboneBytesPerChannel * static_cast<double>(room_.backbone_width);
+    const int64_t side = networks::vision_aided_patches(hparams_.architecture.image.size);
+    const auto patches = static_cast<double>(side * side);
+    const auto width = static_cast<double>(room_.backbone_width);
+    fixed += room_.backbone_bytes + (shared_fakes * kTokenBytesPerChannel * patches * width);
+    per_image += kBackboneBytesPerChannel * (patches + 1) * width;
   }
   // The path length takes half the images, rounded up, and twice the memory for each.
   return fixed + (static_cast<double>(images + (images % 2)) * per_image);

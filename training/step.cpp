@@ -33,6 +33,16 @@ void share_among_threads(const LossInputs& inputs, MicroBatch whole, int64_t gro
   optimiser.add(all);
 }
 
+// Like a lazy regulariser, it makes up for the iterations that it skips.
+VisionTerm vision_term_of(const Passes& passes, const Hyperparameters& hparams, const LoopContext& context) {
+  const int64_t interval = hparams.vision_interval;
+  const auto weight = [&context, interval, kimg = hparams.vision_warmup_kimg] {
+    return static_cast<double>(interval) * (kimg > 0 ? 1 - Decay{0, kimg}.at(context.images_seen) : 1);
+  };
+  return {passes, [&context, interval] { return context.iteration % interval == 0; },
+          ScheduledScalar(weight, passes.compute().options())};
+}
+
 }  // namespace
 
 // Each thread reads all the weights and writes a gradient of their size, which pays only beside enough
@@ -99,12 +109,8 @@ std::vector<Step> make_steps(const Hyperparameters& hparams, const Passes& passe
 
   steps.push_back({passes, g_optimiser, context.generator_updates});
   ScheduledScalar k([&context] { return static_cast<double>(context.topk_k); }, real.dtype(at::kLong));
-  // Like a lazy regulariser, it makes up for the iterations that it skips.
-  const auto vision_weight = [&context, interval = hparams.vision_interval] {
-    return context.iteration % interval == 0 ? interval : 0;
-  };
   std::optional<VisionTerm> vision_term;
-  if (vision_aided) vision_term.emplace(VisionTerm{vision_aided->passes, vision_weight});
+  if (vision_aided) vision_term.emplace(vision_term_of(vision_aided->passes, hparams, context));
   add_term(Phase::kGmain, std::make_unique<GeneratorLoss>(hparams.loss, hparams.topk.selection, hparams.batch,
                                                           std::move(k), vision_term))
       .updates_buffers = g_updates_buffers || hparams.shares_fakes;

@@ -52,7 +52,7 @@ COMPARISONS = {
     },
     "scratch": {
         "scratch-small-data": Arm("--cfg=small-data", kimg=12, from_scratch=True, scores_every=6),
-        "scratch-limited-data": Arm("--cfg=limited-data", kimg=48, from_scratch=True, scores_every=24),
+        "scratch-limited-data": Arm("--cfg=limited-data", kimg=40, from_scratch=True, scores_every=20),
     },
 }
 

@@ -52,6 +52,14 @@ void choose_recipe(Settings& settings, int64_t pictures, ImageSize size) {
     settings.derived.set(kFlag.preset, std::string(kLimitedDataPreset));
 }
 
+void go_without_heads(Settings& settings) {
+  settings.derived.set_value(kFlag.vision_aided, false);
+  if (settings.given.is_given(kFlag.r1_gamma)) return;
+  const Flags preset =
+      preset_of(settings.flags(), settings.architecture.image, /*processes=*/1, settings.fine_tuning);
+  settings.derived.set_value(kFlag.r1_gamma, preset[kFlag.r1_gamma]);
+}
+
 Flags cpu_width(const Flags& flags, ImageSize size) {
   Flags width = no_flags();
   const int64_t base =
@@ -62,12 +70,11 @@ Flags cpu_width(const Flags& flags, ImageSize size) {
 }
 
 Flags cpu_length(const Flags& flags, const networks::Architecture& architecture) {
-  constexpr double kTicks = 100;  // At the least. Top-k has as many epochs.
+  constexpr double kTicks = 100;  // At the least.
   const double kimg =
       std::min(rounded(kNightSeconds / seconds_per_kimg(flags, architecture)), flags[kFlag.total_kimg]);
   Flags length = no_flags();
   length.set_value(kFlag.total_kimg, flags[kFlag.start_kimg] + kimg);
-  length.set_value(kFlag.topk_epoch_kimg, length[kFlag.total_kimg] / kTicks);
   length.set_value(kFlag.tick_kimg, std::min(kimg / kTicks, no_flags()[kFlag.tick_kimg]));
   if (!flags.is_given(kFlag.snapshot_ticks)) length.set(kFlag.score_ticks, "5");
   return length;

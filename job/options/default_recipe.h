@@ -15,6 +15,9 @@ bool has_default_recipe(const Settings& settings);
 // Stores a preset for few and small pictures among the derived flags. All other sets keep `auto`.
 void choose_recipe(Settings& settings, int64_t pictures, ImageSize size);
 
+// Turns a new run's recipe into the one that it has with --vision-aided=0.
+void go_without_heads(Settings& settings);
+
 // On a CPU, the default size is halved until its longer side is at most this.
 inline constexpr int64_t kLargestCpuSide = 127;
 

@@ -141,6 +141,7 @@ class FlagTable {
       "The adversarial loss; logistic is the non-saturating one", "logistic");
   Key<bool> vision_aided{add(kTraining, {"vision-aided", kSwitch, "Add a second discriminator, on the features of a frozen DINOv2"})};
   Key<int64_t> vision_interval{add(kTraining, {"vision-interval", kInterval, "Iterations between its uses; G's loss weighs it by this number", "1"})};
+  Key<double> vision_warmup_kimg{add(kTraining, {"vision-warmup", Real{}, "The kimg over which that weight rises from 0, along half a cosine", "0"})};
   Key<bool> shared_fakes{add(kTraining, {"shared-fakes", kSwitch, "Train D on the pictures of G's step, which saves time"})};
   Key<double> r1_gamma{add(kTraining, {"gamma", Real{}, "Weight of the R1 penalty"})};
   Key<bool> r2{add(kTraining, {"r2", kSwitch, "Add R2, the same penalty on generated pictures, with R1's weight and interval"})};

@@ -27,6 +27,7 @@ training::Hyperparameters hyperparameters_of(const Settings& settings, int proce
                .selection = flags[kFlag.topk_selection]},
       .is_vision_aided = flags[kFlag.vision_aided],
       .vision_interval = flags[kFlag.vision_interval],
+      .vision_warmup_kimg = flags[kFlag.vision_warmup_kimg],
       .shares_fakes = flags[kFlag.shared_fakes],
       .ema_kimg = flags[kFlag.ema_kimg]};
   if (flags[kFlag.ema_rampup] > 0) hparams.ema_rampup = flags[kFlag.ema_rampup];

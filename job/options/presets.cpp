@@ -20,7 +20,8 @@ constexpr auto kCommonSettings =
 // clang-format off
 constexpr auto kPresets = std::to_array<NamedPreset>({
   {"auto",              "map-depth=2 ema-rampup=0.05"},
-  {kLimitedDataPreset,  "map-depth=2 batch=8 pl-weight=0 mixing=0 shared-fakes=1"},
+  {kLimitedDataPreset,  "map-depth=2 batch=8 pl-weight=0 mixing=0 shared-fakes=1 "
+                        "vision-aided=1 vision-interval=4 vision-warmup=40"},
   {kSmallDataPreset,    "map-depth=2 batch=8 kimg=200 vision-aided=1 tick=1 metrics=kd_resnet_500,mem_pixels"},
   {"stylegan3-t",       "generator=stylegan3-t"},
   {"stylegan3-r",       "generator=stylegan3-r"},
@@ -102,17 +103,25 @@ void apply_stylegan3_rule(Flags& preset, const Flags& flags, const ImageSpec& im
 }
 
 // Measured in docs/small-data.md. Gamma grows with the picture as auto's does.
-void adjust_for_few_pictures(Flags& preset, const Flags& flags, const ImageSpec& image, bool fine_tunes) {
+void adjust_for_few_pictures(Flags& preset) {
   preset.override_with(listed("ema-kimg=10 ema-rampup=0.05"));  // Also when fine-tuning.
   preset.set_value(kFlag.r1_gamma, 4 * preset[kFlag.r1_gamma]);
-  if (flags[kFlag.preset] == kLimitedDataPreset) {
-    // An untrained generator collapses under the heads, or under a weak R1.
-    if (fine_tunes) preset.override_with(listed("vision-aided=1 vision-interval=4"));
-    if (!fine_tunes) preset.set_value(kFlag.r1_gamma, 5 * preset[kFlag.r1_gamma]);
-    // An equalised step changes a wide layer's output more, and wider ones have not been tried.
-    if (flags[kFlag.channel_max].value_or(512) <= 128) preset.set_value(kFlag.learning_rate, 0.006);
-    return;
+}
+
+void apply_limited_data_rule(Flags& preset, const Flags& flags, bool fine_tunes) {
+  adjust_for_few_pictures(preset);
+  // An untrained generator collapses under the heads' full weight, and without heads it needs a stronger R1.
+  if (fine_tunes) {
+    preset.erase(kFlag.vision_warmup_kimg);
+  } else if (!merged(preset, flags)[kFlag.vision_aided]) {
+    preset.set_value(kFlag.r1_gamma, 5 * preset[kFlag.r1_gamma]);
   }
+  // An equalised step changes a wide layer's output more, and wider ones have not been tried.
+  if (flags[kFlag.channel_max].value_or(512) <= 128) preset.set_value(kFlag.learning_rate, 0.006);
+}
+
+void apply_small_data_rule(Flags& preset, const Flags& flags, const ImageSpec& image) {
+  adjust_for_few_pictures(preset);
   if (image.size.longer_side() <= 64) preset.set_value(kFlag.learning_rate, 0.004);
   if (!flags.is_given(kFlag.snapshot_ticks)) preset.set(kFlag.score_ticks, "5");
 }
@@ -150,8 +159,8 @@ Flags preset_of(const Flags& flags, const ImageSpec& image, int processes, bool 
     apply_auto_rule(preset, flags, image, processes);
   }
   if (has_its_recipe) apply_stylegan3_rule(preset, merged(demo, flags), image);
-  if (name == kSmallDataPreset || name == kLimitedDataPreset)
-    adjust_for_few_pictures(preset, flags, image, fine_tunes);
+  if (name == kLimitedDataPreset) apply_limited_data_rule(preset, flags, fine_tunes);
+  if (name == kSmallDataPreset) apply_small_data_rule(preset, flags, image);
   preset.override_with(demo);
   // A short run must leave the discriminator time to see sharp pictures.
   if (const Flags all = merged(preset, flags); all.is_given(kFlag.blur_sigma)) {

@@ -53,6 +53,8 @@ void derive_missing(Settings& settings, const Flags& values) {
 }
 
 void derive_flags(Settings& settings, const Flags& preset) {
+  const bool is_open_ended =
+      settings.fine_tuning && settings.given[kFlag.data] && !settings.flags().is_given(kFlag.total_kimg);
   // The architecture records the networks, and the micro-batch depends on the machine.
   derive_missing(settings, without(preset, {kFlag.channel_base, kFlag.channel_max, kFlag.mapping_layers,
                                             kFlag.d_topology, kFlag.batch_gpu}));
@@ -60,8 +62,6 @@ void derive_flags(Settings& settings, const Flags& preset) {
   if (!flags[kFlag.decay_kimg] && (flags[kFlag.learning_rate_decay] < 1 || flags[kFlag.gamma_decay] < 1))
     settings.derived.set_value(kFlag.decay_kimg, flags[kFlag.total_kimg]);
   if (flags.is_given(kFlag.topk_epoch_kimg)) return;
-  const bool is_open_ended =
-      settings.fine_tuning && settings.given[kFlag.data] && !settings.given.is_given(kFlag.total_kimg);
   settings.derived.set_value(kFlag.topk_epoch_kimg, is_open_ended
                                                         ? kFineTuningTopkEpochKimg
                                                         : flags[kFlag.total_kimg] / kTopkEpochsPerRun);
@@ -263,6 +263,7 @@ void complete_settings(Settings& settings, const TrainingData& data, const launc
 
   Flags width = fits_cpu && !has_model ? cpu_width(settings.given, image.size) : no_flags();
   if (has_model) width.set_value(kFlag.channel_max, settings.architecture.generator.convolutions.channel_max);
+  // Its blur follows the run's length, which is settled below.
   const auto preset = [&] {
     return preset_of(merged(width, settings.flags()), image, placement.processes, settings.fine_tuning);
   };

@@ -103,9 +103,10 @@ Flags job_of(const Flags& typed) {
   // the recipe's settings have no default before the data is known.
   const Flags defaults = listed_settings(typed[kFlag.preset]);
   const Flags of_recipe = typed.is_given(kFlag.preset) ? no_flags() : listed_settings(kLimitedDataPreset);
+  const Flags none = no_flags();
   for (const Flag& flag : kFlag.all) {
     const bool has_default =
-        no_flags().value(flag.name) && flag.name != kFlag.preset.name && !of_recipe.is_given(flag.name);
+        none.value(flag.name) && flag.name != kFlag.preset.name && !of_recipe.is_given(flag.name);
     if (has_default && job.value(flag.name) == defaults.value(flag.name)) job.erase(flag.name);
   }
   return job;

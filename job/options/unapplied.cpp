@@ -88,7 +88,8 @@ Messages describe_idle_flags(const Flags& typed, const Settings& settings, const
   need(!chosen.empty(), {kFlag.score_ticks}, "has no effect without --metrics");
   need(uses(Features::kDinov2) > 0 || flags[kFlag.vision_aided], {kFlag.dinov2},
        "has no effect without --vision-aided or a metric on DINOv2, such as --metrics=kd_dinov2_2k");
-  need(flags[kFlag.vision_aided], {kFlag.vision_interval}, "has no effect without --vision-aided");
+  need(flags[kFlag.vision_aided], {kFlag.vision_interval, kFlag.vision_warmup_kimg},
+       "has no effect without --vision-aided");
   need(uses(Features::kResNet) > 0, {kFlag.resnet},
        "has no effect without a metric on a ResNet, such as --metrics=kd_resnet_500");
   need(!flags[kFlag.g_learning_rate] || !flags[kFlag.d_learning_rate], {kFlag.learning_rate},

@@ -144,7 +144,7 @@ class Worker {
   int64_t block_size(int64_t count) const {
     const int64_t filter_floats = kFilters * rows_.size() * columns_.size();
     if (filter_floats > (1 << 20) && kPoints * count * rows_.size() <= (3 << 20)) return count;
-    if (filter_floats > (1 << 22)) return min<int64_t>(66, count);
+    if (filter_floats > (1 << 22)) return min<int64_t>(66, count);  // They outgrow the last cache.
     const int64_t tiles = filter_floats <= (1 << 19) ? 12 : 24;
     return min(conv_.wanted == ConvOperand::kWeight ? 2 * tiles : tiles, count);
   }

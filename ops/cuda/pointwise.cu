@@ -80,9 +80,10 @@ class PointwiseThread {
   static constexpr int kLoaded = kLoadedTerms<Rule>;
   static constexpr bool kSharesTerms = (kLoaded + Rule::kSums) * kWidth > 64;
   static constexpr int kHeld = ((kSharesTerms ? 0 : kLoaded) + Rule::kSums) * kWidth;
-  static constexpr int kPixelsAtOnce = kWidth == 1 || (Rule::kDoubleBackward && Rule::kTerms == kAllTerms)
-                                           ? 1
-                                           : (kHeld > 40 || Rule::kSums > 1 || kIsBranched<Rule> ? 2 : kMostPixelsAtOnce);
+  static constexpr int kPixelsAtOnce =
+      kWidth == 1 || (Rule::kDoubleBackward && Rule::kTerms == kAllTerms)
+          ? 1
+          : (kHeld > 40 || Rule::kSums > 1 || kIsBranched<Rule> ? 2 : kMostPixelsAtOnce);
 
   __device__ bool has(int pixel) const { return place_.channel < launched_.channels && pixel < end_; }
   __device__ unsigned position_of(int pixel) const { return blockIdx.x * launched_.pixels + pixel; }
@@ -118,7 +119,8 @@ class PointwiseThread {
     for (int i = 0; i < 4; ++i) {
       const auto down = launched_.vertical.input(static_cast<int>(row), i / 2);
       const auto across = launched_.horizontal.input(static_cast<int>(pixel - row * launched_.width), i % 2);
-      const unsigned position = blockIdx.x * launched_.branch_pixels + down.index * launched_.branch_width + across.index;
+      const unsigned position =
+          blockIdx.x * launched_.branch_pixels + down.index * launched_.branch_width + across.index;
       inputs.branch[i] = Channels::load_bits(args_.branch.x, element_at(position));
       inputs.branch_weights[i] = down.weight * across.weight;
     }
@@ -202,14 +204,18 @@ void pointwise(const Pointwise& args, Stream stream) {
   with_packs(args.type, args.channels, [&](auto element, auto width) {
     using T = decltype(element);
     using Width = decltype(width);
-    const PointwiseLaunch<RealOf<T>> launched{args,
-                                              BlockShape(args.type, args.channels),
-                                              static_cast<int>(args.channels),
-                                              static_cast<int>(args.pixels),
-                                              static_cast<int>(ceil_div(args.pixels, args.split.chunks)),
-                                              PiecewiseLinear<RealOf<T>>(args.slopes),
- {args.branch.vertical, args.branch.in.height}, {args.branch.horizontal, args.branch.in.width},
- static_cast<unsigned>(args.branch.out.width), static_cast<unsigned>(args.branch.in.width), static_cast<unsigned>(args.branch.in.height * args.branch.in.width)};
+    const PointwiseLaunch<RealOf<T>> launched{
+        args,
+        BlockShape(args.type, args.channels),
+        static_cast<int>(args.channels),
+        static_cast<int>(args.pixels),
+        static_cast<int>(ceil_div(args.pixels, args.split.chunks)),
+        PiecewiseLinear<RealOf<T>>(args.slopes),
+        {args.branch.vertical, args.branch.in.height},
+        {args.branch.horizontal, args.branch.in.width},
+        static_cast<unsigned>(args.branch.out.width),
+        static_cast<unsigned>(args.branch.in.width),
+        static_cast<unsigned>(args.branch.in.height * args.branch.in.width)};
     with_formula<(Width::value > 1)>(args, [&](auto rule) {
       launch(pointwise_kernel<T, Width::value, decltype(rule)>,
              blocks(args.samples, args.split.channel_groups, args.split.chunks), stream, launched);

@@ -118,7 +118,8 @@ def modulated(x: Tensor, weight: Tensor, styles: Tensor) -> tuple[Tensor, Tensor
     # Demodulation cancels this factor, which keeps half precision in range.
     scale = fan_in_gain(weight)
     styles = styles * scale
-    squares = weight.square().flatten(2) @ weight.new_ones(weight.shape[2] * weight.shape[3])  # Faster than sum.
+    taps = weight.square().flatten(2)
+    squares = taps @ taps.new_ones(taps.shape[2])  # Faster than a sum over so few values.
     norms = (styles.square() @ squares.T + 1e-8 * scale**2).sqrt()
     return x * styles[:, :, None, None], weight, norms[:, :, None, None]
 

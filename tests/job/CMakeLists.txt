@@ -1,2 +1,2 @@
-topgan_add_tests(job_tests LIBTORCH SOURCES options_test.cpp watching_test.cpp LIBRARIES topgan_job)
+topgan_add_tests(job_tests LIBTORCH SOURCES default_recipe_test.cpp options_test.cpp watching_test.cpp LIBRARIES topgan_job)
 topgan_compile_together(job_tests)

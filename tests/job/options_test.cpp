@@ -6,6 +6,7 @@
 #include "job/options/hyperparameters.h"
 #include "job/options/presets.h"
 #include "job/options/train_flags.h"
+#include "tests/job/typed_settings.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "training/batch_split.h"
@@ -18,18 +19,6 @@ using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 using training::GpuRoom;
 
-// Takes every --name=value in the text.
-Flags flags_in(const std::string& text) {
-  Flags flags = no_flags();
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    const size_t equals = word.find('=');
-    if (word.starts_with("--") && equals != std::string::npos)
-      flags.set(word.substr(2, equals - 2), word.substr(equals + 1));
-  }
-  return flags;
-}
-
 Settings settled(const std::string& text, int64_t resolution = 256, int processes = 1,
                  const std::optional<networks::Architecture>& fine_tuned = std::nullopt) {
   Settings settings = new_settings(flags_in("--data=x " + text), fine_tuned);
@@ -39,12 +28,6 @@ Settings settled(const std::string& text, int64_t resolution = 256, int processe
 
 training::Hyperparameters hparams(const std::string& text, int64_t resolution = 256, int processes = 1) {
   return hyperparameters_of(settled(text, resolution, processes), processes);
-}
-
-Settings continued(const Settings& earlier, const std::string& text, int processes = 1) {
-  Settings settings = continued_settings(flags_in(text), nlohmann::json(earlier).get<Settings>());
-  complete_settings(settings, {earlier.architecture.image}, {.processes = processes}, /*continues=*/true);
-  return settings;
 }
 
 Settings on_gpu(const std::string& text, bool has_tf32 = true, const std::optional<Settings>& earlier = {}) {
@@ -93,73 +76,6 @@ TEST(SmallDataPreset, KeepsItsBatchOnAnyGpusAndGivesWayToFlags) {
   };
   EXPECT_EQ(job(""), job("--vision-aided=1"));
   EXPECT_NE(job(""), job("--vision-aided=0"));
-}
-
-Settings by_default(const std::string& text, int64_t pictures, int64_t side, int gpus,
-                    const std::optional<networks::Architecture>& fine_tuned = std::nullopt) {
-  Settings settings = new_settings(flags_in("--data=x " + text), fine_tuned);
-  complete_settings(settings, {{side}, pictures}, {.gpus = gpus}, /*continues=*/false);
-  return settings;
-}
-
-std::string recipe_of(const Settings& settings) {
-  const Flags flags = settings.flags();
-  const networks::ConvolutionsSpec& width = settings.architecture.generator.convolutions;
-  return fmt::format("{} batch {} rate {} {}/{} for {}", flags[kFlag.preset], flags[kFlag.batch],
-                     flags[kFlag.learning_rate], width.channel_base, width.channel_max,
-                     flags[kFlag.total_kimg]);
-}
-
-TEST(DefaultRecipe, KeepsToThePublishedSettingsBeyondItsEvidence) {
-  EXPECT_EQ(recipe_of(by_default("", 5000, 128, 1)), "limited-data batch 8 rate 0.0025 16384/512 for 25000");
-  EXPECT_EQ(recipe_of(by_default("--cmax=64", 500, 32, 1)),
-            "limited-data batch 8 rate 0.006 16384/64 for 25000");
-  for (const auto& [pictures, side] : {std::pair(5001, 128), {500, 256}, {500, 16}})
-    EXPECT_EQ(recipe_of(by_default("", pictures, side, 1)), "auto batch 32 rate 0.0025 16384/512 for 25000");
-  EXPECT_EQ(by_default("--generator=stylegan3-t", 500, 64, 1).flags()[kFlag.preset], "auto");
-}
-
-TEST(DefaultRecipe, TakesANightOnACpuAndGivesWayToFlags) {
-  EXPECT_EQ(recipe_of(by_default("", 500, 64, 0)), "limited-data batch 8 rate 0.006 2048/128 for 2600");
-  EXPECT_EQ(recipe_of(by_default("", 50000, 64, 0)), "auto batch 32 rate 0.0025 2048/128 for 2600");
-  EXPECT_EQ(recipe_of(by_default("--cbase=4096 --kimg=7", 500, 64, 0)),
-            "limited-data batch 8 rate 0.0025 4096/256 for 7");
-  EXPECT_EQ(recipe_of(by_default("--cmax=128 --mbstd-group=16", 500, 64, 0)),
-            "limited-data batch 16 rate 0.006 2048/128 for 2600");
-  EXPECT_EQ(by_default("--nkimg=5000", 500, 64, 0).flags()[kFlag.total_kimg], 7600);
-  const Settings published = by_default("--cfg=auto", 500, 256, 0);
-  EXPECT_EQ(recipe_of(published), "auto batch 16 rate 0.0025 16384/512 for 25000");
-  const Settings tuned = by_default("", 500, 256, 0, published.architecture);
-  EXPECT_EQ(recipe_of(tuned), "auto batch 32 rate 0.0025 16384/512 for 31");
-  EXPECT_EQ(schedule_of(tuned.flags()).tick_images, 310);
-}
-
-TEST(DefaultRecipe, IsChosenOnceAndIsAnotherJobThanAnyPreset) {
-  const Settings first = by_default("", 500, 64, 0);
-  EXPECT_EQ(continued(first, "").flags().given(), first.flags().given());
-  Settings of_many = continued_settings(no_flags(), by_default("", 50000, 64, 1));
-  complete_settings(of_many, {{64}, 500}, {}, /*continues=*/true);
-  EXPECT_EQ(recipe_of(of_many), "auto batch 32 rate 0.0025 16384/512 for 25000");
-  EXPECT_FALSE(continued(first, "--cfg=auto").flags()[kFlag.shared_fakes]);
-
-  EXPECT_NE(by_default("--shared-fakes=0", 500, 64, 0).job.given(), first.job.given());
-
-  const Settings typed = by_default("--cfg=auto", 50000, 64, 1);
-  EXPECT_NE(typed.job.given(), first.job.given());
-  nlohmann::json released = typed;  // Its command must still find it.
-  released.erase("version");
-  released["job"] = nlohmann::json::object();
-  EXPECT_EQ(released.get<Settings>().job.given(), typed.job.given());
-}
-
-TEST(DefaultRecipe, HasHeadsForATrainedModelAndAStrongerPenaltyForANewOne) {
-  const auto described = [](const Settings& settings) {
-    const training::Hyperparameters given = hyperparameters_of(settings, 1);
-    return fmt::format("{} {} {:g}", given.is_vision_aided, given.vision_interval, given.r1_gamma);
-  };
-  const Settings fresh = by_default("", 500, 32, 0);
-  EXPECT_EQ(described(fresh), "false 1 0.512");
-  EXPECT_EQ(described(by_default("", 500, 32, 0, fresh.architecture)), "true 4 0.1024");
 }
 
 TEST(Tf32, IsForNewRunsInHalfPrecisionOnCardsThatHaveIt) {

@@ -681,7 +681,7 @@ TEST_F(DefaultRecipe, ShrinksLargePicturesOnACpuUnlessAPresetIsTyped) {
   const auto plan = [&](const std::string& flag) {
     return run(bare_train({"--data=large", "--device=cpu", "--metrics=none", "--dry-run", flag}));
   };
-  EXPECT_TRUE(ended(plan("--seed=1"), 0, {"pictures of 64x64", "channel base 2048", "to 2600 kimg"}));
+  EXPECT_TRUE(ended(plan("--seed=1"), 0, {"pictures of 64x64", "channel base 2048", "to 2300 kimg"}));
   EXPECT_TRUE(ended(plan("--cfg=auto"), 0, {"pictures of 256x256", "channel base 16384", "to 25000 kimg"}));
 }
 

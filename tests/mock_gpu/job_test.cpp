@@ -146,7 +146,8 @@ TEST_F(JobOnMockGpus, RefusesATaskThatSeesNoCard) {
 
 // The first card would take its whole share of 1,024 images at once, and the second could not.
 TEST_F(JobOnMockGpus, FitsTheSmallestCardEvenIfRankZeroCannotSeeIt) {
-  const Command job = train({"--resolution=64", "--cbase=4096", "--cmax=64", "--batch=2048", "--kimg=0.001"});
+  const Command job = train(
+      {"--resolution=64", "--cbase=4096", "--cmax=64", "--batch=2048", "--kimg=0.001", "--vision-aided=0"});
   const Variables sizes = {{"MOCKGPU_MIB", "81000,5000"}, {"MOCKGPU_VALUE_LIMIT", "500000"}};
   const auto [first, second] = with_a_card_for_each_task(job, sizes);
   EXPECT_TRUE(ended(first, 0, {"1024 per process, in micro-batches of 256"}));

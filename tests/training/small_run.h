@@ -39,6 +39,7 @@ inline training::Hyperparameters made_relativistic(training::Hyperparameters hpa
 inline training::Hyperparameters made_thrifty(training::Hyperparameters hparams) {
   hparams.shares_fakes = true;
   hparams.vision_interval = 2;
+  hparams.vision_warmup_kimg = 0.05;
   return hparams;
 }
 

@@ -237,6 +237,7 @@ class WatchedDiscriminator final : public networks::Discriminator {
 TEST(Topk, DropsTheSameSamplesFromTheSecondDiscriminatorsLoss) {
   Hyperparameters hparams = testing::small_hyperparameters(6, 2, 1);
   hparams.vision_interval = 3;
+  hparams.vision_warmup_kimg = 0.09;
   const auto generator = networks::make_generator(hparams.architecture, {});
   const auto discriminator = networks::make_discriminator(hparams.architecture, {});
   const WatchedDiscriminator second;
@@ -250,7 +251,8 @@ TEST(Topk, DropsTheSameSamplesFromTheSecondDiscriminatorsLoss) {
   GraphCache graphs(alone);
   const std::vector<Step> steps =
       make_steps(hparams, passes, optimiser, optimiser, context, VisionAided{second_passes, optimiser});
-  for (const int64_t iteration : {0, 1, 2}) {  // Only the first uses it, with three times the weight.
+  context.images_seen = 30;                    // A third of the warm-up gives a quarter of the weight.
+  for (const int64_t iteration : {0, 1, 2}) {  // Only the first uses it, with three times that.
     context.iteration = iteration;
     steps.front().backward({}, {at::kCPU, 8}, alone, graphs);
   }
@@ -259,7 +261,7 @@ TEST(Topk, DropsTheSameSamplesFromTheSecondDiscriminatorsLoss) {
   const MicroBatch all{Phase::kGmain, 0, 6};
   const Generated fakes = passes.generate(all);
   const at::Tensor best = std::get<1>(passes.score(all, Origin::kFake, fakes.images, fakes.labels).topk(k));
-  EXPECT_TRUE(weights.equal(at::zeros({6}).index_fill_(0, best, 1.5)));
+  EXPECT_TRUE(weights.equal(at::zeros({6}).index_fill_(0, best, 0.375)));
 }
 
 TEST(Trainer, GivesEachNetworkItsOwnRate) {

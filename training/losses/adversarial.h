@@ -11,10 +11,11 @@
 
 namespace topgan::training {
 
-// The passes of a second discriminator, and the weight of its losses in the iteration that starts.
+// The passes of a second discriminator, whether this iteration uses them, and the weight of their losses.
 struct VisionTerm {
   const Passes& passes;
-  std::function<int64_t()> weight;  // Either 0, or one value throughout the run.
+  std::function<bool()> is_due;
+  ScheduledScalar weight;
 };
 
 // G's mean loss over the k samples that top-k keeps of the batch. A second discriminator, if there is one,
@@ -29,8 +30,11 @@ class GeneratorLoss final : public LossTerm {
         k_(std::move(k)),
         vision_aided_(std::move(vision_aided)) {}
 
-  void start_iteration() override { k_.update(); }
-  int variant() const override { return (drops_samples() ? 1 : 0) + (vision_weight() != 0 ? 2 : 0); }
+  void start_iteration() override {
+    k_.update();
+    if (vision_aided_) vision_aided_->weight.update();
+  }
+  int variant() const override { return (drops_samples() ? 1 : 0) + (uses_vision() ? 2 : 0); }
   void backward(const LossInputs& inputs) const override;
 
  private:
@@ -40,7 +44,7 @@ class GeneratorLoss final : public LossTerm {
   };
 
   bool drops_samples() const { return k_.value() < static_cast<double>(batch_); }
-  int64_t vision_weight() const { return vision_aided_ ? vision_aided_->weight() : 0; }
+  bool uses_vision() const { return vision_aided_ && vision_aided_->is_due(); }
   Scores score(const LossInputs& inputs, MicroBatch micro_batch, bool live) const;
   void backward_all(const LossInputs& inputs) const;
   void backward_kept(const LossInputs& inputs) const;
