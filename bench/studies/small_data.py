@@ -40,7 +40,7 @@ class Arm:
     scores_every: int = 10
 
 
-# The first is the control. Each of these pairs takes about the same CPU time.
+# The first is the control. A pair's CPU times are within a quarter of each other.
 COMPARISONS = {
     "short": {
         "small-data": Arm("--cfg=small-data", kimg=12, scores_every=6),
