@@ -40,6 +40,7 @@ struct Traits {
   bool can_transform = false;
   bool updates_buffers_in_own_steps = false;  // And not only in the discriminator's.
   int64_t layers_truncated_in_w = INT64_MAX;  // With --space=w, as its Python tools do.
+  double feature_copies = 7.5;  // What training holds at its peak, in features of each resolution.
 };
 
 class Generator {

@@ -1,6 +1,6 @@
 add_library(topgan_ops STATIC
-  adam.cpp augment_parameters.cpp autograd.cpp batched_linear.cpp bias_act.cpp blur_bias_act.cpp branches.cpp conv2d.cpp conv2d_resample.cpp device.cpp
-  dispatch.cpp filtered_lrelu.cpp fir.cpp from_rgb.cpp graph_recorder.cpp host_allocator.cpp modulated_conv2d.cpp padded_stack.cpp pointwise.cpp random.cpp
+  adam.cpp augment_parameters.cpp autograd.cpp bias_act.cpp bias_only.cpp blur_bias_act.cpp branches.cpp conv2d.cpp conv2d_resample.cpp device.cpp
+  dispatch.cpp filtered_lrelu.cpp fir.cpp from_rgb.cpp graph_recorder.cpp host_allocator.cpp linear.cpp modulated_conv2d.cpp padded_stack.cpp pointwise.cpp random.cpp
   reference.cpp scale_weights.cpp self_check.cpp threads.cpp upfirdn2d.cpp warp.cpp cpu/workspace.cpp)
 topgan_use_libtorch(topgan_ops)
 topgan_compile_together(topgan_ops)
@@ -9,7 +9,8 @@ topgan_compile_together(topgan_ops)
 function(topgan_add_cpu_kernels isa)
   add_library(topgan_kernels_${isa} OBJECT
     cpu/backend.cpp cpu/blur_bias_act.cpp cpu/conv2d.cpp cpu/conv2d_1x1.cpp cpu/conv2d_winograd.cpp
-    cpu/filtered_lrelu.cpp cpu/gemm.cpp cpu/pointwise.cpp cpu/scale_weights.cpp cpu/upfirdn2d.cpp cpu/warp.cpp)
+    cpu/filtered_lrelu.cpp cpu/filtered_pointwise.cpp cpu/gemm.cpp cpu/pointwise.cpp
+    cpu/scale_weights.cpp cpu/upfirdn2d.cpp cpu/warp.cpp)
   target_link_libraries(topgan_kernels_${isa} PRIVATE topgan_settings OpenMP::OpenMP_CXX)
   target_compile_definitions(topgan_kernels_${isa} PRIVATE TOPGAN_BACKEND=${isa} TOPGAN_BACKEND_NAME="${isa}")
   target_compile_options(topgan_kernels_${isa} PRIVATE
@@ -25,8 +26,8 @@ endif()
 
 # The tests compile the same files for their emulator.
 set(TOPGAN_CUDA_SOURCES
-  cuda/backend.cu cuda/blur_bias_act.cu cuda/filtered_lrelu.cu cuda/pointwise.cu cuda/scale_weights.cu
-  cuda/upfirdn2d.cu cuda/warp.cu)
+  cuda/backend.cu cuda/blur_bias_act.cu cuda/filtered_lrelu.cu cuda/filtered_pointwise.cu cuda/pointwise.cu
+  cuda/scale_weights.cu cuda/upfirdn2d.cu cuda/warp.cu)
 list(TRANSFORM TOPGAN_CUDA_SOURCES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(TOPGAN_CUDA_SOURCES ${TOPGAN_CUDA_SOURCES} PARENT_SCOPE)
 

@@ -2,7 +2,7 @@
 //
 //     v ← β₂ v + (1 − β₂) g²,   θ ← θ − learning_rate · g / (√(v / (1 − β₂^count)) + ε)
 //
-// NaN in g counts as 0 and ±∞ as ±10⁵. The gradients are cleared for the next phase.
+// NaN in g counts as 0 and ±∞ as ±10⁵.
 #pragma once
 
 #include <ATen/core/Tensor.h>

@@ -1,6 +1,7 @@
 // The forward pass, the backward pass and the backward pass of that are one launch each.
 #include "ops/bias_act.h"
 
+#include "ops/bias_only.h"
 #include "ops/dispatch.h"
 #include "ops/pointwise.h"
 #include "ops/reference.h"
@@ -17,9 +18,8 @@ Tensors operands_of(const at::Tensor& x, const BiasActTerms& terms, const at::Te
           {},         {}};
 }
 
-bool is_styled(const Tensors& operands) {
-  return operands[kInputScale].defined() || operands[kNoiseImage].defined() ||
-         operands[kOutputScale].defined() || operands[kToRgb].defined();
+bool has_only_a_bias(const BiasActTerms& terms) {
+  return !terms.scale.defined() && !terms.noise.defined() && !terms.output_scale.defined();
 }
 
 bool wants_a_term(const std::vector<bool>& wanted) {
@@ -28,8 +28,7 @@ bool wants_a_term(const std::vector<bool>& wanted) {
 
 // `direction` is for a double backward: the gradients of the gradients of x and of the terms.
 PointwiseResults launch_formula(Formula formula, const Tensors& operands, const Activation& activation,
-                                const PointwiseOutputs& wanted, const Tensors& direction = {},
-                                const Upfirdn2d& branch = {}) {
+                                const PointwiseOutputs& wanted, const Tensors& direction = {}) {
   const at::NoGradGuard no_grad;
   const at::Tensor& x = operands[kX];
   const at::Tensor& to_rgb = operands[kToRgb];
@@ -37,12 +36,11 @@ PointwiseResults launch_formula(Formula formula, const Tensors& operands, const 
   Pointwise args{
       .formula = formula,
       .colours = to_rgb.defined() ? static_cast<int>(to_rgb.size(1)) : 0,
-      .term_count = to_rgb.defined() ? kAllTerms : (is_styled(operands) ? kStyleTerms : kBiasTerms),
+      .term_count = to_rgb.defined() ? kAllTerms : kStyleTerms,
       .slopes = slopes_of(activation),
       .inputs = {addresses.image(x), addresses.image(operands[formula == Formula::kBiasAct ? kAddend : kDy])},
       .rgb_input = addresses.rgb(operands[kDrgb]),
-      .noise = addresses.noise(operands[kNoiseImage]),
-      .branch = branch};
+      .noise = addresses.noise(operands[kNoiseImage])};
   addresses.style_terms(operands, /*are_gradients=*/false, args.terms);
   addresses.colour_terms(to_rgb, args.terms + kToRgb);
   if (!direction.empty()) {
@@ -57,10 +55,6 @@ PointwiseResults launch_formula(Formula formula, const Tensors& operands, const 
 Tensors term_gradients(const at::Tensor& sums, const Tensors& operands, const std::vector<bool>& wanted) {
   Tensors gradients(kOperandCount);
   if (!sums.defined()) return gradients;
-  if (!is_styled(operands) && operands[kBias].dim() == 1) {
-    gradients[kBias] = sums.flatten(0, 2).sum(0);
-    return gradients;
-  }
   const at::Tensor per_sample = sums.size(1) == 1 ? sums.squeeze(1) : sums.sum(1);
   for (int term = 0; term <= kToRgb; ++term) {
     if (!wanted[term]) continue;
@@ -73,12 +67,9 @@ Tensors term_gradients(const at::Tensor& sums, const Tensors& operands, const st
 
 Tensors double_backward(const BackwardCall& call, const Activation& activation) {
   TORCH_CHECK(!at::GradMode::is_enabled(), "bias_act has no third derivative");
-  // With only a bias, nothing but the slope depends on x, and that is piecewise constant.
-  const bool styled = is_styled(call.saved);
   const PointwiseResults results = launch_formula(
       Formula::kBiasActDoubleBackward, call.saved, activation,
-      {call.wanted[kDy], styled && call.wanted[kX], call.wanted[kDrgb], styled && wants_a_term(call.wanted)},
-      call.gradients);
+      {call.wanted[kDy], call.wanted[kX], call.wanted[kDrgb], wants_a_term(call.wanted)}, call.gradients);
   Tensors gradients = term_gradients(results.sums, call.saved, call.wanted);
   gradients[kDy] = results.first;
   gradients[kX] = results.second;
@@ -86,45 +77,24 @@ Tensors double_backward(const BackwardCall& call, const Activation& activation) 
   return gradients;
 }
 
-// The wanted gradients of x and of the terms, by operand.
-Tensors first_backward(Tensors operands, const std::vector<bool>& wanted, const Activation& activation) {
+// With a filter, x's gradient goes through it.
+Tensors backward(const BackwardCall& call, const Activation& activation,
+                 const std::optional<Fir>& filter = {}) {
+  Tensors operands = call.saved;
+  operands[kDy] = call.gradients[0];
+  if (call.gradients.size() > 1) operands[kDrgb] = call.gradients[1];
   const PointwiseResults results = launch_formula(Formula::kBiasActBackward, operands, activation,
-                                                  {.first = wanted[kX], .sums = wants_a_term(wanted)});
-  Tensors gradients = term_gradients(results.sums, operands, wanted);
-  gradients[kX] = results.first;
-  Tensors saved = operands;
-  if (!is_styled(operands)) saved[kDy] = operands[kX] = operands[kBias] = at::Tensor();
-  return with_backward(operands, gradients, saved,
-                       [activation](const BackwardCall& call) { return double_backward(call, activation); });
-}
-
-Tensors backward(const BackwardCall& call, const Activation& activation, const Upfirdn2d& branch = {}) {
-  Tensors given = call.saved;
-  given[kDy] = call.gradients[0];
-  given[kDrgb] = call.gradients[1];
-  if (branch.x == nullptr) {
-    Tensors gradients = first_backward(given, call.wanted, activation);
-    gradients[kAddend] = call.gradients[0];
-    return gradients;
-  }
-  const PointwiseResults results = launch_formula(
-      Formula::kBiasActBackward, given, activation,
-      {.first = call.wanted[kX], .second = call.wanted[kAddend], .sums = wants_a_term(call.wanted)}, {},
-      branch);
-  Tensors gradients = term_gradients(results.sums, given, call.wanted);
-  gradients[kX] = results.first;
-  gradients[kAddend] = results.second;
+                                                  {.first = call.wanted[kX] && !filter,
+                                                   .sums = wants_a_term(call.wanted),
+                                                   .filter = filter ? &*filter : nullptr});
+  Tensors gradients = term_gradients(results.sums, operands, call.wanted);
+  gradients[kX] = filter ? results.filtered : results.first;
+  gradients = with_backward(operands, gradients, operands, [activation, filter](BackwardCall second) {
+    if (at::Tensor& ddx = second.gradients[kX]; filter && ddx.defined()) ddx = filter->adjoint()(ddx);
+    return double_backward(second, activation);
+  });
+  gradients[kAddend] = call.gradients[0];
   return gradients;
-}
-
-Tensors without_addend(Tensors operands) {
-  operands[kAddend].reset();
-  return operands;
-}
-
-Tensors with_first_backward(const Tensors& operands, Tensors outputs, const Activation& activation) {
-  return with_backward(operands, std::move(outputs), without_addend(operands),
-                       [activation](const BackwardCall& call) { return backward(call, activation); });
 }
 
 // The kernels give no gradient of the noise, which only the projector needs.
@@ -146,11 +116,17 @@ FeaturesAndRgb bias_act_outputs(const at::Tensor& x, const BiasActTerms& terms, 
   if (uses_reference() || !has_kernel(activation) || (to_rgb.defined() && to_rgb.size(1) > kMaxColours))
     return reference::bias_act(x, terms, activation, to_rgb);
   if (needs_backward({terms.noise})) return with_plain_noise(x, terms, activation, to_rgb);
+  if (!to_rgb.defined() && has_only_a_bias(terms))
+    return {bias_act_branches(x, terms.bias, terms.addend, activation, {}).unchanged};
   const Tensors operands = operands_of(x, terms, to_rgb);
   const PointwiseResults results =
       launch_formula(Formula::kBiasAct, operands, activation,
                      {.first = !to_rgb.defined() || terms.output_scale.defined(), .rgb = to_rgb.defined()});
-  const Tensors outputs = with_first_backward(operands, {results.first, results.rgb}, activation);
+  Tensors saved = operands;
+  saved[kAddend].reset();
+  const Tensors outputs =
+      with_backward(operands, {results.first, results.rgb}, std::move(saved),
+                    [activation](const BackwardCall& call) { return backward(call, activation); });
   return {outputs[0], outputs[1]};
 }
 
@@ -170,15 +146,10 @@ FeaturesAndRgb bias_act_to_rgb(const at::Tensor& x, const BiasActTerms& terms, c
 Branches bias_act_branches(const at::Tensor& x, const at::Tensor& bias, const at::Tensor& addend,
                            const Activation& activation, const std::optional<Downsampling>& downsampling) {
   const BiasActTerms terms{.bias = bias, .addend = addend};
-  if (uses_reference() || !downsampling || !has_kernel(*downsampling) || !has_kernel(activation))
-    return branches_of(bias_act(x, terms, activation), downsampling);
   check_bias_act_terms(x.sizes(), terms);
-  const Tensors operands = operands_of(x, terms, {});
-  const at::Tensor y = launch_formula(Formula::kBiasAct, operands, activation, {.first = true}).first;
-  return with_branched_backward(operands, y, without_addend(operands), *downsampling,
-                                [activation](const BackwardCall& call, const Upfirdn2d& branch) {
-                                  return backward(call, activation, branch);
-                                });
+  if (uses_reference() || !has_kernel(activation))
+    return branches_of(bias_act(x, terms, activation), downsampling);
+  return branches_of(bias_only({x, bias, addend}, activation), downsampling);
 }
 
 void check_bias_act_terms(at::IntArrayRef shape, const BiasActTerms& terms) {
@@ -201,18 +172,18 @@ void check_bias_act_terms(at::IntArrayRef shape, const BiasActTerms& terms) {
   check("noise", terms.noise, {shape[0], 1, shape[2], shape[3]});
 }
 
-at::Tensor as_bias_act(const at::Tensor& y, const at::Tensor& x, const BiasActTerms& terms,
-                       const Activation& activation) {
-  return with_first_backward(operands_of(x, terms, {}), {y, {}}, activation)[0];
-}
-
-at::Tensor activation_backward(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& bias,
+// The first derivative goes straight to x. The second depends on `blurred`, and reaches x through that.
+at::Tensor as_blurred_bias_act(const at::Tensor& y, const at::Tensor& x, const Fir& blur,
+                               const at::Tensor& blurred, const BiasActTerms& terms,
                                const Activation& activation) {
-  Tensors operands = operands_of(x, {.bias = bias}, {});
-  operands[kDy] = dy;
-  std::vector<bool> wanted(kOperandCount);
-  wanted[kX] = true;
-  return first_backward(operands, wanted, activation)[kX];
+  const Tensors operands = operands_of(blur.as_output(blurred, x), terms, {});
+  Tensors inputs = operands;
+  inputs.push_back(x);
+  return with_backward(inputs, {y}, operands, [activation, back = blur.adjoint()](const BackwardCall& call) {
+    Tensors gradients = backward(call, activation, call.wanted[kX] ? std::optional(back) : std::nullopt);
+    gradients.push_back(std::exchange(gradients[kX], {}));
+    return gradients;
+  })[0];
 }
 
 }  // namespace topgan::ops

@@ -48,12 +48,10 @@ inline at::Tensor scale_channels(const at::Tensor& x, const at::Tensor& scale) {
 // Throws unless the terms fit an x of this shape.
 void check_bias_act_terms(at::IntArrayRef shape, const BiasActTerms& terms);
 
-// Returns `y`, which was computed otherwise, as bias_act(x, terms, activation). The noise gets no gradient.
-at::Tensor as_bias_act(const at::Tensor& y, const at::Tensor& x, const BiasActTerms& terms,
-                       const Activation& activation);
-
-// dy times the slope of the activation at x + bias. It can be differentiated.
-at::Tensor activation_backward(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& bias,
+// Returns `y`, which was computed otherwise, as bias_act(blurred, terms, activation), where `blurred` is
+// blur(x). The noise gets no gradient.
+at::Tensor as_blurred_bias_act(const at::Tensor& y, const at::Tensor& x, const Fir& blur,
+                               const at::Tensor& blurred, const BiasActTerms& terms,
                                const Activation& activation);
 
 }  // namespace topgan::ops

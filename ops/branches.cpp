@@ -1,7 +1,6 @@
 #include "ops/branches.h"
 
 #include "ops/dispatch.h"
-#include "ops/fir.h"
 
 namespace topgan::ops {
 
@@ -9,21 +8,28 @@ Branches branches_of(const at::Tensor& y, const std::optional<Downsampling>& dow
   return {y, downsampling ? upfirdn2d(y, downsampling->filter, downsampling->options) : at::Tensor()};
 }
 
-Branches with_branched_backward(const Tensors& inputs, const at::Tensor& y, Tensors saved,
-                                const Downsampling& downsampling, BranchedRule rule) {
-  const Fir fir = Fir::of(y, downsampling.filter, downsampling.options);
-  const Tensors outputs = with_backward(inputs, {y, fir(y)}, std::move(saved),
-                                        [back = fir.adjoint(), rule = std::move(rule)](BackwardCall call) {
-                                          const at::Tensor filtered = std::exchange(call.gradients[1], {});
-                                          if (!filtered.defined()) return rule(call, {});
-                                          if (at::GradMode::is_enabled() || !call.gradients[0].defined()) {
-                                            call.gradients[0] = back(filtered, call.gradients[0]);
-                                            return rule(call, {});
-                                          }
-                                          const at::Tensor held = dense(filtered);
-                                          return rule(call, back.arguments(held, {}));
-                                        });
-  return {outputs[0], outputs[1]};
+Branches branches_of(const BranchedOp& op, const std::optional<Downsampling>& downsampling) {
+  if (!downsampling || !has_fused_kernel(downsampling->filter, downsampling->options, kBranchFactor)) {
+    auto [outputs, saved] = op.forward(nullptr);
+    const auto rule = [backward = op.backward](const BackwardCall& call) { return backward(call, {}); };
+    return branches_of(with_backward(op.inputs, {outputs.unchanged}, std::move(saved), rule)[0],
+                       downsampling);
+  }
+  const Fir fir = Fir::of(op.inputs[0], downsampling->filter, downsampling->options);
+  const auto rule = [back = fir.adjoint(), backward = op.backward](BackwardCall call) {
+    const at::Tensor filtered = std::exchange(call.gradients[1], {});
+    if (!filtered.defined()) return backward(call, {});
+    if (at::GradMode::is_enabled() || !call.gradients[0].defined()) {
+      call.gradients[0] = back(filtered, call.gradients[0]);
+      return backward(call, {});
+    }
+    const at::Tensor held = dense(filtered);
+    return backward(call, back.arguments(held, {}));
+  };
+  auto [outputs, saved] = op.forward(&fir);
+  const Tensors both =
+      with_backward(op.inputs, {outputs.unchanged, outputs.filtered}, std::move(saved), rule);
+  return {both[0], both[1]};
 }
 
 }  // namespace topgan::ops

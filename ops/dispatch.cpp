@@ -8,7 +8,6 @@
 #include <atomic>
 
 #include "ops/activation.h"
-#include "ops/branches.h"
 #include "ops/conv2d_resample.h"
 #include "ops/filtered_lrelu.h"
 
@@ -62,17 +61,13 @@ bool has_kernel(const Resampling& resampling) {
   return flip_weight && symmetric;
 }
 
-bool has_blur_kernel(const Filter& filter, const FirOptions& options) {
+// With that much padding at the far sides, the filter reads every pixel.
+bool has_fused_kernel(const Filter& filter, const FirOptions& options, int64_t factor) {
   const auto& [up, down, padding, flip, gain] = options;
-  const std::initializer_list<int64_t> sides = {padding.left, padding.right, padding.top, padding.bottom};
-  return filter.is_separable() && filter.width() == kBlurTaps && up.x * up.y * down.x * down.y == 1 &&
-         std::min(sides) >= 0 && std::max(sides) < kBlurTaps;
-}
-
-bool has_kernel(const Downsampling& downsampling) {
-  const auto& [filter, options] = downsampling;
-  return filter.is_separable() && filter.width() == kBranchTaps && options.up.x * options.up.y == 1 &&
-         options.down.x == kBranchFactor && options.down.y == kBranchFactor;
+  const auto [left, right, top, bottom] = padding;
+  return filter.is_separable() && filter.width() == kBlurTaps && up.x * up.y == 1 && down.x == factor &&
+         down.y == factor && std::min(left, top) >= 0 && std::min(right, bottom) >= factor - 1 &&
+         std::max({left, right, top, bottom}) < kBlurTaps;
 }
 
 // Images are augmented before the discriminator casts them to half precision.

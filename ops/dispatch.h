@@ -13,7 +13,6 @@
 namespace topgan::ops {
 
 struct Activation;
-struct Downsampling;
 class Filter;
 struct FilteredLrelu;
 struct FirOptions;
@@ -23,11 +22,10 @@ inline bool uses_reference() { return implementation() == Implementation::kRefer
 
 // The kernels cover what a network or the augmentation can ask for. An op sends all else to its reference.
 bool has_kernel(const Activation& activation);
-bool has_kernel(const Downsampling& downsampling);
 bool has_kernel(const Filter& filter);
 bool has_kernel(const FilteredLrelu& spec);
 bool has_kernel(const Resampling& resampling);
-bool has_blur_kernel(const Filter& filter, const FirOptions& options);
+bool has_fused_kernel(const Filter& filter, const FirOptions& options, int64_t factor);  // With bias_act.
 bool has_warp_kernel(at::ScalarType type);
 
 // The CPU backends that this processor can run, the fastest first.

@@ -50,14 +50,15 @@ at::Tensor Fir::empty_output(const at::Tensor& x) const {
 }
 
 Upfirdn2d Fir::arguments(const at::Tensor& dense_x, const at::Tensor& y) const {
-  return {kernel_type(dense_x.scalar_type()),
-          dense_x.size(0),
-          dense_x.size(1),
+  const at::Tensor& either = y.defined() ? y : dense_x;
+  return {kernel_type(either.scalar_type()),
+          either.size(0),
+          either.size(1),
           in,
           out,
           vertical,
           horizontal,
-          dense_x.const_data_ptr(),
+          dense_x.defined() ? dense_x.const_data_ptr() : nullptr,
           y.defined() ? y.data_ptr() : nullptr};
 }
 

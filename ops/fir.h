@@ -17,7 +17,7 @@ struct Fir {
   Fir adjoint() const;
 
   at::Tensor empty_output(const at::Tensor& x) const;
-  Upfirdn2d arguments(const at::Tensor& dense_x, const at::Tensor& y) const;
+  Upfirdn2d arguments(const at::Tensor& dense_x, const at::Tensor& y) const;  // One may be undefined.
 
   // The filtered x plus the addend, which may be undefined. It can be differentiated to any order.
   at::Tensor operator()(const at::Tensor& x, const at::Tensor& addend = {}) const;

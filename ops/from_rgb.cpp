@@ -72,14 +72,16 @@ Branches from_rgb(const at::Tensor& image, const at::Tensor& weight, const at::T
   if (uses_reference() || !has_kernel(activation) || image.size(1) > kMaxColours)
     return bias_act_branches(ops::conv2d(image.to(features), weight, {}), bias, {}, activation, downsampling);
   const Tensors inputs = {image, weight.flatten(1).t().contiguous(), bias};
-  const at::Tensor y = launch_from_rgb(inputs, activation, features, {}, {.first = true}).first;
-  const auto rule = [activation](const BackwardCall& call, const Upfirdn2d& branch = {}) {
+  const auto forward = [&](const Fir* filter) {
+    const PointwiseResults results =
+        launch_from_rgb(inputs, activation, features, {}, {.first = true, .filter = filter});
+    return BranchedOp::Forward{{results.first, results.filtered}, inputs};
+  };
+  const auto backward = [activation](const BackwardCall& call, const Upfirdn2d& branch) {
     return at::GradMode::is_enabled() ? differentiable_from_rgb_backward(call, activation)
                                       : from_rgb_backward(call, activation, branch);
   };
-  if (downsampling && has_kernel(*downsampling))
-    return with_branched_backward(inputs, y, inputs, *downsampling, rule);
-  return branches_of(with_backward(inputs, {y}, inputs, rule)[0], downsampling);
+  return branches_of(BranchedOp{inputs, forward, backward}, downsampling);
 }
 
 }  // namespace topgan::ops

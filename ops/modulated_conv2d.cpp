@@ -1,8 +1,8 @@
 #include "ops/modulated_conv2d.h"
 
-#include "ops/batched_linear.h"
 #include "ops/bias_act.h"
 #include "ops/dispatch.h"
+#include "ops/linear.h"
 #include "ops/padded_stack.h"
 #include "ops/reference.h"
 

@@ -62,10 +62,19 @@ PointwiseResults launch_pointwise(Pointwise args, at::IntArrayRef shape, const a
   args.samples = shape[0];
   args.channels = shape[1];
   args.pixels = is_image ? shape[2] * shape[3] : 1;
-  args.split = backend_for(options.device()).pointwise_split(args);
 
   PointwiseResults results;
   const auto format = is_image ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
+  if (const Fir* fir = wanted.filter) {
+    results.filtered = at::empty({shape[0], shape[1], fir->out.height, fir->out.width}, options, format);
+    args.filter = fir->arguments({}, results.filtered);
+  }
+  args.split = backend_for(options.device()).pointwise_split(args);
+  if (wanted.signs) {
+    results.signs = at::empty({args.samples, args.pixels, sign_bytes(args.type, args.channels)},
+                              options.dtype(at::kByte));
+    args.signs = results.signs.data_ptr<uint8_t>();
+  }
   if (wanted.first) args.outputs[0] = (results.first = at::empty(shape, options, format)).data_ptr();
   if (wanted.second) args.outputs[1] = (results.second = at::empty(shape, options, format)).data_ptr();
   const int64_t groups = args.split.channel_groups;

@@ -6,6 +6,7 @@
 #include "ops/activation.h"
 #include "ops/autograd.h"
 #include "ops/backend/pointwise.h"
+#include "ops/fir.h"
 
 namespace topgan::ops {
 
@@ -37,11 +38,12 @@ class KernelOperands {
 };
 
 struct PointwiseOutputs {
-  bool first = false, second = false, rgb = false, sums = false;
+  bool first = false, second = false, rgb = false, sums = false, signs = false;
+  const Fir* filter = nullptr;  // Of the first.
 };
 
 struct PointwiseResults {
-  at::Tensor first, second, rgb;
+  at::Tensor first, second, rgb, signs, filtered;
   at::Tensor sums;  // [N, chunks, terms, C]
 };
 

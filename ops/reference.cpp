@@ -224,7 +224,6 @@ void adam_update(const AdamTensors& tensors, const AdamStep& step) {
   tensors.parameters.addcdiv_(gradients,
                               (tensors.second_moments / step.bias_correction()).sqrt() + step.epsilon,
                               -step.learning_rate);
-  tensors.gradients.zero_();
 }
 
 }  // namespace topgan::ops::reference

@@ -7,11 +7,11 @@
 namespace topgan::ops {
 namespace {
 
-// The project's own convolutions take any gain and either layout.
+// A convolution takes a gain, and the project's own take either layout.
 bool needs_preparing(const WeightSpec& spec) {
   if (spec.normalised) return true;
   return backend_for(spec.weight.device()).convolution == nullptr &&
-         (spec.gain != 1 || spec.transposed || spec.features != spec.weight.scalar_type());
+         (spec.transposed || spec.features != spec.weight.scalar_type());
 }
 
 WeightLayer layer_of(const WeightSpec& spec) {

@@ -17,7 +17,7 @@ struct WeightSpec {
       false;  // Also divides each output's weights by their largest magnitude, taken as a constant.
 };
 
-// `weight` times `gain` is the scaled weight. Where the convolution can scale for free, no copy is made.
+// `weight` times `gain` is the scaled weight. If all weights need only their gains, none is copied.
 struct ScaledWeight {
   at::Tensor weight;
   double gain = 1;

@@ -88,7 +88,7 @@ void add_feature_probes(const at::Tensor& x, std::vector<Probe>& all) {
   add("bias_act", {x, term(3)}, 2, [](const Tensors& in) { return scale_channels(in[0], in[1]); });
   add("upfirdn2d", {x}, 1, [=](const Tensors& in) { return upsample2d(in[0], filter); });
   add("upfirdn2d", {x}, 1, [=](const Tensors& in) { return downsample2d(in[0], filter); });
-  const Downsampling skip{filter, {.down = {2, 2}}};
+  const Downsampling skip{filter, {.down = {2, 2}, .padding = blur.padding}};
   const auto joined = [](const Branches& both) {
     return at::cat({both.unchanged.flatten(), both.filtered.flatten()});
   };
@@ -145,7 +145,7 @@ at::Tensor scaled_weights(const Tensors& in) {
 std::vector<Probe> probes() {
   const at::Tensor rgb = sample_values({2, 3, 9, 10}, 1);
   std::vector<Probe> all;
-  for (const at::Tensor& x : {rgb, sample_values({2, 136, 9, 10}, 3)}) add_feature_probes(x, all);
+  for (const at::Tensor& x : {rgb, sample_values({2, 136, 18, 5}, 3)}) add_feature_probes(x, all);
   add_filtered_lrelu_probes(all);
   all.push_back({"scale_weights",
                  true,

@@ -7,8 +7,7 @@
 namespace topgan::training {
 namespace {
 
-// What the largest step holds at its peak, in features of each resolution and in pictures.
-constexpr double kFeatureCopies = 7.5;
+// What the largest step holds at its peak, beside the features.
 constexpr double kPictureCopies = 16;
 constexpr double kReferenceFactor = 4;
 
@@ -52,7 +51,10 @@ Footprint footprint_of(const auto& network) {
 
 std::pair<Footprint, Footprint> footprints_of(const networks::Architecture& architecture,
                                               at::ScalarType half) {
-  return {footprint_of(*networks::make_generator(architecture, networks::shapes_only(half))),
+  const auto generator = networks::make_generator(architecture, networks::shapes_only(half));
+  Footprint of_generator = footprint_of(*generator);
+  of_generator.feature_copies = generator->traits().feature_copies;
+  return {of_generator,
           footprint_of(*networks::make_discriminator(architecture, networks::shapes_only(half)))};
 }
 
@@ -79,9 +81,10 @@ double GpuMemory::peak_tensor_bytes(int64_t images) const {
   const double shares = computation_.processes > 1 ? 4 : 3;
   double fixed = kCublasBytes + (kWeightCopies * (generator_.weight_bytes + discriminator_.weight_bytes)) +
                  (shares * share * picture);
-  double per_image = factor_of(computation_) *
-                     ((kFeatureCopies * std::max(generator_.feature_bytes, discriminator_.feature_bytes)) +
-                      (kPictureCopies * picture * sizeof(float)));
+  double per_image =
+      factor_of(computation_) *
+      ((generator_.feature_copies * std::max(generator_.feature_bytes, discriminator_.feature_bytes)) +
+       (kPictureCopies * picture * sizeof(float)));
   const double shared_fakes = hparams_.shares_fakes ? share : 0;
   fixed += shared_fakes * picture * sizeof(float);
   if (hparams_.is_vision_aided) {

@@ -28,8 +28,9 @@ inline constexpr double kCudnnBytes = 0.75e9;
 // The sizes of one network.
 struct Footprint {
   double weight_bytes = 0;
-  double feature_bytes = 0;  // Of every second layer, for one image.
-  double largest_layer = 0;  // In values, for one image.
+  double feature_bytes = 0;   // Of every second layer, for one image.
+  double largest_layer = 0;   // In values, for one image.
+  double feature_copies = 0;  // Of a generator: see its traits.
 };
 
 class GpuMemory {

@@ -75,17 +75,28 @@ void Optimiser::make_buckets(int64_t bucket_bytes) {
 void Optimiser::collect(Bucket& bucket) {
   std::vector<at::Tensor> targets;
   std::vector<at::Tensor> arrived;
+  std::vector<at::Tensor> missing;
   for (size_t i = 0; i < bucket.parameters.size(); ++i) {
     const at::Tensor gradient = std::exchange(bucket.parameters[i].mutable_grad(), {});
-    if (!gradient.defined()) continue;
-    targets.push_back(bucket.views[i]);
-    arrived.push_back(gradient.as_strided({gradient.numel()}, {1}));
+    (gradient.defined() ? targets : missing).push_back(bucket.views[i]);
+    if (gradient.defined()) arrived.push_back(gradient.as_strided({gradient.numel()}, {1}));
   }
-  if (!targets.empty()) at::_foreach_add_(targets, arrived);
+  const bool replaces = std::exchange(bucket.is_stale, false);
+  if (replaces && !missing.empty()) at::_foreach_zero_(missing);
+  if (!targets.empty()) replaces ? at::_foreach_copy_(targets, arrived) : at::_foreach_add_(targets, arrived);
 }
 
 void Optimiser::start_next_bucket() {
   started_.push_back(communicator_.all_reduce_async(buckets_[started_.size()].gradients));
+}
+
+// A process may have no samples, and so no pass.
+void Optimiser::replace_gradients(const std::function<void()>& passes) {
+  for (Bucket& bucket : buckets_) bucket.is_stale = true;
+  passes();
+  for (Bucket& bucket : buckets_) {
+    if (bucket.is_stale) collect(bucket);
+  }
 }
 
 void Optimiser::backward(const at::Tensor& loss, bool last) {
@@ -108,11 +119,16 @@ void Optimiser::add(const std::vector<Gradient>& gradients) {
   const int64_t threads = at::get_num_threads();
   ops::run_side_by_side(threads, [&](int64_t thread) {
     for (int64_t i = thread; i < std::ssize(gradient_views_); i += threads) {
+      const at::Tensor& total = gradient_views_[i];
+      bool is_stale = buckets_.front().is_stale;
       for (const Gradient& gradient : gradients) {
-        if (gradient[i].defined()) gradient_views_[i].add_(gradient[i]);
+        if (gradient[i].defined())
+          std::exchange(is_stale, false) ? total.copy_(gradient[i]) : total.add_(gradient[i]);
       }
+      if (is_stale) total.zero_();
     }
   });
+  for (Bucket& bucket : buckets_) bucket.is_stale = false;
 }
 
 // A regulariser leaves some parameters without a gradient, so some buckets may not have started yet.

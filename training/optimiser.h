@@ -29,6 +29,10 @@ class Optimiser {
   Optimiser& operator=(const Optimiser&) = delete;
   ~Optimiser();
 
+  // Runs `passes`, whose gradients replace those of the last step. That saves a pass to clear them, and one
+  // to read the zeros.
+  void replace_gradients(const std::function<void()>& passes);
+
   // Adds the loss's gradient. If it is the phase's `last`, each bucket starts its way to the other processes
   // as soon as it is complete.
   void backward(const at::Tensor& loss, bool last);
@@ -48,7 +52,7 @@ class Optimiser {
   // Finishes summing the gradients over all processes.
   void reduce();
 
-  // Takes step number `count` and clears the gradients. Returns how many of them were not finite.
+  // Takes step number `count`. Returns how many gradients were not finite.
   at::Tensor step(int64_t count, double rate_factor = 1);
 
   networks::NamedTensors gradients() const { return parameters_.named_views_of(gradients_); }
@@ -59,6 +63,7 @@ class Optimiser {
     at::Tensor gradients;
     std::vector<at::Tensor> parameters, views;  // Each parameter's part of `gradients`.
     size_t arrived = 0;                         // In this backward pass.
+    bool is_stale = false;                      // Its gradients count as zeros.
   };
   struct CompletionHook;
 

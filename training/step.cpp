@@ -85,8 +85,9 @@ void Step::backward(const data::RealBatch& reals, const StatisticsAccumulator& s
       }
     };
     term.loss->start_iteration();
+    const auto run_passes = [&] { term.loss->backward(inputs); };
     graphs.run({term.phase, term.loss->variant(), passes.blur().is_on()},
-               [&] { term.loss->backward(inputs); });
+               [&] { &term == &terms.front() ? optimiser.replace_gradients(run_passes) : run_passes(); });
   }
 }
 

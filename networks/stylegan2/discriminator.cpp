@@ -97,8 +97,9 @@ std::optional<ops::Downsampling> skip_downsampling(const DiscriminatorBlock& blo
 // The layers' steps are regrouped, so that the features are read and written only once between convolutions.
 ops::Branches run_block(const DiscriminatorBlock& block, ops::Branches input,
                         const std::optional<ops::Downsampling>& next_skip) {
-  std::vector<ops::WeightSpec> specs = {block.conv0.weight_spec(block.type),
-                                        block.conv1.weight_spec(block.type)};
+  const Conv2d conv0 = block.conv0.for_features(block.type);
+  const Conv2d conv1 = block.conv1.for_features(block.type);
+  std::vector<ops::WeightSpec> specs = {conv0.weight_spec(block.type), conv1.weight_spec(block.type)};
   if (block.skip) specs.push_back(block.skip->weight_spec(block.type));
   const std::vector<ops::ScaledWeight> weights = ops::scale_weights(specs, /*with_squares=*/false).layers;
   // It lets go of x, which only a backward pass may still need.
@@ -109,10 +110,10 @@ ops::Branches run_block(const DiscriminatorBlock& block, ops::Branches input,
 
   const at::Tensor skipped = block.skip ? convolved(input.filtered, 2, 1, 0) : at::Tensor();
   at::Tensor x = convolved(input.unchanged, 0, 1, 1);
-  x = ops::bias_act_blur(x, block.conv0.bias, block.conv0.activation, resample_filter(),
-                         {.padding = block.conv1.resampling.total_padding()});
+  x = ops::bias_act_blur(x, conv0.bias, conv0.activation, resample_filter(),
+                         {.padding = conv1.resampling.total_padding()});
   x = convolved(x, 1, 2, 0);
-  return ops::bias_act_branches(x, block.conv1.bias, skipped, block.conv1.activation, next_skip);
+  return ops::bias_act_branches(x, conv1.bias, skipped, conv1.activation, next_skip);
 }
 
 // Only the skip topology has features to add to, and it has no branches.
@@ -154,7 +155,7 @@ at::Tensor Discriminator::score(const at::Tensor& images, const at::Tensor& labe
   if (epilogue_.fromrgb)
     features = plus_image(features.unchanged, *epilogue_.fromrgb, image, images.scalar_type(), {});
   at::Tensor x = features.unchanged.to(images.scalar_type());
-  x = epilogue_.conv(minibatch_stddev(x, mbstd_group, spec_.mbstd_channels));
+  x = epilogue_.conv.for_features(x.scalar_type())(minibatch_stddev(x, mbstd_group, spec_.mbstd_channels));
   x = epilogue_.out(epilogue_.fc(x.flatten(1)));
   if (!mapping_) return x.squeeze(1);
   return (x * (*mapping_)({}, labels)).sum(1) / std::sqrt(static_cast<double>(x.size(1)));

@@ -39,7 +39,8 @@ class Generator final : public networks::Generator {
     return {.has_noise = synthesis_.use_noise,
             .can_resize = true,
             .updates_buffers_in_own_steps = true,
-            .layers_truncated_in_w = 8};
+            .layers_truncated_in_w = 8,
+            .feature_copies = 6};
   }
   std::vector<FeatureMap> feature_maps() const override { return layout_.feature_maps(); }
   std::optional<int64_t> block_of(std::string_view tensor) const override;

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "ops/bias_act.h"
 #include "ops/from_rgb.h"
+#include "ops/linear.h"
 
 namespace topgan::networks::stylegan2 {
 namespace {
@@ -66,7 +67,7 @@ Linear::Linear(Parameters& parameters, const std::string& name, const LinearSpec
                                  : ops::Activation{.gain = spec.lr_multiplier}) {}
 
 at::Tensor Linear::operator()(const at::Tensor& x) const {
-  return ops::bias_act(at::mm(x * rsqrt(x.size(1)), weight_.t()), {bias_}, activation_);
+  return ops::bias_act(ops::linear(x, weight_, rsqrt(x.size(1))), {bias_}, activation_);
 }
 
 Conv2d::Conv2d(Parameters& parameters, const std::string& name, const Conv2dSpec& spec)
@@ -85,6 +86,16 @@ Conv2d::Conv2d(Parameters& parameters, const std::string& name, const Conv2dSpec
 at::Tensor Conv2d::operator()(const at::Tensor& x) const {
   const at::Tensor y = ops::conv2d_resample(x, weight, resampling, weight_gain);
   return bias.defined() ? ops::bias_act(y, {bias}, activation) : y;
+}
+
+// cuDNN takes no gain, and a scaled copy of the weight is large. The activation commutes with the gain, but
+// half precision could overflow before it.
+Conv2d Conv2d::for_features(at::ScalarType features) const {
+  Conv2d layer = *this;
+  if (weight.is_cpu() || !bias.defined() || features != weight.scalar_type()) return layer;
+  layer.bias = bias / weight_gain;
+  layer.activation.gain *= std::exchange(layer.weight_gain, 1);
+  return layer;
 }
 
 ops::Branches Conv2d::from_rgb(const at::Tensor& image, at::ScalarType features,

@@ -78,6 +78,9 @@ struct Conv2d {
   ops::Branches from_rgb(const at::Tensor& image, at::ScalarType features,
                          const std::optional<ops::Downsampling>& downsampling = {}) const;
 
+  // The same layer, in the form that is fastest for features of this type.
+  Conv2d for_features(at::ScalarType features) const;
+
   ops::WeightSpec weight_spec(at::ScalarType features) const { return {weight, features, weight_gain}; }
 
   at::Tensor weight, bias;

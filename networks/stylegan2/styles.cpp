@@ -1,6 +1,6 @@
 #include "networks/stylegan2/styles.h"
 
-#include "ops/batched_linear.h"
+#include "ops/linear.h"
 #include "ops/padded_stack.h"
 
 namespace topgan::networks::stylegan2 {

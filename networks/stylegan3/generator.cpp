@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "networks/stylegan3/layers.h"
-#include "ops/batched_linear.h"
+#include "ops/linear.h"
 #include "ops/padded_stack.h"
 
 namespace topgan::networks::stylegan3 {

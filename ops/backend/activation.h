@@ -49,11 +49,25 @@ struct PiecewiseLinear {
   }
 
   template <class V>
+  TOPGAN_INLINE auto is_clamped(V value) const {
+    const V limit = -V{} + clamp;
+    if constexpr (std::is_same_v<V, Real>) {
+      return std::fabs(value) >= limit;
+    } else {
+      return (value >= limit) | (value <= -limit);
+    }
+  }
+
+  template <class V>
   TOPGAN_INLINE V slope(V input) const {
     const V unclipped = unclipped_slope(input);
-    const V value = input * unclipped;
-    const V limit = -V{} + clamp;
-    return ((value >= limit) | (value <= -limit)) ? V{} : unclipped;
+    return is_clamped(input * unclipped) ? V{} : unclipped;
+  }
+
+  template <class V, class Mask>
+  TOPGAN_INLINE V slope_by_signs(Mask was_positive, Mask was_clamped) const {
+    const V unclipped = was_positive ? -V{} + positive : -V{} + negative;
+    return was_clamped ? V{} : unclipped;
   }
 
  private:

@@ -12,7 +12,7 @@ struct AdamUpdate {
   int64_t size;
   double learning_rate, beta2, bias_correction, epsilon;
   void* parameters;
-  void* gradients;
+  const void* gradients;
   void* second_moments;
   int64_t* non_finite;  // The count is added to it.
 };
@@ -31,14 +31,12 @@ struct AdamRule {
         epsilon(update.epsilon) {}
 
   // Returns 1 if the gradient was not finite. It has no branches, so that loops over it vectorise.
-  TOPGAN_INLINE int operator()(Real& parameter, Real& gradient, Real& second_moment) const {
-    const Real raw = gradient;
+  TOPGAN_INLINE int operator()(Real& parameter, Real raw, Real& second_moment) const {
     const bool finite = raw * 0 == 0;
     const Real stand_in = (static_cast<Real>(raw > 0) - static_cast<Real>(raw < 0)) * Real{kInfiniteGradient};
     const Real used = finite ? raw : stand_in;
     second_moment = beta2 * second_moment + share * used * used;
     parameter -= learning_rate * used / (std::sqrt(second_moment * inverse_correction) + epsilon);
-    gradient = 0;
     return finite ? 0 : 1;
   }
 };

@@ -57,6 +57,7 @@ PointwiseSplit pointwise_split(const Pointwise& args);
 int64_t blur_chunks(const Upfirdn2d& args);
 int64_t filtered_lrelu_tiles(const FilteredLreluPass& args);
 void pointwise(const Pointwise& args, Stream stream);
+void filtered_pointwise(const Pointwise& args, Stream stream);  // What pointwise does with a filter.
 void blur_bias_act(const BlurBiasAct& args, Stream stream);
 void filtered_lrelu(const FilteredLreluPass& args, Stream stream);
 void scale_weights(const ScaleWeights& args, Stream stream);

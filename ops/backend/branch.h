@@ -5,7 +5,7 @@
 
 namespace topgan::ops {
 
-inline constexpr int kBranchTaps = 4, kBranchFactor = 2;
+inline constexpr int kBranchFactor = 2;
 
 // One axis of that upsampling, in which each output has two inputs.
 template <class Real>
@@ -18,7 +18,7 @@ class BranchAxis {
 
   TOPGAN_INLINE BranchAxis(const FirAxis& axis, int64_t inputs)
       : last_(static_cast<int>(inputs) - 1), pad_(axis.pad) {
-    for (int j = 0; j < kBranchTaps; ++j) taps_[j] = static_cast<Real>(axis.taps[j]);
+    for (int j = 0; j < kBlurTaps; ++j) taps_[j] = static_cast<Real>(axis.taps[j]);
   }
 
   // `which` is 0 or 1. An input beyond the image is read from its edge, and has no weight.
@@ -32,7 +32,7 @@ class BranchAxis {
 
  private:
   int last_, pad_;
-  Real taps_[kBranchTaps];
+  Real taps_[kBlurTaps];
 };
 
 }  // namespace topgan::ops

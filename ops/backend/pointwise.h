@@ -1,9 +1,11 @@
 // One pass over the features that takes each element by itself. It may read and write a picture of a few
-// colours beside them, and sum over the pixels. pointwise_formulas.h says what is computed.
+// colours beside them, sum over the pixels, and filter its result. pointwise_formulas.h says what is
+// computed.
 #pragma once
 
 #include "ops/backend/activation.h"
 #include "ops/backend/branch.h"
+#include "ops/backend/signs.h"
 #include "ops/backend/tensor_types.h"
 
 namespace topgan::ops {
@@ -41,6 +43,7 @@ TOPGAN_INLINE void copy_term(const PerSample term, int64_t sample, int64_t count
 
 enum class Formula : uint8_t {
   kBiasAct,
+  kSlope,  // The backward pass of a kBiasAct with only a bias.
   kBiasActBackward,
   kBiasActDoubleBackward,
   kFromRgb,
@@ -71,9 +74,13 @@ struct Pointwise {
   PerSample noise;        // Over the pixels.
   // Over the channels. A double backward has the gradients of the terms' gradients from kAllTerms on.
   PerSample terms[2 * kAllTerms];
-  void* sums;  // [samples, chunks, term_count, channels]: the terms' gradients.
-  // In a backward pass with only a bias, or of from_rgb: its result adds to dy, if it has an x.
+  void* sums;      // [samples, chunks, term_count, channels]: the terms' gradients.
+  uint8_t* signs;  // With only a bias, kBiasAct writes them. kSlope reads them.
+  // For kSlope and kFromRgbBackward: its result adds to dy, if it has an x.
   Upfirdn2d branch;
+  // If it has a y, it filters the first output, whether or not that is kept. It has kBlurTaps, reads every
+  // pixel, and pads by less than its length. with_filtered_formula lists its formulas and factors.
+  Upfirdn2d filter;
 };
 
 }  // namespace topgan::ops

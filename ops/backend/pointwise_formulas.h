@@ -16,6 +16,7 @@ struct Element {
   V* outputs;
   V* sums;        // Added to.
   V* rgb_output;  // Added to.
+  V slope;        // From the signs.
 };
 
 template <int kTerms, class V, class Real>
@@ -27,20 +28,10 @@ TOPGAN_INLINE V preactivation(V x, const V* terms, Real noise) {
   }
 }
 
-// value · terms[kTerm], if there is such a term.
-template <int kTerms, int kTerm, class V>
-TOPGAN_INLINE V scaled(V value, const V* terms) {
-  if constexpr (kTerm < kTerms) {
-    return value * terms[kTerm];
-  } else {
-    return value;
-  }
-}
-
 // The gradient that reaches the activation from the features and from the colours.
 template <int kTerms, class V, class Real>
 TOPGAN_INLINE V gathered_gradient(V dy, const Real* drgb, const V* terms) {
-  V gradient = scaled<kTerms, kOutputScale>(dy, terms);
+  V gradient = dy * terms[kOutputScale];
   for (int term = kToRgb; term < kTerms; ++term) gradient += terms[term] * drgb[term - kToRgb];
   return gradient;
 }
@@ -49,13 +40,13 @@ TOPGAN_INLINE V gathered_gradient(V dy, const Real* drgb, const V* terms) {
 template <int kTerms, class V, class Real>
 TOPGAN_INLINE void add_term_gradients(const Element<V, Real>& at, V gradient, V activated) {
   at.sums[kBias] += gradient;
-  if constexpr (kTerms > kBiasTerms) {
-    at.sums[kInputScale] += gradient * at.inputs[0];
-    at.sums[kNoiseStrength] += gradient * at.noise;
-    at.sums[kOutputScale] += activated * at.inputs[1];
-  }
+  at.sums[kInputScale] += gradient * at.inputs[0];
+  at.sums[kNoiseStrength] += gradient * at.noise;
+  at.sums[kOutputScale] += activated * at.inputs[1];
   for (int term = kToRgb; term < kTerms; ++term) at.sums[term] += activated * at.rgb_input[term - kToRgb];
 }
+
+inline constexpr int kSignedOutput = 1;  // Of this output, only the signs are kept.
 
 // x, addend ↦ y, rgb
 template <int kTermCount>
@@ -66,8 +57,24 @@ struct BiasActFormula {
   template <class V, class Real>
   TOPGAN_INLINE static void apply(const Element<V, Real>& at) {
     const V activated = at.activation(preactivation<kTerms>(at.inputs[0], at.terms, at.noise));
-    at.outputs[0] = scaled<kTerms, kOutputScale>(activated, at.terms) + at.inputs[1];
+    if constexpr (kTerms == kBiasTerms) {
+      at.outputs[0] = activated + at.inputs[1];
+      at.outputs[kSignedOutput] = activated;
+    } else {
+      at.outputs[0] = activated * at.terms[kOutputScale] + at.inputs[1];
+    }
     for (int term = kToRgb; term < kTerms; ++term) at.rgb_output[term - kToRgb] += activated * at.terms[term];
+  }
+};
+
+// dy, the slope ↦ dx, and the bias's gradient
+struct SlopeFormula {
+  static constexpr int kTerms = 0, kInputs = 1, kOutputs = 1, kSums = kBiasTerms;
+  static constexpr bool kDoubleBackward = false, kReadsRgb = false, kWritesRgb = false;
+
+  template <class V, class Real>
+  TOPGAN_INLINE static void apply(const Element<V, Real>& at) {
+    at.sums[kBias] += at.outputs[0] = at.inputs[0] * at.slope;
   }
 };
 
@@ -82,7 +89,7 @@ struct BiasActBackwardFormula {
     const V input = preactivation<kTerms>(at.inputs[0], at.terms, at.noise);
     const V gradient =
         gathered_gradient<kTerms>(at.inputs[1], at.rgb_input, at.terms) * at.activation.slope(input);
-    at.outputs[0] = scaled<kTerms, kInputScale>(gradient, at.terms);
+    at.outputs[0] = gradient * at.terms[kInputScale];
     add_term_gradients<kTerms>(at, gradient, at.activation(input));
   }
 };
@@ -93,9 +100,7 @@ struct BiasActBackwardFormula {
 // direction of ddx and the ddterms. The rest is the gradient of that, in which the slope is a constant.
 template <int kTermCount>
 struct BiasActDoubleBackwardFormula {
-  static constexpr bool kStyled = kTermCount > kBiasTerms;
-  static constexpr int kTerms = kTermCount, kInputs = 3, kOutputs = kStyled ? 2 : 1,
-                       kSums = kStyled ? kTerms : 0;
+  static constexpr int kTerms = kTermCount, kInputs = 3, kOutputs = 2, kSums = kTerms;
   static constexpr bool kDoubleBackward = true, kReadsRgb = kTerms == kAllTerms, kWritesRgb = kReadsRgb;
 
   template <class V, class Real>
@@ -106,21 +111,17 @@ struct BiasActDoubleBackwardFormula {
     const V* ddterms = at.terms + kTerms;
     const V input = preactivation<kTerms>(x, at.terms, at.noise);
     const V slope = at.activation.slope(input);
-    if constexpr (!kStyled) {
-      at.outputs[0] = (ddx + ddterms[kBias]) * slope;
-    } else {
-      const V activated = at.activation(input);
-      const V tangent = (ddx * at.terms[kInputScale] + preactivation<kTerms>(x, ddterms, at.noise)) * slope;
-      at.outputs[0] = tangent * at.terms[kOutputScale] + activated * ddterms[kOutputScale];
-      for (int term = kToRgb; term < kTerms; ++term)
-        at.rgb_output[term - kToRgb] += tangent * at.terms[term] + activated * ddterms[term];
+    const V activated = at.activation(input);
+    const V tangent = (ddx * at.terms[kInputScale] + preactivation<kTerms>(x, ddterms, at.noise)) * slope;
+    at.outputs[0] = tangent * at.terms[kOutputScale] + activated * ddterms[kOutputScale];
+    for (int term = kToRgb; term < kTerms; ++term)
+      at.rgb_output[term - kToRgb] += tangent * at.terms[term] + activated * ddterms[term];
 
-      const V first = gathered_gradient<kTerms>(dy, at.rgb_input, at.terms) * slope;
-      const V second = gathered_gradient<kTerms>(dy, at.rgb_input, ddterms) * slope;
-      at.outputs[1] = second * at.terms[kInputScale] + first * ddterms[kInputScale];
-      add_term_gradients<kTerms>(at, second, tangent);
-      at.sums[kInputScale] += first * ddx;
-    }
+    const V first = gathered_gradient<kTerms>(dy, at.rgb_input, at.terms) * slope;
+    const V second = gathered_gradient<kTerms>(dy, at.rgb_input, ddterms) * slope;
+    at.outputs[1] = second * at.terms[kInputScale] + first * ddterms[kInputScale];
+    add_term_gradients<kTerms>(at, second, tangent);
+    at.sums[kInputScale] += first * ddx;
   }
 };
 
@@ -161,21 +162,24 @@ struct FromRgbBackwardFormula {
   }
 };
 
-// A backward formula whose dy gets the upsampled branch added, which the loop puts after the other inputs.
-// The sum is a second output, for the addend.
+// A backward formula whose only input, dy, gets the upsampled branch added, which the loop puts after it. The
+// sum is a second output, for the addend.
 template <class Rule>
 struct Branched : Rule {
   static constexpr int kOutputs = 2;
 
   template <class V, class Real>
   TOPGAN_INLINE static void apply(Element<V, Real> at) {
-    V inputs[Rule::kInputs];
-    for (int i = 0; i < Rule::kInputs; ++i) inputs[i] = at.inputs[i];
-    at.outputs[1] = inputs[Rule::kInputs - 1] += at.inputs[Rule::kInputs];
-    at.inputs = inputs;
+    const V dy = at.outputs[1] = at.inputs[0] + at.inputs[1];
+    at.inputs = &dy;
     Rule::apply(at);
   }
 };
+
+template <class Rule>
+inline constexpr bool kWritesSigns = std::is_same_v<Rule, BiasActFormula<kBiasTerms>>;
+template <class Rule>
+inline constexpr bool kReadsSigns = std::is_base_of_v<SlopeFormula, Rule>;
 
 template <class Rule>
 inline constexpr bool kIsBranched = false;
@@ -194,21 +198,23 @@ TOPGAN_INLINE constexpr int term_index(int loaded) {
 template <template <int> class Rule, bool kSpecialised, class Body>
 void with_term_count(int count, const Body& body) {
   if constexpr (kSpecialised) {
-    if (count == kBiasTerms) return body(Rule<kBiasTerms>{});
     if (count == kStyleTerms) return body(Rule<kStyleTerms>{});
   }
   body(Rule<kAllTerms>{});
 }
 
-// Calls body with the call's formula. The one with all terms serves any call, so where speed matters little,
-// the others need not be compiled.
+// Calls body with the call's formula. The one with all terms serves any call with styles, so where speed
+// matters little, the other need not be compiled.
 template <bool kSpecialised, class Body>
 void with_formula(const Pointwise& args, const Body& body) {
   switch (args.formula) {
     case Formula::kBiasAct:
+      if (args.term_count == kBiasTerms) return body(BiasActFormula<kBiasTerms>{});
       return with_term_count<BiasActFormula, kSpecialised>(args.term_count, body);
+    case Formula::kSlope:
+      if (args.branch.x != nullptr) return body(Branched<SlopeFormula>{});
+      return body(SlopeFormula{});
     case Formula::kBiasActBackward:
-      if (args.branch.x != nullptr) return body(Branched<BiasActBackwardFormula<kBiasTerms>>{});
       return with_term_count<BiasActBackwardFormula, kSpecialised>(args.term_count, body);
     case Formula::kBiasActDoubleBackward:
       return with_term_count<BiasActDoubleBackwardFormula, kSpecialised>(args.term_count, body);
@@ -218,6 +224,17 @@ void with_formula(const Pointwise& args, const Body& body) {
       if (args.branch.x != nullptr) return body(Branched<FromRgbBackwardFormula>{});
       return body(FromRgbBackwardFormula{});
   }
+}
+
+// The same for a call with a filter. It also gives the filter's factor down.
+template <class Body>
+void with_filtered_formula(const Pointwise& args, const Body& body) {
+  constexpr std::integral_constant<int, 1> kBlur;
+  constexpr std::integral_constant<int, kBranchFactor> kBranch;
+  if (args.formula == Formula::kFromRgb) return body(FromRgbFormula{}, kBranch);
+  if (args.formula == Formula::kBiasActBackward) return body(BiasActBackwardFormula<kStyleTerms>{}, kBlur);
+  if (args.filter.vertical.down == 1) return body(BiasActFormula<kBiasTerms>{}, kBlur);
+  body(BiasActFormula<kBiasTerms>{}, kBranch);
 }
 
 }  // namespace topgan::ops

@@ -6,6 +6,7 @@
 namespace topgan::ops {
 
 inline constexpr int kMaxTaps = 12;  // Of the longest filter in use, the warp's.
+inline constexpr int kBlurTaps = 4;  // Of StyleGAN2's filter, which is the one that is fused with other ops.
 
 // y[i] = Σ_j taps[j] · s[i · down + j − pad], where s is x with up − 1 zeros after each sample.
 struct FirAxis {

@@ -24,7 +24,7 @@ void adam_update_as(const AdamUpdate& args) {
   constexpr int64_t kLine = 16;
   parallel_for(AdamUpdate::kName, ceil_div(args.size, kLine), args.size, [&](Range lines) {
     auto* parameters = static_cast<Real*>(args.parameters);
-    auto* gradients = static_cast<Real*>(args.gradients);
+    const auto* gradients = static_cast<const Real*>(args.gradients);
     auto* moments = static_cast<Real*>(args.second_moments);
     const AdamRule<Real> rule(args);
     const int64_t end = min(lines.end * kLine, args.size);

@@ -2,13 +2,14 @@
 // of four rows that stays in the cache, and an output row is the weighted sum of those.
 #include "ops/backend/backend.h"
 #include "ops/backend/pointwise_formulas.h"
+#include "ops/cpu/blur_taps.h"
 #include "ops/cpu/parallel.h"
-#include "ops/cpu/simd.h"
+#include "ops/cpu/signs.h"
 
 namespace topgan::ops::TOPGAN_BACKEND {
 namespace {
 
-template <class T, BlurPass kPass>
+template <class T, bool kBySigns>
 class BlurBand {
  public:
   using Real = RealOf<T>;
@@ -62,34 +63,30 @@ class BlurBand {
     const int64_t end = min(left + columns_.size() + kBlurTaps - 1, blur_.in.width);
     const T* source =
         static_cast<const T*>(blur_.x) + (sample_ * blur_.in.height + row) * blur_.in.width * channels;
-    const PiecewiseLinear<Real> activation = activation_;
-    const Real* bias = terms_;
     Real* padded = padded_;
-    for (int64_t column = max<int64_t>(left, 0); column < end; ++column) {
-      for_lanes<Real>(channels, [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
-        const auto x = S::load(source + column * channels + channel);
-        S::store(padded + (column - left) * channels + channel,
-                 kPass == BlurPass::kBiasActFirst ? activation(x + S::load(bias + channel)) : x);
-      });
-    }
-    const Taps taps(blur_.horizontal);
+    const int64_t first = max<int64_t>(left, 0);
+    for_lanes<Real>((end - first) * channels, [&]<class S>(S, int64_t i) TOPGAN_INLINE_LAMBDA {
+      S::store(padded + (first - left) * channels + i, S::load(source + first * channels + i));
+    });
+    const BlurTaps<Real> taps(blur_.horizontal);
     const T* written = static_cast<const T*>(blur_.y) + output_origin(next_output);
-    const void* second_image = args_.unblurred != nullptr ? args_.unblurred : args_.blurred;
-    const T* beside =
-        second_image != nullptr ? static_cast<const T*>(second_image) + output_origin(next_output) : written;
+    const T* beside = args_.blurred != nullptr
+                          ? static_cast<const T*>(args_.blurred) + output_origin(next_output)
+                          : written;
     for_lanes<Real>(length_, [&]<class S>(S, int64_t i) TOPGAN_INLINE_LAMBDA {
       __builtin_prefetch(written + i, 0, 2);
-      if (kPass != BlurPass::kBiasActFirst) __builtin_prefetch(beside + i, 0, 2);
+      if (!kBySigns) __builtin_prefetch(beside + i, 0, 2);
       S::store(filtered + i,
                taps.sum([&](int j) TOPGAN_INLINE_LAMBDA { return S::load(padded + j * channels + i); }));
     });
   }
 
   void write_row(int64_t row) const {
-    const Taps taps(blur_.vertical);
+    const BlurTaps<Real> taps(blur_.vertical);
     const Real* const filtered[] = {ring_row(row), ring_row(row + 1), ring_row(row + 2), ring_row(row + 3)};
     const int64_t channels = channels_;
     const int64_t first_pixel = row * blur_.out.width + columns_.begin;
+    const int64_t first_signed = sample_ * blur_.out.height * blur_.out.width + first_pixel;
     const int64_t origin = output_origin(row);
     const int64_t next_input = clamp<int64_t>(row + kBlurTaps - blur_.vertical.pad, 0, blur_.in.height - 1);
     const T* upcoming =
@@ -98,38 +95,26 @@ class BlurBand {
     const PiecewiseLinear<Real> activation = activation_;
     for (int64_t column = 0; column < columns_.size(); ++column) {
       const Real noise = args_.noise.at<Real>(sample_, first_pixel + column);
+      const uint8_t* signs =
+          kBySigns ? args_.signs + (first_signed + column) * sign_stride(channels) : nullptr;
       for_lanes<Real>(channels, [&]<class S>(S, int64_t channel) TOPGAN_INLINE_LAMBDA {
         const int64_t at = column * channels + channel;
         __builtin_prefetch(upcoming + at, 0, 2);
         auto value = taps.sum([&](int j) TOPGAN_INLINE_LAMBDA { return S::load(filtered[j] + at); });
-        if constexpr (kPass == BlurPass::kBlurFirst) {
+        if constexpr (kBySigns) {
+          value *= VectorSigns<Real, typename S::Value>::slope(signs, channel, activation);
+          S::add_to(sums_ + channel, value);
+        } else {
           if (args_.blurred != nullptr) S::store(static_cast<T*>(args_.blurred) + origin + at, value);
           typename S::Value terms[kStyleTerms];
           for (int term = 0; term < kStyleTerms; ++term)
             terms[term] = S::load(terms_ + term * channels + channel);
           value = activation(preactivation<kStyleTerms>(value, terms, noise)) * terms[kOutputScale];
-        } else if constexpr (kPass == BlurPass::kBiasActFirstBackward) {
-          value *= activation.slope(S::load(static_cast<const T*>(args_.unblurred) + origin + at) +
-                                    S::load(terms_ + channel));
-          S::add_to(sums_ + channel, value);
         }
         S::store(static_cast<T*>(blur_.y) + origin + at, value);
       });
     }
   }
-
-  struct Taps {
-    Real at[kBlurTaps];
-
-    TOPGAN_INLINE explicit Taps(const FirAxis& axis) {
-      for (int j = 0; j < kBlurTaps; ++j) at[j] = static_cast<Real>(axis.taps[j]);
-    }
-
-    template <class Load>
-    TOPGAN_INLINE auto sum(const Load& load) const {
-      return load(0) * at[0] + load(1) * at[1] + load(2) * at[2] + load(3) * at[3];
-    }
-  };
 
   const BlurBiasAct& args_;
   const Upfirdn2d& blur_;
@@ -148,10 +133,10 @@ int64_t elements_of(const Upfirdn2d& blur) {
   return blur.samples * blur.out.height * blur.out.width * blur.channels;
 }
 
-template <class T, BlurPass kPass>
+template <class T, bool kBySigns>
 void run_bands(const BlurBiasAct& args) {
   parallel_for(BlurBiasAct::kName, args.blur.samples * args.chunks, elements_of(args.blur), [&](Range bands) {
-    for (int64_t index = bands.begin; index < bands.end; ++index) BlurBand<T, kPass>(args, index).run();
+    for (int64_t index = bands.begin; index < bands.end; ++index) BlurBand<T, kBySigns>(args, index).run();
   });
 }
 
@@ -163,9 +148,7 @@ int64_t blur_chunks(const Upfirdn2d& args) {
 
 void blur_bias_act(const BlurBiasAct& args, Stream /*stream*/) {
   with_type<Float16, Bfloat16>(args.blur.type, [&]<class T>(T) {
-    if (args.pass == BlurPass::kBlurFirst) return run_bands<T, BlurPass::kBlurFirst>(args);
-    if (args.pass == BlurPass::kBiasActFirst) return run_bands<T, BlurPass::kBiasActFirst>(args);
-    run_bands<T, BlurPass::kBiasActFirstBackward>(args);
+    (args.signs != nullptr ? run_bands<T, true> : run_bands<T, false>)(args);
   });
 }
 

@@ -21,14 +21,13 @@ __global__ void __launch_bounds__(kBlockThreads) update_packs(const AdamUpdate a
   if (at >= args.size) return;
   const AdamRule<Real> rule(args);
   auto parameters = Pack<Real, kWidth>::load(args.parameters, at);
-  auto gradients = Pack<Real, kWidth>::load(args.gradients, at);
+  const auto gradients = Pack<Real, kWidth>::load(args.gradients, at);
   auto moments = Pack<Real, kWidth>::load(args.second_moments, at);
   for (Real& parameter : parameters.elements) compute_now(parameter);  // Or it is loaded after the division.
   unsigned long long non_finite = 0;
   for (int i = 0; i < kWidth; ++i)
     non_finite += rule(parameters.elements[i], gradients.elements[i], moments.elements[i]);
   parameters.store(args.parameters, at);
-  gradients.store(args.gradients, at);
   moments.store(args.second_moments, at);
   if (non_finite > 0) atomicAdd(reinterpret_cast<unsigned long long*>(args.non_finite), non_finite);
 }

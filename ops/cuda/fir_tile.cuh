@@ -52,8 +52,7 @@ struct OutputPlace {
   bool inside;  // Whether it is within the image. If not, `first` means nothing.
 };
 
-// kRowByRow leaves registers for a rule that holds many values of its own.
-template <class T, int kWidth, int kTaps, int kUp, int kDown, bool kRowByRow = false>
+template <class T, int kWidth, int kTaps, int kUp, int kDown>
 class FirTile {
  public:
   using Real = RealOf<T>;
@@ -88,6 +87,11 @@ class FirTile {
     return place.channel < tiling_.channels && top_ < tiling_.vertical.outputs;
   }
 
+  __device__ int64_t element(OutputPlace at) const {
+    return origin(tiling_.vertical.outputs, tiling_.horizontal.outputs) +
+           (at.first + at.column) * tiling_.channels;
+  }
+
   // Both take an image like y. Outside it, a load gives zeros and a store does nothing.
   __device__ Bits load(const void* image, OutputPlace at) const {
     return at.inside ? Pack<T, kWidth>::load_bits(address(static_cast<const T*>(image), at)) : Bits{};
@@ -101,7 +105,6 @@ class FirTile {
   // - `Output`, what it keeps for a pack of outputs, and `begin(place)`, which makes one. It loads what it
   //   needs there, beside the output's last row. A later load would wait alone, behind a store.
   // - `channel(i, after)`, which gives what it needs for the pack's channel i. See only_after.
-  // - `prepare(channel, input)`, which gives the value to filter.
   // - `finish(channel, i, value, output)`, and then `store(place, output)`.
   template <class Rule>
   __device__ void run(Rule& rule) const {
@@ -135,7 +138,7 @@ class FirTile {
 
   // The rows of inputs that a thread loads before it waits for any: as many as the registers hold.
   static constexpr int kRowsAtOnce =
-      kWidth == 8 || kRowByRow ? 1 : (kWidth == 1 && kUp > 1 && kTaps == kBlurTaps ? kTileRows : 2);
+      kWidth == 8 ? 1 : (kWidth == 1 && kUp > 1 && kTaps == kBlurTaps ? kTileRows : 2);
 
   // A turn finishes kTurnRows of outputs, and leaves kOpenRows begun. The inputs of the lead begin those for
   // the first turn. An upsampling has few inputs, and takes its tile in one turn.
@@ -179,7 +182,7 @@ class FirTile {
         const auto channel = rule.channel(i, filtered[kTileColumns - 1]);
 #pragma unroll
         for (int column = 0; column < kColumns; ++column) {
-          const Real value = rule.prepare(channel, packs[j][column].get(i));
+          const Real value = packs[j][column].get(i);
 #pragma unroll
           for (int output = 0; output < kTileColumns; ++output)
             accumulate(filtered[output], value, across_[output][column], column, output);

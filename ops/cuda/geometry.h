@@ -27,17 +27,46 @@ struct BlockShape {
   int lanes = 1, rows;
   int64_t channel_groups;
 
-  BlockShape(Type type, int64_t channels) {
+  BlockShape(Type type, int64_t channels, int most_lanes = kMaxLanes) {
     const int64_t packs = channels / pack_width(type, channels);
-    while (lanes < min<int64_t>(packs, kMaxLanes)) lanes *= 2;
+    while (lanes < min<int64_t>(packs, most_lanes)) lanes *= 2;
     rows = kBlockThreads / lanes;
     channel_groups = ceil_div(packs, lanes);
   }
 };
 
-// Enough blocks to fill a large card, but each long enough that its sums are small beside its data.
+inline constexpr int64_t kEnoughBlocks = 1024;  // To fill a large card.
+
+// For a pointwise call with a filter. The image is cut into bands of rows, which are laid side by side with
+// their padding. A block takes a strip of those columns, and strips overlap by what their outputs share.
+struct Strips {
+  static constexpr int kMostLanes = 8;  // A cache line. More would leave few columns beside the overlap.
+
+  BlockShape shape;
+  int padded_width, step;  // Of a band, and from one strip to the next.
+  int band_rows;           // Of the outputs. Bands overlap too, so they are as tall as leaves enough blocks.
+  int64_t count;
+
+  explicit Strips(const Upfirdn2d& filter) : shape(filter.type, filter.channels, kMostLanes) {
+    const int overlap = kBlurTaps - filter.horizontal.down;
+    padded_width = static_cast<int>(filter.out.width) * filter.horizontal.down + overlap;
+    step = shape.rows - overlap;
+    const int64_t blocks_of_single_rows =
+        filter.samples * shape.channel_groups * filter.out.height * padded_width / step;
+    const int64_t bands =
+        ceil_div(filter.out.height, clamp<int64_t>(blocks_of_single_rows / kEnoughBlocks, 8, 64));
+    band_rows = static_cast<int>(ceil_div(filter.out.height, bands));
+    count = ceil_div(bands * padded_width - overlap, step);
+  }
+};
+
+// Enough blocks, but each long enough that its sums are small beside its data.
 inline PointwiseSplit pointwise_split(const Pointwise& args) {
-  return {clamp<int64_t>(args.pixels / 128, 1, ceil_div(1024, max<int64_t>(args.samples, 1))),
+  if (args.filter.y != nullptr) {
+    const Strips strips(args.filter);
+    return {strips.count, strips.shape.channel_groups};
+  }
+  return {clamp<int64_t>(args.pixels / 128, 1, ceil_div(kEnoughBlocks, max<int64_t>(args.samples, 1))),
           BlockShape(args.type, args.channels).channel_groups};
 }
 

@@ -31,7 +31,6 @@ struct PlainFir {
   }
 
   __device__ static Channel channel(int /*i*/, Real /*after*/) { return {}; }
-  __device__ static Real prepare(Channel /*channel*/, Real x) { return x; }
 
   __device__ static void finish(Channel /*channel*/, int i, Real value, Output& output) {
     output.y.set(i, kUp == 1 ? value : value + Pack<T, kWidth>::of(output.addend).get(i));

@@ -21,7 +21,7 @@ SM_THREADS, SM_REGISTERS, SM_SHARED_BYTES = 2048, 65536, 228 * 1024
 NOT_BOUND_BY_MEMORY = [
     r".*<double",  # Only tests use float64.
     r"filter_tiles|warp_|fill_draws|write_parameters|fir_unrolled<float, 1, 12,",  # Arithmetic limits them.
-    r"(pointwise_kernel|blur_first|bias_act_first\w*|fir_general)<\w+, 1\b",  # The same, for single channels.
+    r"(\w+_kernel|blur_then_\w+|fir_general)<\w+, 1\b",  # The same, for single channels.
 ]
 
 
@@ -135,7 +135,7 @@ def instructions_per_output(kernel: Kernel) -> float:
     total = len(kernel.instructions)
     for loop in kernel.loops():
         if stores := kernel.sizes("STG", loop).count(16):
-            images = 2 if kernel.name.startswith("blur_first") else 1
+            images = 2 if kernel.name.startswith("blur_then_bias_act") else 1
             total += (outputs * images // stores - 1) * kernel.count(loop)
     return total / (outputs * pack_width(kernel))
 
@@ -145,16 +145,17 @@ def bytes_in_flight(kernel: Kernel) -> float:
     share, kind = 1.0, "LDG"
     if re.search(r"FromRgbFormula|fir_unrolled<\w+, \d, \d+, 2,", kernel.name):
         kind = "STG"  # These may read little, and are bound by what they write.
-    elif re.match("fir_unrolled|blur_first|bias_act_first", kernel.name):
+    elif re.match("fir_unrolled|blur_then", kernel.name):
         # The columns that a thread's neighbour loads too count once.
         taps, down, columns = fir_shape(kernel)
         share = columns * down / ((columns - 1) * down + taps)
     elif "Branched" in kernel.name:
         # A pixel loads four packs of the branch, which has one for every four pixels.
-        own = 1 if "FromRgb" in kernel.name else 2
-        share = (own + 0.25) / (own + 4)
-    elif re.search(r"BiasAct(Backward)?Formula", kernel.name):
+        share = 1.25 / 5
+    elif re.search(r"BiasActFormula|pointwise_kernel.*BiasActBackwardFormula", kernel.name):
         share = 0.5  # The second input may be absent.
+    if kernel.name.startswith("filtered_kernel"):
+        share *= 29 / 32  # The columns that two strips load count once.
     least = float("inf")
     for part in kernel.streaming_parts():
         sizes = kernel.sizes(kind, part)
@@ -171,14 +172,16 @@ class MachineCode(unittest.TestCase):
                 self.assertEqual(set(kernel.accesses(kind)), {f"{kind}.E.128"}, kernel.name)
 
     def test_the_fused_kernels_move_features_in_128_bits(self) -> None:
-        # Their terms, sums and colours are single floats.
-        for kernel in named(r"(pointwise_kernel|blur_first|bias_act_first\w*)<\w+, [48]\b"):
+        # Their terms, sums and colours are single floats, and a pack's signs take one or two bytes.
+        for kernel in named(r"(\w+_kernel|blur_then_\w+)<\w+, [48]\b"):
             with self.subTest(kernel.name):
                 loads, stores = kernel.accesses("LDG"), kernel.accesses("STG")
-                self.assertLessEqual(set(loads + stores), {"LDG.E", "LDG.E.128", "STG.E", "STG.E.128"})
+                signs = f"E.U{2 * pack_width(kernel)}"
+                self.assertLessEqual(set(loads), {"LDG.E", "LDG.E.128", f"LDG.{signs}"})
+                self.assertLessEqual(set(stores), {"STG.E", "STG.E.128", f"STG.{signs}"})
                 self.assertEqual("LDG.E.128" in loads, "FromRgbFormula" not in kernel.name)
                 self.assertIn("STG.E.128", stores)
-                writes_floats = re.search(r"[bB]ackward|Formula<8>", kernel.name)
+                writes_floats = re.search(r"Backward|[sS]lope|Formula<8>", kernel.name)
                 self.assertTrue(writes_floats or "STG.E" not in stores)
 
     def test_kernels_bound_by_memory_have_25_percent_occupancy_and_16_kb_in_flight(self) -> None:
@@ -206,10 +209,21 @@ class MachineCode(unittest.TestCase):
             self.assertLessEqual(each, 25, kernel.name)
 
     def test_the_blur_with_bias_act_takes_at_most_40_for_an_output(self) -> None:
-        for kernel in named(r"(blur_first|bias_act_first\w*)<\w+, [48]>"):
+        for kernel in named(r"blur_then_\w+<\w+, [48]>"):
             each = instructions_per_output(kernel)
             print(f"{each:6.1f} for each output of {kernel.name}")
             self.assertLessEqual(each, 40, kernel.name)
+
+    def test_a_formula_with_a_filter_takes_at_most_10_for_a_byte_as_the_blur_does(self) -> None:
+        # The values that it reads and writes for each pixel of the formula.
+        moved = {"BiasActFormula<1>, 1": 2, "BiasActFormula<1>, 2": 3.25, "Backward": 3, "FromRgb": 1.25}
+        for kernel in named(r"filtered_kernel<\w+, [48],"):
+            rows = 2 if "Backward" in kernel.name else 4
+            [values] = (count for name, count in moved.items() if name in kernel.name)
+            each = kernel.count(kernel.loops()[0]) / (16 * rows * values)
+            print(f"{each:6.1f} for each byte of {kernel.name}")
+            with self.subTest(kernel.name):
+                self.assertLessEqual(each, 10)
 
     def test_the_warp_takes_at_most_1000_for_a_point_and_its_adjoint_four_times_that(self) -> None:
         [forward] = named("warp_forward<float, 3>")

@@ -116,10 +116,11 @@ TEST(MicroBatches, FitTheCard) {
   EXPECT_EQ(chosen(settings, 85), 16);  // With 32, a tensor would have 2³¹ elements.
   EXPECT_EQ(chosen(settings, 85, 4), 8);
   EXPECT_EQ(chosen(settings, 42), 16);
-  EXPECT_EQ(chosen(settings, 25), 8);
+  EXPECT_EQ(chosen(settings, 25), 16);
+  EXPECT_EQ(chosen(settings, 20), 8);
   EXPECT_EQ(chosen(settings, 12), 4);
   EXPECT_EQ(chosen(settings, 1), 4);  // A group can't be cut.
-  EXPECT_EQ(chosen(on_gpu("--cfg=paper1024 --fp32=1"), 42), 8);
+  EXPECT_EQ(chosen(on_gpu("--cfg=paper1024 --fp32=1"), 25), 8);
   EXPECT_EQ(chosen(on_gpu("--batch=32"), 12), 4);
   EXPECT_EQ(chosen(on_gpu("--batch=32 --batch-gpu=16"), 12), 16);
   EXPECT_EQ(chosen(on_gpu("", true, settings), 42), 16);

@@ -30,9 +30,9 @@ void expect_within_budget(const std::string& name, double gigabytes, double laun
   EXPECT_LE(estimate, 1.25 * static_cast<double>(cycle.peak_bytes));
 }
 
-TEST(Counts, OfGpu256AreWithinBudget) { expect_within_budget("gpu256", 64, 1200); }
+TEST(Counts, OfGpu256AreWithinBudget) { expect_within_budget("gpu256", 58, 1200); }
 
-TEST(Counts, OfGpu1024AreWithinBudget) { expect_within_budget("gpu1024", 70, 1500); }
+TEST(Counts, OfGpu1024AreWithinBudget) { expect_within_budget("gpu1024", 64, 1500); }
 
 // The first of two processes, whose gradients go nowhere.
 class UnconnectedFirstOfTwo : public launch::SingleProcess {

@@ -6,6 +6,7 @@
 #include "ops/conv2d_resample.h"
 #include "ops/filtered_lrelu.h"
 #include "ops/reference.h"
+#include "ops/self_check.h"
 #include "ops/warp.h"
 #include "tests/support/tensors.h"
 
@@ -75,14 +76,34 @@ TEST_F(Dispatch, OnlyTheNetworksBlurIsFusedWithBiasAct) {
   const auto fused = [&](const std::vector<double>& taps, const FirOptions& options) {
     const Filter filter(taps);
     return launches<&Backend::blur_bias_act>(
-        [&] { return bias_act_blur(x, bias, {Nonlinearity::kRelu}, filter, options); },
-        reference::upfirdn2d((x + bias.view({4, 1, 1})).relu(), filter, options));
+        [&] { return blur_bias_act(x, filter, options, {bias}, {Nonlinearity::kRelu}); },
+        (reference::upfirdn2d(x, filter, options) + bias.view({4, 1, 1})).relu());
   };
   EXPECT_TRUE(fused({1, 3, 3, 1}, {.padding = {0, 1, 2, 3}}));
   EXPECT_FALSE(fused({1, 2, 1}, {}));
   EXPECT_FALSE(fused({1, 3, 3, 1}, {.down = {2, 2}}));
   EXPECT_FALSE(fused({1, 3, 3, 1}, {.padding = {4}}));
   EXPECT_FALSE(fused({1, 3, 3, 1}, {.padding = {-1}}));
+}
+
+TEST_F(Dispatch, TheCheckAtTheStartOfARunReachesEveryFusedFilter) {
+  static std::set<std::tuple<Formula, int, bool>>
+      seen;  // With the filter's factor, and whether it has a branch.
+  Backend noting = *usable_cpu_backends().front();
+  noting.pointwise = [](const Pointwise& args, Stream stream) {
+    seen.emplace(args.formula, args.filter.vertical.down, args.branch.x != nullptr);
+    usable_cpu_backends().front()->pointwise(args, stream);
+  };
+  override_backend(at::kCPU, &noting);
+  check_kernels(at::kCPU, at::kFloat);
+  using enum Formula;
+  for (const auto& kernel : {std::tuple(kBiasAct, 1, false),
+                             {kBiasAct, 2, false},
+                             {kFromRgb, 2, false},
+                             {kBiasActBackward, 1, false},
+                             {kSlope, 0, true},
+                             {kFromRgbBackward, 0, true}})
+    EXPECT_TRUE(seen.contains(kernel)) << ::testing::PrintToString(kernel);
 }
 
 TEST_F(Dispatch, OnlyTheNetworksConvolutionsHaveAKernel) {

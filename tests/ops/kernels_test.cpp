@@ -9,6 +9,7 @@
 #include "ops/dispatch.h"
 #include "ops/filtered_lrelu.h"
 #include "ops/from_rgb.h"
+#include "ops/linear.h"
 #include "ops/modulated_conv2d.h"
 #include "ops/padded_stack.h"
 #include "ops/random.h"
@@ -151,7 +152,7 @@ TEST_P(KernelTest, BiasActWithEveryActivation) {
                                   : image({between(8, 20), some_channels()}, type);
       SCOPED_TRACE(static_cast<int>(kind));
       check([&](const Tensors& in) { return bias_act(in[0], {in[1]}, activation); },
-            {x, term({x.size(1)}, x)});
+            {x, coin() ? term({x.size(1)}, x) : term(x.sizes().slice(0, 2), x)});
     }
   }
 }
@@ -280,11 +281,8 @@ TEST_P(KernelTest, Upfirdn2dAsTrainingUsesIt) {
       for (const int64_t down : {1, 2}) {
         const FirOptions options{.down = {down, down},
                                  .padding = {between(-1, 3), between(0, 3), between(-1, 3), between(0, 3)}};
-        check(
-            [&](const Tensors& in) {
-              return joined(bias_act_branches(in[0], {}, {}, {}, {{filter, options}}));
-            },
-            {image({2, channels, between(17, 36), between(14, 19)}, type)});
+        check([&](const Tensors& in) { return upfirdn2d(in[0], filter, options); },
+              {image({2, channels, between(17, 36), between(14, 19)}, type)});
       }
     }
   }
@@ -292,14 +290,15 @@ TEST_P(KernelTest, Upfirdn2dAsTrainingUsesIt) {
 
 TEST_P(KernelTest, BranchesOfAResidualBlock) {
   for (const at::ScalarType type : kTypes) {
-    for (int trial = 0; trial < 3; ++trial) {
-      // The first is long enough to be cut into chunks that begin within a row.
+    for (int trial = 0; trial < 4; ++trial) {
+      // The first is long enough to be cut into chunks that begin within a row. The last is not fused.
       const at::Tensor x = trial == 0 ? image({2, 72, 45, 43}, type)
                                       : image({3, some_channels(), between(6, 13), between(6, 13)}, type);
-      const Downsampling skip{Filter({0.25, 0.5, -0.25, 0.75}),
-                              {.down = {2, 2},
-                               .padding = {between(-1, 3), between(0, 3), between(-1, 3), between(0, 3)},
-                               .gain = 0.5}};
+      const Downsampling skip{
+          Filter({0.25, 0.5, -0.25, 0.75}),
+          {.down = {2, 2},
+           .padding = {between(0, 3), trial == 3 ? 0 : between(1, 3), between(0, 3), between(1, 3)},
+           .gain = 0.5}};
       const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, 2};
       const at::Tensor bias = term({x.size(1)}, x);
       const auto branches = [&](const Tensors& in) {
@@ -316,6 +315,29 @@ TEST_P(KernelTest, BranchesOfAResidualBlock) {
           {image({2, colours, x.size(2), x.size(3)}, type), term({x.size(1), colours, 1, 1}, x) / 4, bias});
     }
   }
+}
+
+// Bands and strips overlap, and only one of each two may keep and sum what they share.
+TEST_P(KernelTest, FusedFiltersAcrossBandsAndGroupsOfChannels) {
+  const int threads_before = at::get_num_threads();
+  const Filter filter({0.25, 0.5, -0.25, 0.75});
+  const Activation activation{Nonlinearity::kLeakyRelu, kSqrt2, 2};
+  for (const auto& [threads, channels] : {std::pair<int, int64_t>(3, 20), {12, 131}, {64, 139}, {5, 136}}) {
+    at::set_num_threads(threads);
+    const at::Tensor x =
+        image({1, channels, between(33, 40), between(29, 36)}, threads == 12 ? at::kDouble : at::kFloat)
+            .round();
+    const at::Tensor bias = term({channels}, x);
+    const FirOptions blur{.padding = {between(0, 3), between(1, 3), between(0, 3), between(1, 3)}};
+    const Downsampling skip{filter, {.down = {2, 2}, .padding = blur.padding}};
+    check([&](const Tensors& in) { return bias_act_blur(in[0], in[1], activation, filter, blur); },
+          {x, bias});
+    check([&](const Tensors& in) { return blur_bias_act(in[0], filter, blur, {in[1], in[2]}, activation); },
+          {x, bias, term({channels}, x)});
+    check([&](const Tensors& in) { return joined(bias_act_branches(in[0], in[1], in[0], activation, skip)); },
+          {x, bias});
+  }
+  at::set_num_threads(threads_before);
 }
 
 TEST_P(KernelTest, ClippedValuesPassNoGradientEvenIfTheClampRoundsDown) {
@@ -519,6 +541,16 @@ TEST_P(KernelTest, Conv2dWithAStrideOnEvenSides) {
   }
 }
 
+TEST_P(KernelTest, Linear) {
+  for (const int64_t samples : {1, 5, 16, 70}) {
+    const at::Tensor x = image({samples, some_channels()}, at::kFloat);
+    check([](const Tensors& in) { return linear(in[0], in[1], -0.3); },
+          {x, image({some_channels(), x.size(1)}, at::kFloat)},
+          [](const Tensors& in) { return in[0].mm(in[1].t()) * -0.3; });
+  }
+  EXPECT_EQ(linear(at::ones({0, 3}, device), at::ones({5, 3}, device), 1).sizes(), at::IntArrayRef({0, 5}));
+}
+
 TEST_P(KernelTest, ModulatedConv2d) {
   for (const at::ScalarType type : kTypes) {
     const at::Tensor x = image({3, 16, 5, 6}, type);
@@ -540,8 +572,7 @@ TEST_P(KernelTest, AdamUpdate) {
         const at::Tensor count = at::ones({}, state.options().dtype(at::kLong));
         adam_update({copy[0], copy[1], copy[2], count}, {0.1, 0.9, 3});
         EXPECT_EQ(count.item<int64_t>(), 4);
-        copy[2].log_();  // The stand-ins for ∞ would dwarf all other errors.
-        return copy;
+        return at::stack({copy[0], copy[2].log()});  // The stand-ins for ∞ would dwarf all other errors.
       };
       EXPECT_TRUE(is_close(updated(Implementation::kFast), updated(Implementation::kReference),
                            limit_for(type) / 20));

@@ -11,8 +11,9 @@ const Backend& kernels = emulated::kBackend;
 
 void launch_layer(Type type, int64_t samples, int64_t size, int64_t channels) {
   const Slopes slopes{1, 1, 1};
-  for (const Formula formula : {Formula::kBiasAct, Formula::kBiasActBackward, Formula::kBiasActDoubleBackward,
-                                Formula::kFromRgb, Formula::kFromRgbBackward}) {
+  for (const Formula formula :
+       {Formula::kBiasAct, Formula::kSlope, Formula::kBiasActBackward, Formula::kBiasActDoubleBackward,
+        Formula::kFromRgb, Formula::kFromRgbBackward}) {
     Pointwise args{formula, type, samples, size * size, channels, 3, kAllTerms, slopes};
     args.split = kernels.pointwise_split(args);
     kernels.pointwise(args, nullptr);
@@ -20,7 +21,15 @@ void launch_layer(Type type, int64_t samples, int64_t size, int64_t channels) {
   for (const FirAxis& axis : {FirAxis{1, 1, 2, 4}, {2, 1, 2, 4}, {1, 2, 1, 12}, {3, 1, 0, 5}}) {
     const Upfirdn2d fir{type, samples, channels, {size, size}, {size + 1, size + 1}, axis, axis};
     kernels.upfirdn2d(fir, nullptr);
-    if (axis.up * axis.down == 1) kernels.blur_bias_act({BlurPass::kBiasActFirst, fir, slopes}, nullptr);
+    if (axis.up * axis.down == 1) kernels.blur_bias_act({fir, slopes}, nullptr);
+  }
+  for (const int down : {1, 2}) {
+    const FirAxis axis{1, down, 2, 4};
+    const int64_t side = (size / down) + 1;
+    Pointwise args{Formula::kBiasAct, type, samples, size * size, channels, 0, kBiasTerms, slopes};
+    args.filter = {type, samples, channels, {size, size}, {side, side}, axis, axis, nullptr, /*y=*/&args};
+    args.split = kernels.pointwise_split(args);
+    kernels.pointwise(args, nullptr);
   }
 }
 

@@ -427,6 +427,33 @@ TEST(Optimiser, SendsEachBucketOnceItIsComplete) {
   }
 }
 
+TEST(Optimiser, KeepsNothingOfReplacedGradients) {
+  const auto network = networks::make_discriminator(testing::small_hyperparameters(4, 4, 2).architecture, {});
+  const at::Tensor first = network->parameters().trained().front();
+  launch::SingleProcess alone;
+  Optimiser optimiser(network->parameters(), {0, 0.99}, alone, 1024);
+  const auto total_after = [&](const std::function<void()>& passes) {
+    optimiser.backward(network->score(at::ones({2, 3, 8, 8}), at::ones({2, 3}), 2).sum(), true);
+    optimiser.replace_gradients(passes);
+    double total = 0;
+    for (const auto& [name, gradient] : optimiser.gradients()) total += gradient.abs().sum().item<double>();
+    return total / static_cast<double>(first.numel());
+  };
+  const auto backward = [&] { optimiser.backward(first.sum(), true); };
+  const auto add = [&] {
+    optimiser.add({optimiser.gradient_of(first.sum()), optimiser.gradient_of(first.sum())});
+  };
+  EXPECT_EQ(total_after([] {}), 0);
+  EXPECT_EQ(total_after(backward), 1);
+  EXPECT_EQ(total_after(add), 2);
+  EXPECT_EQ(total_after([&] {
+              add();
+              backward();
+              add();
+            }),
+            5);
+}
+
 // The layers have 8, 4 and 2 channels, so the groups differ in width.
 TEST(Optimiser, BucketsThatGroupTheGeneratorsLayersChangeNoGradient) {
   networks::Architecture architecture = testing::small_hyperparameters(4, 4, 2).architecture;

@@ -19,7 +19,7 @@ GeneratorLoss::Scores GeneratorLoss::score(const LossInputs& inputs, MicroBatch 
   }
   const Generated fakes = inputs.generate(micro_batch, live);
   scores.fake = inputs.passes.score(micro_batch, Origin::kFake, fakes.images, fakes.labels);
-  if (live && vision_aided_ && uses_vision()) {
+  if (live && vision_aided_ && vision_aided_->is_due()) {
     const at::Tensor losses = vision_aided_generator_losses(vision_aided_->passes, micro_batch, fakes);
     inputs.statistics.record(Statistic::kGeneratorVisionLoss, losses);
     scores.vision_losses = losses * vision_aided_->weight.tensor();

@@ -6,9 +6,10 @@ data::RealBatch LossInputs::reals(MicroBatch micro_batch) const {
   const auto& [images, labels] = own_reals;
   const at::ScalarType real = passes.compute().real;
   micro_batch.first -= first_real;
-  const at::Tensor values = rows_of(images, micro_batch).detach().to(real);
-  return {images.is_floating_point() ? values : values.div_(127.5).sub_(1),
-          labels.defined() ? rows_of(labels, micro_batch).to(real) : labels};
+  const at::Tensor values = rows_of(images, micro_batch).detach();
+  return {
+      images.is_floating_point() ? values.to(real) : at::add(at::scalar_tensor(-1, real), values, 1 / 127.5),
+      labels.defined() ? rows_of(labels, micro_batch).to(real) : labels};
 }
 
 Generated LossInputs::generate(MicroBatch micro_batch, bool live) const {

@@ -48,6 +48,9 @@ void list_operands(ops::Pointwise& args, Operands& operands) {
   for (const void*& input : args.inputs) operands.add(input, pixels * args.channels * size_of(args.type));
   for (void*& output : args.outputs) operands.add(output, pixels * args.channels * size_of(args.type));
   operands.add(args.branch.x, args.samples * area(args.branch.in) * args.channels * size_of(args.type));
+  operands.add(args.filter.y, args.samples * area(args.filter.out) * args.channels * size_of(args.type));
+  operands.add(args.signs, pixels * ops::sign_bytes(args.type, args.channels),
+               args.formula == ops::Formula::kBiasAct);
   operands.add(args.rgb_input, pixels * args.colours * real);
   operands.add(args.rgb_output, args.split.channel_groups * pixels * args.colours * real);
   operands.add(args.sums, args.samples * args.split.chunks * args.term_count * args.channels * real);
@@ -69,7 +72,7 @@ void list_operands(ops::BlurBiasAct& args, Operands& operands) {
   ops::Upfirdn2d& blur = args.blur;
   list_operands(blur, operands);
   operands.add(args.blurred, image_bytes(blur, blur.out));
-  operands.add(args.unblurred, image_bytes(blur, blur.out));
+  operands.add(args.signs, blur.samples * area(blur.out) * ops::sign_bytes(blur.type, blur.channels));
   operands.add(args.sums, blur.samples * args.chunks * blur.channels * real_size(blur.type));
   operands.add_rows({&args.noise, 1}, blur.samples, area(blur.out), blur.type);
   operands.add_rows(args.terms, blur.samples, blur.channels, blur.type);
@@ -111,9 +114,10 @@ void list_operands(ops::RandomFill& args, Operands& operands) {
 }
 
 void list_operands(ops::AdamUpdate& args, Operands& operands) {
-  for (void** buffer : {&args.parameters, &args.gradients, &args.second_moments})
+  for (void** buffer : {&args.parameters, &args.second_moments})
     operands.add(*buffer, args.size * size_of(args.type));
   operands.traffic *= 2;  // Each is read and written.
+  operands.add(args.gradients, args.size * size_of(args.type));
   operands.add(args.non_finite, sizeof(int64_t));
 }
 
@@ -149,7 +153,7 @@ void submit_op(void (*emulated)(const Args&, ops::Stream), const void* argument,
 void submit_kernel(const std::string& kernel, const void* argument, cudaStream_t stream) {
   const auto takes = [&](const char* type) { return kernel.find(text("::", type)) != std::string::npos; };
   const ops::Backend& emulated = ops::emulated::kBackend;
-  if (takes("PointwiseLaunch<")) return submit_op(emulated.pointwise, argument, stream);
+  if (takes("ChunkLaunch<") || takes("StripLaunch<")) return submit_op(emulated.pointwise, argument, stream);
   if (takes("BlurLaunch<")) return submit_op(emulated.blur_bias_act, argument, stream);
   if (takes("BandLaunch<")) return submit_op(emulated.filtered_lrelu, argument, stream);
   if (takes("FirLaunch<")) return submit_op(emulated.upfirdn2d, argument, stream);

@@ -32,7 +32,8 @@ void count_flops(const at::Tensor& operand, bool allows_tf32, int64_t products) 
 void count_cost(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> arguments,
                 c10::ArrayRef<c10::IValue> results) {
   const std::string& name = schema.name();
-  const bool overwrites = name == "aten::copy_" || name == "aten::fill_" || name == "aten::zero_";
+  const bool overwrites = name == "aten::copy_" || name == "aten::fill_" || name == "aten::zero_" ||
+                          name == "aten::_foreach_copy_" || name == "aten::_foreach_zero_";
   int64_t bytes = 0;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const bool written = schema.is_mutable({c10::SchemaArgType::input, i});

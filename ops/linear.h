@@ -8,4 +8,7 @@ namespace topgan::ops {
 // bmm's, the weight's gradient has the weight's layout, and so needs no copy.
 at::Tensor batched_linear(const at::Tensor& x, const at::Tensor& weight);
 
+// gain · x · weightᵀ, for x [N, I] and weight [O, I].
+at::Tensor linear(const at::Tensor& x, const at::Tensor& weight, double gain);
+
 }  // namespace topgan::ops
