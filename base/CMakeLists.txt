@@ -9,5 +9,5 @@ target_include_directories(topgan_settings SYSTEM INTERFACE ${CMAKE_CURRENT_BINA
 
 add_library(topgan_base STATIC
   flags.cpp image_spec.cpp invocation.cpp machine.cpp message.cpp printable.cpp progress_bar.cpp random.cpp
-  text.cpp typed_path.cpp unicode.cpp)
+  runtime_variables.cpp text.cpp typed_path.cpp unicode.cpp)
 target_link_libraries(topgan_base PUBLIC topgan_settings PkgConfig::fmt PRIVATE PkgConfig::utf8proc)

@@ -1,5 +1,7 @@
 #include <ATen/Parallel.h>
+#include <unistd.h>
 
+#include "base/runtime_variables.h"
 #include "bench/counts.h"
 #include "bench/harness.h"
 #include "launch/placement_flags.h"
@@ -75,6 +77,8 @@ void print_help() {
 }  // namespace topgan::bench
 
 int main(int argc, char** argv) {
+  // As the commands have them.
+  if (topgan::set_runtime_variables()) execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
   if (std::count(argv, argv + argc, std::string_view("--help")) > 0) topgan::bench::print_help();
   benchmark::Initialize(&argc, argv);  // Given --help, it prints its flags and exits.
   return topgan::tools::run_command(topgan::bench::bench_command(), argc, argv,

@@ -12,6 +12,7 @@
 #include <iostream>
 
 #include "base/message.h"
+#include "base/runtime_variables.h"
 #include "tools/cli/command.h"
 
 namespace topgan::tools {
@@ -102,9 +103,7 @@ int start(const Entry& entry, Words words) {
   const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe");
   const std::filesystem::path folder = self.parent_path().parent_path() / TOPGAN_PRIVATE_FOLDER;
   if (entry.name != "export") {
-    // By default a waiting thread spins for milliseconds, even if the thread that it waits for needs its
-    // core. OpenMP reads this only when it is loaded.
-    if (std::getenv("OMP_WAIT_POLICY") == nullptr) setenv("GOMP_SPINCOUNT", "1000", /*overwrite=*/0);
+    set_runtime_variables();
     execute(folder / "topgan-torch", words,
             "Move the whole installation, or link to bin/topgan. A copy of only that file does not work.");
   }
