@@ -71,7 +71,7 @@ int64_t batch_size_for(const PictureSeries& pictures, const std::map<Features, i
   if (!device.is_cpu()) return std::max<int64_t>(generated, 16);
   const bool runs_network = counts.size() > counts.count(Features::kPixels) + counts.count(Features::kResNet);
   if (runs_network) return std::min<int64_t>(generated, 4);
-  return counts.contains(Features::kResNet) ? std::min<int64_t>(4 * generated, 64) : generated;
+  return counts.contains(Features::kResNet) ? std::min<int64_t>(16 * generated, 64) : generated;
 }
 
 void pass_over(ShardedWork& work, std::string_view task, const PictureSeries& pictures,

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "base/random.h"
+#include "ops/linear.h"
 
 namespace topgan::metrics {
 namespace {
@@ -29,6 +30,15 @@ struct Gaussian {
 
 at::Tensor cubic_kernel(const at::Tensor& left, const at::Tensor& right) {
   return left.to(at::kDouble).mm(right.to(at::kDouble).t()).div_(left.size(1)).add_(1).pow_(3);
+}
+
+// As cdist computes them, which on a CPU copies both sets and has a slower matrix product.
+at::Tensor distances_between(const at::Tensor& first, const at::Tensor& second) {
+  const auto squares = [](const at::Tensor& rows) { return rows.square().sum(1); };
+  return (squares(first).unsqueeze(1) + squares(second))
+      .add_(ops::linear(first, second, -2))
+      .clamp_min_(0)
+      .sqrt_();
 }
 
 // The 1st and the 99th percentile, both rounded outwards.
@@ -85,14 +95,14 @@ double covered_share(ShardedWork& work, const std::string& score, const at::Tens
 
 }  // namespace
 
-int64_t probes_per_batch(const ShardedWork& work) { return work.device().is_cpu() ? 128 : kRowsOnDevice; }
+int64_t probes_per_batch(const ShardedWork& work) { return work.device().is_cpu() ? 256 : kRowsOnDevice; }
 
 void for_distances(const at::Tensor& probes, const at::Tensor& set, at::Device device,
                    const std::function<void(Batch columns, const at::Tensor& distances)>& use) {
   const at::Tensor rows = probes.to(device);
   for (int64_t first = 0; first < set.size(0); first += kRowsOnDevice) {
     const at::Tensor block = set.slice(0, first, first + kRowsOnDevice);
-    use({first, block.size(0)}, at::cdist(rows, block.to(device)));
+    use({first, block.size(0)}, distances_between(rows, block.to(device)));
   }
 }
 

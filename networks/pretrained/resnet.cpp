@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/errors.h"
+#include "networks/pretrained/resize.h"
 #include "ops/bias_act.h"
 #include "ops/conv2d.h"
 #include "ops/threads.h"
@@ -34,6 +35,15 @@ const Design& design_of(const nlohmann::json& config) {
   if (design != kDesigns.end()) return *design;
   throw UserError("its {} describes {}, and not resnet18, resnet34 or resnet50.", kConfigFile,
                   config.at("architecture").dump());
+}
+
+// A GPU takes the whole batch.
+at::Tensor in_pieces(const at::Tensor& batch, int64_t size,
+                     const std::function<at::Tensor(const at::Tensor&)>& layers) {
+  if (!batch.is_cpu()) return layers(batch);
+  std::vector<at::Tensor> pieces = batch.split(size);
+  for (at::Tensor& piece : pieces) piece = layers(piece);
+  return at::cat(pieces);
 }
 
 }  // namespace
@@ -98,6 +108,7 @@ ResNet::ResNet(const std::filesystem::path& folder, at::Device device) : folder_
 
     const Reader read(folder / kWeightsFile, device);
     stem_ = read.convolution("conv1", "bn1", {kAnySize, 3, 7, 7}, 2);
+    early_blocks_ = design.blocks[0] + design.blocks[1];
     int64_t channels = stem_.weight.size(0);
     for (size_t stage = 0; stage < design.blocks.size(); ++stage) {
       for (int i = 0; i < design.blocks.at(stage); ++i) {
@@ -127,22 +138,30 @@ at::Tensor ResNet::Block::operator()(const at::Tensor& input) const {
 }
 
 // The bias and the ReLU commute with the pooling, which leaves a quarter of the values.
-at::Tensor ResNet::stem(const at::Tensor& pixels) const {
-  const int64_t side = std::min(kMostEnlargement * std::max(pixels.size(2), pixels.size(3)), input_side_);
-  const at::Tensor resized =
-      at::_upsample_bicubic2d_aa(pixels.to(at::kFloat), {side, side}, false).clamp_(0, 255);
-  return ops::bias_act(at::max_pool2d(stem_.without_bias((resized - mean_) / deviation_), 3, 2, 1),
-                       {stem_.bias}, kRelu);
+at::Tensor ResNet::stem(const at::Tensor& levels) const {
+  // Along whole rows, since three colours would leave the vectors almost empty.
+  const auto row_of = [&](const at::Tensor& colours) {
+    return colours.expand({1, 3, 1, levels.size(3)}).contiguous(at::MemoryFormat::ChannelsLast);
+  };
+  const at::Tensor normalised = (levels.clamp(0, 255) - row_of(mean_)).div_(row_of(deviation_));
+  return ops::bias_act(at::max_pool2d(stem_.without_bias(normalised), 3, 2, 1), {stem_.bias}, kRelu);
 }
 
+// The early layers' features fit a CPU's cache for a few pictures. The late layers' weights need many.
 at::Tensor ResNet::features(const at::Tensor& pixels) const {
+  const BicubicResize resize(
+      pixels, std::min(kMostEnlargement * std::max(pixels.size(2), pixels.size(3)), input_side_));
+  const auto through = [](std::span<const Block> blocks, at::Tensor x) {
+    for (const Block& block : blocks) x = block(x);
+    return x;
+  };
+  const auto early_layers = [&](const at::Tensor& few) {
+    return through(std::span(blocks_).first(early_blocks_),
+                   in_pieces(few, 1, [&](const at::Tensor& one) { return stem(resize(one)); }));
+  };
   return ops::map_shares(pixels.size(0), pixels.device(), [&](int64_t begin, int64_t end) {
-    // One picture's largest features fit a CPU's cache.
-    std::vector<at::Tensor> parts = pixels.slice(0, begin, end).split(pixels.is_cpu() ? 1 : end - begin);
-    for (at::Tensor& part : parts) part = stem(part);
-    at::Tensor x = at::cat(parts);
-    for (const Block& block : blocks_) x = block(x);
-    return x.mean({2, 3});
+    const at::Tensor halfway = in_pieces(pixels.slice(0, begin, end), 4, early_layers);
+    return through(std::span(blocks_).subspan(early_blocks_), halfway).mean({2, 3});
   });
 }
 

@@ -39,13 +39,14 @@ class ResNet {
   };
   class Reader;
 
-  at::Tensor stem(const at::Tensor& pixels) const;
+  at::Tensor stem(const at::Tensor& levels) const;
 
   std::filesystem::path folder_;
   int64_t input_side_ = 0;
   at::Tensor mean_, deviation_;
   Convolution stem_;
   std::vector<Block> blocks_;
+  size_t early_blocks_ = 0;
 };
 
 }  // namespace topgan::networks

@@ -4,6 +4,7 @@
 #include "io/image.h"
 #include "networks/pretrained/detector.h"
 #include "networks/pretrained/dinov2.h"
+#include "networks/pretrained/resize.h"
 #include "networks/pretrained/resnet.h"
 #include "tests/metrics/python_reference.h"
 #include "tests/networks/pretrained/tiny_networks.h"
@@ -64,6 +65,18 @@ void expect_as_in_torchvision(const std::filesystem::path& folder) {
   const ResNet model(folder, at::kCPU);
   for (const auto& [name, pixels] : test_pictures())
     EXPECT_TRUE(is_close(model.features(pixels.permute({0, 3, 1, 2})), expected.at(name), 1e-4)) << name;
+}
+
+TEST(BicubicResize, MatchesLibTorchForAnySizes) {
+  at::manual_seed(1);
+  for (int trial = 0; trial < 40; ++trial) {
+    const auto some = [](int64_t most) { return at::randint(1, most + 1, {}).item<int64_t>(); };
+    const at::Tensor pictures = at::randint(256, {some(3), some(3), some(90), some(90)}, at::kByte);
+    const int64_t side = 1 + some(50);
+    EXPECT_TRUE(is_close(BicubicResize(pictures, side)(pictures),
+                         at::_upsample_bicubic2d_aa(pictures.to(at::kDouble), {side, side}, false), 1e-6))
+        << pictures.sizes() << " to " << side;
+  }
 }
 
 TEST(ResNetModel, MatchesTorchvisionOnTheHubsWeights) {
