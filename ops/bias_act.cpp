@@ -117,7 +117,7 @@ FeaturesAndRgb bias_act_outputs(const at::Tensor& x, const BiasActTerms& terms, 
     return reference::bias_act(x, terms, activation, to_rgb);
   if (needs_backward({terms.noise})) return with_plain_noise(x, terms, activation, to_rgb);
   if (!to_rgb.defined() && has_only_a_bias(terms))
-    return {bias_act_branches(x, terms.bias, terms.addend, activation, {}).unchanged};
+    return {branches_of(bias_only({x, terms.bias, terms.addend}, activation), {}).unchanged};
   const Tensors operands = operands_of(x, terms, to_rgb);
   const PointwiseResults results =
       launch_formula(Formula::kBiasAct, operands, activation,

@@ -33,7 +33,7 @@ struct Step {
   Phase phase() const { return terms.front().phase; }
   bool is_due(int64_t iteration) const { return iteration % interval == 0; }
 
-  // Adds this process's share of the gradient of interval × loss.
+  // Replaces the optimiser's gradients by this process's share of those of interval × loss.
   void backward(const data::RealBatch& reals, const StatisticsAccumulator& statistics,
                 const launch::Communicator& communicator, GraphCache& graphs) const;
 };

@@ -1,5 +1,6 @@
 // A thread walks down one column of a band. It computes the formula once for each pixel, filters along the
 // column in its registers, and along the row through shared memory.
+#include "ops/cuda/fir_tile.cuh"
 #include "ops/cuda/formula_thread.cuh"
 
 namespace topgan::ops::TOPGAN_BACKEND {
@@ -7,19 +8,9 @@ namespace {
 
 template <class Real>
 struct StripLaunch {
-  struct Axis {
-    int inputs, outputs, pad;
-    Real taps[kBlurTaps];
-
-    Axis(const FirAxis& axis, int64_t input_count, int64_t output_count)
-        : inputs(static_cast<int>(input_count)), outputs(static_cast<int>(output_count)), pad(axis.pad) {
-      for (int j = 0; j < kBlurTaps; ++j) taps[j] = static_cast<Real>(axis.taps[j]);
-    }
-  };
-
   PointwiseLaunch<Real> formula;
   cuda_geometry::Strips strips;
-  Axis vertical, horizontal;
+  typename FirTiling<Real>::Axis vertical, horizontal;
 };
 
 template <class T, int kWidth, class Rule, int kDown>
